@@ -1,0 +1,6 @@
+#pragma once
+
+#include "rollmark/error.h"
+#include "rollmark/logp.h"
+#include "rollmark/sample.h"
+#include "rollmark/tensor.h"

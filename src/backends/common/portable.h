@@ -1,0 +1,42 @@
+#pragma once
+
+// Marks code that every back end shares, whether it runs on the host or on a device.
+#if defined(__CUDACC__) || defined(__HIP__)
+#define ROLLMARK_PORTABLE __host__ __device__ inline __attribute__((always_inline))
+#else
+#define ROLLMARK_PORTABLE inline
+#endif
+
+#include <cmath>
+#include <cstdint>
+
+namespace rollmark {
+
+inline constexpr float kInfinity = __builtin_huge_valf();
+inline constexpr float kNaN = __builtin_nanf("");
+inline constexpr float kLargestFloat = 0x1.fffffep127F;
+inline constexpr float kLog2E = 1.44269504088896340736F;
+inline constexpr float kLn2 = 0.69314718055994530942F;
+
+template <class To, class From>
+ROLLMARK_PORTABLE To bit_copy(From from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  __builtin_memcpy(&to, &from, sizeof(To));
+  return to;
+}
+
+ROLLMARK_PORTABLE float bfloat16_to_float(uint16_t bits) {
+  return bit_copy<float>(uint32_t{bits} << 16);
+}
+
+ROLLMARK_PORTABLE float float16_to_float(uint16_t bits) {
+  const uint32_t shifted = (bits & 0x7FFFU) << 13;
+  const bool finite = (bits & 0x7C00U) != 0x7C00U;
+  // The product moves the exponent's bias from 15 to 127, and normalises subnormals.
+  const float magnitude =
+      finite ? bit_copy<float>(shifted) * 0x1p112F : bit_copy<float>(shifted | 0x7F800000U);
+  return (bits & 0x8000U) != 0 ? -magnitude : magnitude;
+}
+
+}  // namespace rollmark

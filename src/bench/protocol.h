@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "records/record.h"
+
+// The supervisor and a worker exchange one JSON line per message over a socket of their own. A
+// worker is started as `rollmark worker --fd N --device D` or `python -m rollmark.worker --fd N
+// --device D`, sends a Greeting, and then answers each Job with a Record until the socket closes.
+namespace rollmark::bench {
+
+/// Whether one provider of one workload can run in this worker.
+struct Availability {
+  std::string workload;
+  std::string provider;
+  std::string obstacle;  ///< The cause and the remedy; empty if it can run.
+};
+
+struct Greeting {
+  std::string obstacle;  ///< Why the worker cannot use the device at all; empty if it can.
+  int device_count = 0;
+  int64_t free_bytes = 0;
+  /// What the worker knows: the device, driver, runtime, PyTorch and peers.
+  Environment environment;
+  std::vector<Availability> providers;  ///< The built-in ones that this kind of worker serves.
+};
+
+struct Job {
+  Case what;
+  std::string source;  ///< "file.py:function" for a user's provider, else empty.
+  uint64_t seed = 0;
+  std::optional<int64_t> warmup;
+  std::optional<int64_t> repeat;
+  std::optional<int64_t> memory_limit_bytes;
+};
+
+/// The reply to a Job is a Record without command, environment, predicted_gb and smoke, which the
+/// supervisor adds. After a `fail` the supervisor replaces the worker.
+using Message = std::variant<Greeting, Job, Record>;
+
+/// One line, with its "\n".
+std::string encode(const Message& message);
+Message decode(std::string_view line);
+
+}  // namespace rollmark::bench

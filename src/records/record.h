@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace rollmark {
+
+inline constexpr int kSchema = 1;
+
+enum class Status : uint8_t { kPass, kBlocked, kOom, kFail, kPending };
+
+std::string_view to_string(Status status);
+
+/// Named sizes: batch, seq_len, vocab, hidden, ...
+using Shape = std::map<std::string, int64_t, std::less<>>;
+/// Settings that change the work: top_k, top_p, temperature, distribution, ...
+using Params = std::map<std::string, std::variant<double, std::string>, std::less<>>;
+/// Keys that this release does not know, each with its value as JSON text.
+using UnknownKeys = std::map<std::string, std::string>;
+
+/// What is measured. Resume, compare and cross-hardware joins all match on the whole of it.
+struct Case {
+  std::string workload;
+  std::string provider;
+  std::optional<std::string> model;
+  Shape shape;
+  std::string dtype;
+  Params params;
+
+  bool operator==(const Case&) const = default;
+  /// Equal exactly when the cases are.
+  std::string key() const;
+  /// The rows that one call processes: batch * seq_len, or the batch of a decode step.
+  int64_t tokens() const;
+};
+
+/// Empty text is unknown or does not apply, and is stored as null.
+struct Environment {
+  std::string id;
+  std::string device;
+  std::string device_kind;  ///< "cpu", "cuda", "rocm", "xpu" or "npu".
+  std::optional<int> device_index;
+  std::string architecture;
+  std::string compute_capability;
+  std::optional<double> memory_gb;
+  std::string driver;
+  std::string runtime;
+  std::string pytorch;
+  std::string commit;
+  std::optional<bool> dirty;
+  std::string date;  ///< ISO 8601, UTC, to the second.
+  std::string os;
+  std::string cpu;
+  std::optional<int> cpu_threads;
+  std::string compiler;
+  std::map<std::string, std::string> peers;  ///< Package to version.
+  UnknownKeys unknown;
+
+  bool operator==(const Environment&) const = default;
+};
+
+/// One result with its proof. A figure that was not measured is absent.
+struct Record {
+  Case what;
+  std::string backend;
+  Status status = Status::kPending;
+  std::string limitation;
+
+  std::optional<double> latency_ms;
+  std::vector<double> samples_ms;
+  std::optional<int64_t> warmup;  ///< Untimed calls before the first sample.
+  std::string timer;
+  std::optional<double> call_ms;
+  std::optional<double> tokens_per_sec;
+  std::optional<double> tflops;
+  std::optional<double> floor_ms;
+  std::optional<double> clock_mhz;
+
+  std::optional<double> peak_vram_gb;
+  std::optional<double> extra_vram_gb;
+  std::optional<double> predicted_gb;  ///< The planner's figure for peak_vram_gb.
+
+  std::optional<double> max_error;
+  std::optional<int64_t> verified_rows;
+
+  bool smoke = false;  ///< From --smoke, and so not publishable.
+  std::string command;
+  Environment environment;
+  UnknownKeys unknown;
+
+  bool operator==(const Record&) const = default;
+};
+
+}  // namespace rollmark

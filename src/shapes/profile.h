@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rollmark {
+
+inline constexpr std::string_view kDefaultModel = "llama-3-8b";
+
+/// The dimensions of one model. A field that does not apply to it is absent.
+struct ModelProfile {
+  std::string name;
+  int64_t hidden_size = 0;
+  int64_t vocab_size = 0;
+  std::optional<int64_t> num_q_heads;
+  std::optional<int64_t> num_kv_heads;
+  std::optional<int64_t> head_dim;
+  std::optional<int64_t> intermediate_size;
+  std::optional<int64_t> expert_intermediate_size;  ///< One expert's width, in a mixture.
+  std::optional<int64_t> num_layers;
+  std::optional<int64_t> context_length;
+  std::optional<double> final_logit_softcap;
+  /// A sentence for each value that was derived or defaulted rather than read.
+  std::vector<std::string> notes;
+  bool built_in = false;
+};
+
+const std::vector<ModelProfile>& built_in_profiles();
+
+/// A built-in name, a config.json or params.json, a folder that holds one, or a model id in the
+/// local Hugging Face cache. Throws InvalidArgument.
+ModelProfile load_profile(const std::string& name_or_path);
+
+/// One JSON object, as `rollmark models NAME --json` prints it.
+std::string to_json(const ModelProfile& profile);
+
+}  // namespace rollmark

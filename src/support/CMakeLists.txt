@@ -1,0 +1,11 @@
+set(build_info ${CMAKE_CURRENT_BINARY_DIR}/build_info.cpp)
+add_custom_target(rollmark_build_info
+  COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DOUTPUT=${build_info}
+    -DVERSION=${PROJECT_VERSION} "-DCOMPILER=${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}"
+    -P ${PROJECT_SOURCE_DIR}/cmake/WriteBuildInfo.cmake
+  BYPRODUCTS ${build_info}
+  VERBATIM)
+
+rollmark_part(support fmt::fmt)
+target_sources(rollmark_support PRIVATE ${build_info})
+add_dependencies(rollmark_support rollmark_build_info)
