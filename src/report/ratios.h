@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <unordered_map>
+
+#include "records/record.h"
+
+namespace rollmark::report {
+
+/// Pairs each record with the `native` record of the same environment and case. It points into
+/// the records, which must outlive it.
+class Baselines {
+ public:
+  Baselines() = default;
+  explicit Baselines(std::span<const Record> records);
+
+  /// Ignores all but passing `native` records. Of two for one case, the later call wins.
+  void add(const Record& record);
+
+  /// Null if no `native` record of that case passed.
+  const Record* native_of(const Record& record) const;
+
+  /// The native latency over this one. Absent unless both passed.
+  std::optional<double> speedup(const Record& record) const;
+
+ private:
+  std::unordered_map<std::string, const Record*> natives_;
+};
+
+/// The floor over the latency: 1 is the physical limit. Absent unless the record passed.
+std::optional<double> floor_share(const Record& record);
+
+}  // namespace rollmark::report
