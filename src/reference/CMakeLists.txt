@@ -1,0 +1,2 @@
+rollmark_part(reference rollmark)
+target_compile_options(rollmark_reference PRIVATE $<$<CONFIG:Release>:-O2>)
