@@ -1,0 +1,56 @@
+#include "shapes/target.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "embedded/targets.h"
+#include "rollmark/error.h"
+#include "shapes/fields.h"
+#include "support/nearest.h"
+
+namespace rollmark {
+namespace {
+
+constexpr double kGiB = 1 << 30;
+
+bool same_letter(unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); }
+
+Target read_target(const EmbeddedFile& file) {
+  const Fields fields = Fields::parse(file.content);
+  return {.name = std::string(file.stem()),
+          .device = fields.text("device").value(),
+          .architecture = fields.text("architecture").value(),
+          .runtime = fields.text("runtime").value(),
+          .device_kind = fields.text("device_kind").value(),
+          .memory_gb = static_cast<int64_t>(fields.number("memory_gb").value()),
+          .usable_bytes = static_cast<int64_t>(fields.number("usable_gib").value() * kGiB),
+          .reported_names = fields.texts("reported_names")};
+}
+
+}  // namespace
+
+bool Target::is(std::string_view reported_name) const {
+  return std::ranges::any_of(reported_names, [&](const std::string& part) {
+    return !std::ranges::search(reported_name, part, same_letter).empty();
+  });
+}
+
+const std::vector<Target>& targets() {
+  static const std::vector<Target> kTargets = [] {
+    std::vector<Target> all;
+    for (const EmbeddedFile& file : embedded::targets()) all.push_back(read_target(file));
+    return all;
+  }();
+  return kTargets;
+}
+
+const Target& find_target(std::string_view name) {
+  std::vector<std::string> names;
+  for (const Target& target : targets()) {
+    if (std::ranges::equal(target.name, name, same_letter)) return target;
+    names.push_back(target.name);
+  }
+  throw InvalidArgument("there is no target '" + std::string(name) + "': " + suggest(name, names));
+}
+
+}  // namespace rollmark
