@@ -15,6 +15,7 @@ inline constexpr int kSchema = 1;
 enum class Status : uint8_t { kPass, kBlocked, kOom, kFail, kPending };
 
 std::string_view to_string(Status status);
+std::optional<Status> parse_status(std::string_view name);
 
 /// Named sizes: batch, seq_len, vocab, hidden, ...
 using Shape = std::map<std::string, int64_t, std::less<>>;
@@ -37,6 +38,8 @@ struct Case {
   std::string key() const;
   /// The rows that one call processes: batch * seq_len, or the batch of a decode step.
   int64_t tokens() const;
+  /// For people: "logp-fused llama-3-8b batch=8 seq_len=512 vocab=128256 bfloat16".
+  std::string describe() const;
 };
 
 /// Empty text is unknown or does not apply, and is stored as null.
@@ -64,6 +67,9 @@ struct Environment {
   bool operator==(const Environment&) const = default;
 };
 
+/// The value for `id`: a readable slug of the device, driver, runtime and PyTorch version.
+std::string environment_id(const Environment& environment);
+
 /// One result with its proof. A figure that was not measured is absent.
 struct Record {
   Case what;
@@ -88,7 +94,8 @@ struct Record {
   std::optional<double> max_error;
   std::optional<int64_t> verified_rows;
 
-  bool smoke = false;  ///< From --smoke, and so not publishable.
+  bool smoke = false;         ///< From --smoke, and so not publishable.
+  std::string imported_from;  ///< The other tool that measured it; empty if we did.
   std::string command;
   Environment environment;
   UnknownKeys unknown;

@@ -18,4 +18,7 @@ std::string decode_text(std::string bytes);
 /// Replaces the file atomically, and makes its folder if need be. Throws InvalidArgument.
 void replace_file(const std::filesystem::path& path, std::string_view content);
 
+/// Adds to the end of the file, and makes it and its folder if need be. Throws InvalidArgument.
+void append_file(const std::filesystem::path& path, std::string_view content);
+
 }  // namespace rollmark

@@ -1,0 +1,1 @@
+rollmark_part(records rollmark_support nlohmann_json::nlohmann_json)
