@@ -43,6 +43,7 @@ using Message = std::variant<Greeting, Job, Record>;
 
 /// One line, with its "\n".
 std::string encode(const Message& message);
+/// Throws if the line is no message.
 Message decode(std::string_view line);
 
 }  // namespace rollmark::bench
