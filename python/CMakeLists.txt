@@ -17,7 +17,7 @@ function(rollmark_module name)
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 endfunction()
 
-foreach(folder native bench)
+foreach(folder binding bench)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()

@@ -4,12 +4,34 @@ Each name is loaded on first use, so `import rollmark` alone does not import PyT
 """
 
 import importlib
+from typing import TYPE_CHECKING
 
-_HOMES: dict[str, str] = {}
+__all__ = ["ModelProfile", "Sample", "compat", "model_profile", "sample", "selected_logp"]
 
+_HOMES = {
+    "ModelProfile": "._profile",
+    "Sample": "._sample",
+    "compat": ".compat",
+    "model_profile": "._profile",
+    "sample": "._sample",
+    "selected_logp": "._logp",
+}
 
-def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    globals()[name] = getattr(importlib.import_module(_HOMES[name], __name__), name)
-    return globals()[name]
+if TYPE_CHECKING:
+    from . import compat
+    from ._logp import selected_logp
+    from ._profile import ModelProfile, model_profile
+    from ._sample import Sample, sample
+else:
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        home = importlib.import_module(_HOMES[name], __name__)
+        # Importing a submodule has already bound its name here.
+        if name not in globals():
+            globals()[name] = getattr(home, name)
+        return globals()[name]
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

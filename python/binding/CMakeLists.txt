@@ -1,0 +1,1 @@
+rollmark_module(_C rollmark rollmark_shapes)

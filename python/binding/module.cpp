@@ -1,0 +1,112 @@
+// rollmark._C: the C++ API over tensors that Python has allocated. InvalidArgument reaches Python
+// as ValueError, and the library's other errors as RuntimeError.
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+
+#include "call.h"
+#include "rollmark/rollmark.h"
+#include "shapes/profile.h"
+
+namespace rollmark::python {
+namespace {
+
+using Tensor = nb::handle;  // Or None, where the C++ API has an optional.
+using OptionalReal = std::optional<double>;
+using OptionalInteger = std::optional<int64_t>;
+
+// Options come in the order of the ops' schemas, a per-row setting as a tensor and a scalar.
+using LogpArguments =
+    std::tuple<Tensor, Tensor, double, int64_t, OptionalReal, OptionalInteger, OptionalInteger>;
+using SampleArguments = std::tuple<Tensor, double, Tensor, int64_t, Tensor, double, Tensor, double,
+                                   Tensor, int64_t, Tensor, int64_t, OptionalReal, OptionalInteger>;
+
+LogpOptions logp_options(const Call& call, const LogpArguments& arguments) {
+  const auto& [mask, temperatures, temperature, ignore_index, softcap, vocab_size, vocab_start] =
+      arguments;
+  return {
+      .temperature = call.per_row("temperature", temperatures, temperature),
+      .mask = call.optional_view("mask", mask),
+      .ignore_index = ignore_index,
+      .softcap = softcap,
+      .vocab_size = vocab_size,
+      .vocab_start = vocab_start,
+  };
+}
+
+SampleOptions sample_options(const Call& call, const SampleArguments& arguments) {
+  const auto& [temperatures, temperature, top_ks, top_k, top_ps, top_p, min_ps, min_p, seeds, seed,
+               offsets, offset, softcap, vocab_size] = arguments;
+  return {
+      .temperature = call.per_row("temperature", temperatures, temperature),
+      .top_k = call.per_row("top_k", top_ks, top_k),
+      .top_p = call.per_row("top_p", top_ps, top_p),
+      .min_p = call.per_row("min_p", min_ps, min_p),
+      .seed = call.per_row("seed", seeds, seed),
+      .offset = call.per_row("offset", offsets, offset),
+      .softcap = softcap,
+      .vocab_size = vocab_size,
+  };
+}
+
+void run_logp(Tensor logits, Tensor token_ids, const std::tuple<Tensor, Tensor, Tensor>& outputs,
+              const LogpArguments& arguments, int threads) {
+  const Call call("selected_logp", threads);
+  const auto& [logp, entropy, summary] = outputs;
+  const TensorView matrix = call.view("logits", logits);
+  const TensorView ids = call.view("token_ids", token_ids);
+  const LogpOutputs out{call.view("logp", logp), call.optional_view("entropy", entropy),
+                        call.optional_view("summary", summary)};
+  const LogpOptions options = logp_options(call, arguments);
+  call.run(matrix.device, [&](const Execution& execution) {
+    selected_logp(matrix, ids, out, options, execution);
+  });
+}
+
+void run_logp_backward(Tensor logits, Tensor token_ids, Tensor summary,
+                       const std::tuple<Tensor, Tensor>& gradients, Tensor grad_logits,
+                       const LogpArguments& arguments, int threads) {
+  const Call call("selected_logp_backward", threads);
+  const auto& [grad_logp, grad_entropy] = gradients;
+  const TensorView matrix = call.view("logits", logits);
+  const TensorView ids = call.view("token_ids", token_ids);
+  const TensorView rows = call.view("summary", summary);
+  const LogpUpstream upstream{call.optional_view("grad_logp", grad_logp),
+                              call.optional_view("grad_entropy", grad_entropy)};
+  const TensorView out = call.view("grad_logits", grad_logits);
+  const LogpOptions options = logp_options(call, arguments);
+  call.run(matrix.device, [&](const Execution& execution) {
+    selected_logp_backward(matrix, ids, rows, upstream, out, options, execution);
+  });
+}
+
+void run_sample(Tensor logits, const std::tuple<Tensor, Tensor, Tensor>& outputs,
+                const SampleArguments& arguments, int threads) {
+  const Call call("sample", threads);
+  const auto& [token, logp, unfiltered_logp] = outputs;
+  const TensorView matrix = call.view("logits", logits);
+  const SampleOutputs out{call.view("token", token), call.view("logp", logp),
+                          call.view("unfiltered_logp", unfiltered_logp)};
+  const SampleOptions options = sample_options(call, arguments);
+  call.run(matrix.device,
+           [&](const Execution& execution) { sample(matrix, out, options, execution); });
+}
+
+// A path is bytes: it need not be UTF-8.
+std::string profile_json(const nb::bytes& name_or_path) {
+  return to_json(load_profile({name_or_path.c_str(), name_or_path.size()}));
+}
+
+}  // namespace
+}  // namespace rollmark::python
+
+NB_MODULE(_C, module) {
+  using namespace rollmark::python;
+  module.def("attach", attach);
+  module.def("selected_logp", run_logp);
+  module.def("selected_logp_backward", run_logp_backward);
+  module.def("sample", run_sample);
+  module.def("profile_json", profile_json);
+}

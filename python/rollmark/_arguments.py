@@ -1,0 +1,96 @@
+"""Brings what callers pass into the form that the ops' schemas take.
+
+Only Python types are checked here. Ranges, shapes, dtypes and devices are checked once, in C++.
+Each function tries the usual type first: these run on every call.
+"""
+
+import numbers
+from typing import Any, cast
+
+import torch
+from torch import Tensor
+
+_MASK_DTYPES = (torch.bool, torch.int32, torch.int64)
+
+LOGP_OPTIONS_SCHEMA = (
+    "Tensor? mask, Tensor? temperatures, float temperature, int ignore_index, float? softcap, "
+    "SymInt? vocab_size, SymInt? vocab_start"
+)
+LogpOptions = tuple[Tensor | None, Tensor | None, float, int, float | None, int | None, int | None]
+
+
+def wrong_type(name: str, expected: str, value: object) -> TypeError:
+    return TypeError(f"{name} must be {expected}, got {type(value).__name__}")
+
+
+def tensor(name: str, value: object) -> Tensor:
+    if not isinstance(value, Tensor):
+        raise wrong_type(name, "a torch.Tensor", value)
+    return value
+
+
+def real(name: str, value: Any, expected: str = "a number") -> float:
+    if isinstance(value, float):
+        return float(value)
+    if isinstance(value, bool) or not isinstance(value, int | numbers.Real | torch.SymFloat):
+        raise wrong_type(name, expected, value)
+    if not -1e308 < value < 1e308 and isinstance(value, int):
+        raise ValueError(f"{name} must fit in a float, got an integer that does not")
+    return float(value)
+
+
+def integer(name: str, value: Any, expected: str = "an integer") -> int:
+    if type(value) is not int:
+        if isinstance(value, torch.SymInt):
+            return cast(int, value)
+        if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+            raise wrong_type(name, expected, value)
+        value = int(value)
+    if not -(2**63) <= value <= 2**63 - 1:
+        raise ValueError(f"{name} must fit in int64, got an integer that does not")
+    return value
+
+
+def real_per_row(name: str, value: object) -> tuple[Tensor | None, float]:
+    """A tensor and a scalar, of which the scalar counts only if the tensor is None."""
+    if type(value) is float:
+        return None, value
+    if isinstance(value, Tensor):
+        return value, 0.0
+    return None, real(name, value, "a number or a torch.Tensor")
+
+
+def integer_per_row(name: str, value: object) -> tuple[Tensor | None, int]:
+    if type(value) is not int and isinstance(value, Tensor):
+        return value, 0
+    return None, integer(name, value, "an integer or a torch.Tensor")
+
+
+def logp_options(
+    temperature: object,
+    mask: object,
+    ignore_index: object,
+    softcap: object,
+    vocab_size: object,
+    vocab_start: object,
+    sharded: bool,
+) -> LogpOptions:
+    """The options of a log-probability op, in the order of LOGP_OPTIONS_SCHEMA."""
+    flags = None if mask is None else tensor("mask", mask)
+    if flags is not None and flags.dtype not in _MASK_DTYPES:
+        flags = flags != 0
+    temperatures, scalar = real_per_row("temperature", temperature)
+    if temperatures is not None and temperatures.requires_grad and torch.is_grad_enabled():
+        raise ValueError("temperature gets no gradient: detach it, or divide the logits by it")
+    start = integer("vocab_start", vocab_start)
+    if not sharded and start != 0:
+        raise ValueError("vocab_start needs group, the processes that hold the other shards")
+    return (
+        flags,
+        temperatures,
+        scalar,
+        integer("ignore_index", ignore_index),
+        None if softcap is None else real("softcap", softcap),
+        None if vocab_size is None else integer("vocab_size", vocab_size),
+        start if sharded else None,
+    )

@@ -1,0 +1,124 @@
+"""`sample`: the public function, its op, and where its seed comes from."""
+
+import numbers
+import threading
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from . import _C
+from ._arguments import integer, integer_per_row, real, real_per_row, tensor
+from ._library import LIBRARY, define, is_plain
+
+
+class Sample(NamedTuple):
+    """One value per row. A row that cannot be sampled has token -1 and NaN."""
+
+    token: Tensor
+    """int64."""
+    logp: Tensor
+    """float32, under the distribution that was really sampled."""
+    unfiltered_logp: Tensor
+    """float32: the very bits that `selected_logp` gives for the token at that temperature."""
+
+
+def sample(
+    logits: Tensor,
+    *,
+    temperature: float | Tensor = 1.0,
+    top_k: int | Tensor = 0,
+    top_p: float | Tensor = 1.0,
+    min_p: float | Tensor = 0.0,
+    seed: int | Tensor | None = None,
+    offset: int | Tensor = 0,
+    softcap: float | None = None,
+    vocab_size: int | None = None,
+) -> Sample:
+    """Draws a token for each row of logits, exactly, and never waits for the device.
+
+    The order is soft cap, temperature, top-k, top-p, min-p. Equal logits are kept or dropped
+    together, and the largest always stays. Each setting is a number, or a tensor on the logits'
+    device with one value per row. A row with no finite logit, with a NaN or +inf, or with a
+    per-row setting out of range gives token -1 and NaN. The outputs have no gradient.
+
+    The same seed and offset repeat the draw: with a seed, pass the decode step as `offset`.
+
+    Args:
+        logits: [..., V] in float16, bfloat16 or float32, with any strides.
+        temperature: At least 0. Zero takes the largest logit, lowest id first.
+        top_k: Keeps a token if fewer than k logits are strictly larger. Zero or less is off.
+        top_p: Keeps a token if the top-k survivors strictly above it hold less than this share.
+        min_p: Keeps a token whose probability is at least this share of the largest.
+        seed: With one seed per row, a token does not depend on the batch around its row. A single
+            seed gives each row its own stream. None follows `torch.manual_seed`, and draws afresh
+            at each call and each CUDA graph replay.
+        offset: The position in the seed's stream.
+        softcap: Logits become `softcap * tanh(logits / softcap)`.
+        vocab_size: Columns from here on are padding.
+    """
+    tensor("logits", logits)
+    temperatures, temperature = real_per_row("temperature", temperature)
+    top_ks, top_k = integer_per_row("top_k", top_k)
+    top_ps, top_p = real_per_row("top_p", top_p)
+    min_ps, min_p = real_per_row("min_p", min_p)
+    offsets, offset = integer_per_row("offset", offset)
+    seeds, scalar_seed = (None, 0) if seed is None else _given_seed(seed)
+    plain = is_plain(logits, temperatures, top_ks, top_ps, min_ps, seeds, offsets)
+    if seed is None:
+        seeds, scalar_seed = _fresh_seed(logits, plain)
+    options = (
+        temperatures, temperature, top_ks, top_k, top_ps, top_p, min_ps, min_p,
+        seeds, scalar_seed, offsets, offset,
+        None if softcap is None else real("softcap", softcap),
+        None if vocab_size is None else integer("vocab_size", vocab_size),
+    )  # fmt: skip
+    return Sample(*(_draw(logits, options) if plain else _SAMPLE(logits, *options)))
+
+
+def _given_seed(seed: Any) -> tuple[Tensor | None, int]:
+    if isinstance(seed, Tensor):
+        return seed, 0
+    # Unsigned 64-bit seeds, such as torch.initial_seed() and hashes, keep their bits.
+    if isinstance(seed, (int, numbers.Integral)) and 2**63 - 1 < seed < 2**64:
+        seed = int(seed) - 2**64
+    return None, integer("seed", seed, "an integer, a torch.Tensor or None")
+
+
+_GENERATOR_LOCK = threading.Lock()
+
+
+def _fresh_seed(logits: Tensor, plain: bool) -> tuple[Tensor | None, int]:
+    """A seed from PyTorch's generator for the logits' device."""
+    if not (plain and logits.is_cuda) or torch.cuda.is_current_stream_capturing():
+        # A graph must hold the draw itself, or every run of it would repeat one seed.
+        return torch.randint(2**62, (), device=logits.device), 0
+    # A CUDA generator's state is on the host, so stepping it saves a kernel launch.
+    generator = torch.cuda.default_generators[logits.get_device()]
+    with _GENERATOR_LOCK:
+        position = generator.get_offset() + 4  # The smallest step that it takes.
+        generator.set_offset(position)
+    # An odd multiplier gives each position its own key, apart from PyTorch's own Philox streams.
+    return None, (generator.initial_seed() + position * 0x9E3779B97F4A7C15) % 2**64 - 2**63
+
+
+def _allocate(logits: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    logp = logits.new_empty(logits.shape[:-1], dtype=torch.float32)
+    return torch.empty_like(logp, dtype=torch.int64), logp, torch.empty_like(logp)
+
+
+def _draw(logits: Tensor, options: tuple[object, ...]) -> tuple[Tensor, Tensor, Tensor]:
+    outputs = _allocate(logits)
+    _C.sample(logits, outputs, options, torch.get_num_threads())
+    return outputs
+
+
+_SAMPLE = define(
+    "sample(Tensor logits, Tensor? temperatures, float temperature, Tensor? top_ks, SymInt top_k, "
+    "Tensor? top_ps, float top_p, Tensor? min_ps, float min_p, Tensor? seeds, SymInt seed, "
+    "Tensor? offsets, SymInt offset, float? softcap, SymInt? vocab_size) "
+    "-> (Tensor, Tensor, Tensor)",
+    lambda logits, *options: _draw(logits, options),
+    lambda logits, *_: _allocate(logits),
+)
+LIBRARY.impl("sample", torch.library.fallthrough_kernel, "Autograd")  # type: ignore[no-untyped-call]

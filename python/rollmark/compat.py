@@ -1,0 +1,89 @@
+"""Drop-ins with the signatures of TRL's and verl's log-probability helpers.
+
+They stand for `trl.trainer.utils` of TRL 1.20 and `verl.utils.torch_functional` of verl 0.9.
+Results are float32 whatever the logits' type. `chunk_size` is accepted and has no effect, as
+nothing of the logits' size is made.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+
+from ._arguments import tensor
+from ._logp import selected_logp
+
+__all__ = [
+    "entropy_from_logits",
+    "entropy_from_logits_with_chunking",
+    "logprobs_from_logits",
+    "selective_log_softmax",
+    "selective_log_softmax_and_entropy",
+]
+
+
+def selective_log_softmax(
+    logits: Tensor, index: Tensor, temperature: float = 1.0, row_mask: Tensor | None = None
+) -> Tensor:
+    """TRL: log-probabilities of `index`, which is [...] or [..., K]; 0 where `row_mask` is 0."""
+    if tensor("index", index).ndim == tensor("logits", logits).ndim:
+        return _several_per_row(logits, index, temperature, row_mask)
+    return selected_logp(logits, index, temperature=temperature, mask=row_mask)
+
+
+def selective_log_softmax_and_entropy(
+    logits: Tensor,
+    index: Tensor,
+    entropy_requires_grad: bool = True,
+    temperature: float = 1.0,
+    row_mask: Tensor | None = None,
+) -> tuple[Tensor, Tensor]:
+    """TRL: the log-probability of one id per row and the row's entropy, in one read."""
+    logp, entropy = selected_logp(
+        logits, index, temperature=temperature, mask=row_mask, return_entropy=True
+    )
+    return logp, entropy if entropy_requires_grad else entropy.detach()
+
+
+def entropy_from_logits(logits: Tensor, chunk_size: int = 128) -> Tensor:
+    """TRL and verl: each row's entropy, in nats."""
+    any_id = tensor("logits", logits).new_zeros((), dtype=torch.int64).expand(logits.shape[:-1])
+    return selected_logp(logits, any_id, return_entropy=True)[1]
+
+
+def entropy_from_logits_with_chunking(logits: Tensor, chunk_size: int = 2048) -> Tensor:
+    """verl: each row's entropy, in nats."""
+    return entropy_from_logits(logits)
+
+
+def logprobs_from_logits(logits: Tensor, labels: Tensor, inplace_backward: bool = True) -> Tensor:
+    """verl: log-probabilities of `labels`. By default, the backward pass overwrites the logits."""
+    return selected_logp(logits, labels, inplace_backward=inplace_backward)
+
+
+def _several_per_row(
+    logits: Tensor, index: Tensor, temperature: float, mask: Tensor | None
+) -> Tensor:
+    """A row's ids share one normaliser: the kernel scores the likeliest, and the rest follow."""
+    if index.shape[:-1] != logits.shape[:-1]:
+        raise ValueError(
+            f"index must have the logits' leading shape {list(logits.shape[:-1])}, "
+            f"got {list(index.shape)}"
+        )
+    skipped = None if mask is None else (mask == 0).expand_as(index)
+    if skipped is not None:
+        index = index.masked_fill(skipped, 0)
+    chosen = logits.gather(-1, index.long()).float()
+    if index.shape[-1] == 0:
+        return chosen
+    best, place = chosen.max(-1, keepdim=True)
+    best_logp = selected_logp(
+        logits,
+        index.gather(-1, place).squeeze(-1),
+        temperature=temperature,
+        mask=None if skipped is None else ~skipped.all(-1),
+    )
+    # If even the likeliest is -inf, the difference below must not turn that into NaN.
+    best = best.masked_fill(best == -math.inf, 0)
+    logp = best_logp.unsqueeze(-1) + (chosen - best) / temperature
+    return logp if skipped is None else logp.masked_fill(skipped, 0)
