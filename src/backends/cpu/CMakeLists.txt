@@ -1,2 +1,5 @@
 rollmark_part(cpu hwy::hwy Threads::Threads)
-target_compile_options(rollmark_cpu PRIVATE $<$<CONFIG:Release>:-O2>)
+# A row's bits must not depend on which products the compiler chooses to fuse.
+target_compile_options(rollmark_cpu PRIVATE -ffp-contract=off $<$<CONFIG:Release>:-O2>)
+# The pool's threads live as long as the process, so their code must never be unloaded.
+target_link_options(rollmark_cpu INTERFACE LINKER:-z,nodelete)

@@ -1,7 +1,35 @@
 #include "backends/cpu/cpu_backend.h"
 
-#include "rollmark/error.h"
+#include "backends/cpu/cpu_runtime.h"
+#include "backends/cpu/logp.h"
+#include "backends/cpu/sample.h"
 
-std::unique_ptr<rollmark::Backend> rollmark::cpu::open_backend() {
-  throw Unavailable("the CPU back end is not written yet");
-}
+namespace rollmark::cpu {
+namespace {
+
+class CpuBackend final : public Backend {
+ public:
+  std::string name() const override { return "cpu-" + std::string(active_kernels().target); }
+  Runtime& runtime() override { return *runtime_; }
+
+  void selected_logp(const LogpArgs& args, const Execution& execution) override {
+    logp_forward(active_kernels(), args, execution.threads);
+  }
+
+  void selected_logp_backward(const LogpBackwardArgs& args, const Execution& execution) override {
+    logp_backward(active_kernels(), args, execution.threads);
+  }
+
+  void sample(const SampleArgs& args, const Execution& execution) override {
+    sample_rows(active_kernels(), args, execution.threads);
+  }
+
+ private:
+  std::unique_ptr<Runtime> runtime_ = open_runtime();
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> open_backend() { return std::make_unique<CpuBackend>(); }
+
+}  // namespace rollmark::cpu

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "backends/common/logp_args.h"
+#include "backends/cpu/row.h"
+
+namespace rollmark::cpu {
+
+/// The most floats that any target handles in one step.
+inline constexpr int kMaxBlock = 64;
+
+/// How a logit becomes d = (capped logit - max) / temperature. Its weight is exp(d).
+struct Scaling {
+  float inverse_temperature = 1;
+  float softcap = 0;  ///< 0 is off.
+};
+
+/// A RowSummary of some of a row's columns.
+struct Partial {
+  float max = -kInfinity;
+  double sum = 0;
+  double weighted = 0;
+
+  /// Measures from `to`, if that is above the present max.
+  void raise_max(float to, float inverse_temperature) {
+    if (!(to > max)) return;
+    if (max > -kInfinity) {
+      const double drop = (static_cast<double>(max) - to) * inverse_temperature;
+      const double factor = std::exp(drop);
+      weighted = (weighted + drop * sum) * factor;
+      sum *= factor;
+    }
+    max = to;
+  }
+};
+
+/// The largest raw logit of each of `count` disjoint groups of columns that cover a row.
+struct Peaks {
+  static constexpr int kCapacity = 1024;
+  int count = 0;
+  int next = 0;  ///< Wraps around in a long row, so that its groups grow.
+  std::array<float, kCapacity> values;
+};
+
+/// The vector code of one instruction set. Each call works on one row, in the calling thread, and
+/// its result depends on the row's values and length alone, never on its address or stride.
+struct Kernels {
+  std::string_view target;
+
+  /// Adds the row's groups to `peaks`, unless that is null. A NaN makes the sum NaN.
+  Partial (*summarize)(const Row& logits, Scaling scaling, bool with_entropy, Peaks* peaks);
+  /// The very value that the other kernels take for this logit.
+  float (*capped)(float logit, float softcap);
+  /// `column` is the id's, and may lie outside the row. `out` may be `logits`.
+  void (*gradient)(const Row& logits, Scaling scaling, const LogpBackwardArgs::Terms& terms,
+                   int64_t column, const Row& out);
+
+  /// The summed weight of the logits that are at least `floor`. `max` is capped.
+  double (*mass)(const Row& logits, Scaling scaling, float max, float floor);
+  /// Each column's weight, or 0 below `floor`. May write kMaxBlock values past the last.
+  void (*weigh)(const Row& logits, Scaling scaling, float max, float floor, float* weights);
+  /// Copies out the logits from `low` (finite) to `high` in order, with their columns unless
+  /// `columns` is null, and returns how many. May write kMaxBlock values past the last.
+  int64_t (*collect)(const Row& logits, float low, float high, float* values, int32_t* columns);
+
+  /// Rounds a float for each column to the row's type.
+  void (*store)(const float* values, const Row& out);
+  void (*read_pass)(const std::byte* data, int64_t bytes);
+  void (*copy_pass)(std::byte* to, const std::byte* from, int64_t bytes);
+};
+
+/// Those that this processor can run, best first.
+std::vector<const Kernels*> available_kernels();
+/// The best, unless force_target chose another.
+const Kernels& active_kernels();
+/// "Highway 1.0.3"
+std::string simd_library();
+
+}  // namespace rollmark::cpu
