@@ -24,6 +24,10 @@ struct RowOperand {
   }
 
   ROLLMARK_PORTABLE int64_t offset(int64_t row) const {
+    return dims == 1 ? row * stride[0] : nested_offset(row);
+  }
+
+  ROLLMARK_PORTABLE_COLD int64_t nested_offset(int64_t row) const {
     int64_t offset = 0;
     int dim = 0;
     for (; dim + 1 < dims; ++dim) {

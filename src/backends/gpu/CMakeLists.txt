@@ -1,0 +1,17 @@
+if(NOT ROLLMARK_CUDA)
+  return()
+endif()
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+  set(CMAKE_CUDA_ARCHITECTURES 80 90)
+endif()
+enable_language(CUDA)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cu)
+add_library(rollmark_cuda MODULE ${sources} monitor_nvml.cpp)
+set_target_properties(rollmark_cuda PROPERTIES CUDA_STANDARD 20 CUDA_RUNTIME_LIBRARY Static)
+# Only the products written as fmaf are fused. Left to the compiler, two kernels that share a
+# formula could round it differently, and sample would lose selected_logp's bits.
+target_compile_options(rollmark_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--fmad=false>)
+target_link_libraries(rollmark_cuda PRIVATE rollmark_internal rollmark ${CMAKE_DL_LIBS})
+# Keeps our copy of the CUDA runtime apart from PyTorch's.
+target_link_options(rollmark_cuda PRIVATE LINKER:--exclude-libs,ALL)

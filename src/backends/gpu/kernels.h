@@ -1,0 +1,13 @@
+#pragma once
+
+#include "backends/common/sample_args.h"
+#include "backends/gpu/launch_shape.h"
+
+// Each queues its kernel on a stream of the current device.
+namespace rollmark::gpu {
+
+void selected_logp(const LogpArgs& args, const Chip& chip, void* stream);
+void selected_logp_backward(const LogpBackwardArgs& args, void* stream);
+void sample(const SampleArgs& args, const Chip& chip, void* stream);
+
+}  // namespace rollmark::gpu

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <algorithm>
+
+#include "backends/gpu/vendor.cuh"
+#include "rollmark/error.h"
+#include "rollmark/tensor.h"
+
+namespace rollmark::gpu {
+
+inline void check(GPU(Error_t) status, const char* action) {
+  if (status == GPU(Success)) return;
+  static_cast<void>(GPU(GetLastError)());  // Or the next call would report it again.
+  const std::string message = std::string(action) + ": " + GPU(GetErrorString)(status);
+  if (status == GPU(ErrorMemoryAllocation)) throw OutOfMemory(message);
+  throw DeviceError(message);
+}
+
+/// Makes a device the thread's current one for a scope.
+class DeviceScope {
+ public:
+  explicit DeviceScope(int device) : device_(device) {
+    check(GPU(GetDevice)(&before_), "finding the current device");
+    if (before_ != device_) check(GPU(SetDevice)(device_), "choosing the device");
+  }
+  DeviceScope(const DeviceScope&) = delete;
+  ~DeviceScope() {
+    if (before_ != device_) static_cast<void>(GPU(SetDevice)(before_));
+  }
+
+ private:
+  int device_;
+  int before_ = 0;
+};
+
+/// Runs kernel(arguments..., first) with `count` teams. A grid has a size limit, so a long job
+/// takes several, and `first` is the number of the grid's first team.
+template <class Kernel, class... Arguments>
+void launch(const char* name, Kernel kernel, int64_t count, LaunchShape shape, void* stream,
+            const Arguments&... arguments) {
+  constexpr int64_t kTeamsPerGrid = int64_t{1} << 21;
+  for (int64_t first = 0; first < count; first += kTeamsPerGrid) {
+    check(launch_teams(kernel, std::min(kTeamsPerGrid, count - first), shape, stream, arguments...,
+                       first),
+          name);
+  }
+}
+
+/// Calls visit(T{}) with the element type of logits.
+template <class Visit>
+void with_element_type(DType dtype, Visit visit) {
+  if (dtype == DType::kFloat16) return visit(Half{});
+  if (dtype == DType::kBFloat16) return visit(BFloat{});
+  visit(float{});
+}
+
+ROLLMARK_PORTABLE int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+}  // namespace rollmark::gpu

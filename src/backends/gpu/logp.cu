@@ -1,0 +1,64 @@
+#include "backends/gpu/kernels.h"
+#include "backends/gpu/launch.cuh"
+#include "backends/gpu/softmax.cuh"
+
+namespace rollmark::gpu {
+namespace {
+
+#ifndef LOGP_BOUNDS
+#define LOGP_BOUNDS kMaxThreads
+#endif
+template <class T, bool kCapped, Sums kSums>
+__global__ void __launch_bounds__(LOGP_BOUNDS)
+    logp_kernel(ROLLMARK_ARGUMENT LogpArgs args, Spans<T> spans, int64_t first_row) {
+  __shared__ Partial partials[kMaxSpans];
+
+  const Team team = Team::announce();
+  const int64_t index = first_row + cluster_index();
+  const LogpInputs::Row settings = args.in.row(index);
+  const auto row = Row<T>::of(args.in.logits, index, args.in.columns);
+  const bool writes = team.leads() && threadIdx.x == 0;
+  team.meet();
+  if (!settings.counts) {
+    if (writes) args.store_skipped(index);
+    return;
+  }
+
+  // Asked for now, so that it arrives while the row streams by.
+  const bool selects = writes && settings.column >= 0;
+  const uint32_t selected = selects ? row.data[settings.column * row.stride] : 0;
+
+  const Softmax<kCapped> softmax{settings.inverse_temperature, args.in.softcap};
+  for (int span = team.warp(); span < spans.count; span += team.warps()) {
+    const Partial partial = reduce_span<kSums>(row, spans, span, softmax).partial;
+    if (lane_index() == 0) team.in_block(0, partials[span]) = partial;
+  }
+  team.sync();  // The leader has every partial.
+  if (team.warp() > 0) return;
+
+  Partial total = merge(partials, spans.count, softmax);
+  if (kSums != Sums::kWithEntropy) total.weighted = 0;
+  if (writes) {
+    args.store(index, softmax.summary(total, selects ? Vector<T>::widen(selected) : kNaN),
+               settings.inverse_temperature);
+  }
+}
+
+template <class T, bool kCapped>
+auto kernel_for(const LogpArgs& args) {
+  return args.entropy != nullptr ? logp_kernel<T, kCapped, Sums::kWithEntropy>
+                                 : logp_kernel<T, kCapped, Sums::kPlain>;
+}
+
+}  // namespace
+
+void selected_logp(const LogpArgs& args, const Chip& chip, void* stream) {
+  with_element_type(args.in.logits.rows.dtype, [&]<class T>(T) {
+    const Spans<T> spans(static_cast<int>(args.in.columns));
+    launch("selected_logp",
+           args.in.softcap > 0 ? kernel_for<T, true>(args) : kernel_for<T, false>(args),
+           args.in.rows, logp_shape(args.in.rows, spans.count, chip), stream, args, spans);
+  });
+}
+
+}  // namespace rollmark::gpu

@@ -1,0 +1,99 @@
+#include "backends/gpu/kernels.h"
+#include "backends/gpu/launch.cuh"
+#include "backends/gpu/softmax.cuh"
+
+namespace rollmark::gpu {
+namespace {
+
+constexpr int kThreads = 256;
+
+template <bool kCapped>
+struct Gradient {
+  Softmax<kCapped> softmax;
+  LogpBackwardArgs::Terms terms;
+
+  ROLLMARK_DEVICE float operator()(float logit, bool selected) const {
+    const float exponent = softmax.exponent(logit, terms.max);
+    const float factor = fmaf(softmax.bounded(exponent), terms.slope * kLn2, terms.constant);
+    const float by_capped = fmaf(fast_exp2(exponent), factor, selected ? terms.selected : 0);
+    if (!kCapped) return by_capped;
+    const float tanh = tanhf(logit * (1 / softmax.softcap));
+    return by_capped * fmaf(-tanh, tanh, 1);
+  }
+};
+
+/// Writes one vector's columns: `values` in those under `counted`, and zero in the rest.
+template <class T>
+ROLLMARK_DEVICE void store(const Row<T>& out, int first, int counted,
+                           const float (&values)[Vector<T>::kSize]) {
+  constexpr int kSize = Vector<T>::kSize;
+  if (out.stride == 1 && first + kSize <= counted) {
+    Vector<T> vector;
+#pragma unroll
+    for (int w = 0; w < 4; ++w) {
+      vector.word[w] = Vector<T>::narrow(values[w * kSize / 4], values[(w + 1) * kSize / 4 - 1]);
+    }
+    *reinterpret_cast<uint4*>(out.data + first) = bit_copy<uint4>(vector);
+    return;
+  }
+#pragma unroll
+  for (int i = 0; i < kSize; ++i) {
+    const int column = first + i;
+    if (column >= out.columns) return;
+    out.data[column * out.stride] = column < counted ? Vector<T>::narrow(values[i]) : 0;
+  }
+}
+
+// A warp takes one tile. Tiles start at the gradient row's first aligned address, so that stores
+// are whole vectors, and in place no thread reads what another writes.
+template <class T, bool kCapped>
+__global__ void __launch_bounds__(kThreads)
+    backward_kernel(ROLLMARK_ARGUMENT LogpBackwardArgs args, int blocks_per_row,
+                    int64_t first_block) {
+  const int64_t index = (first_block + blockIdx.x) / blocks_per_row;
+  const int block = first_block + blockIdx.x - index * blocks_per_row;
+  const int tile_index = block * (blockDim.x / kLanes) + warp_index();
+
+  const LogpInputs::Row settings = args.in.row(index);
+  const Gradient<kCapped> gradient{{settings.inverse_temperature, args.in.softcap},
+                                   args.terms(index, settings.inverse_temperature)};
+  const auto logits = Row<T>::of(args.in.logits, index, args.in.columns);
+  const auto out = Row<T>::of(args.grad_logits, index, args.padded_columns);
+  const int head = out.stride == 1 ? (16 - out.misalignment()) % 16 / sizeof(T) : 0;
+  const int selected = settings.column;
+
+  if (const int column = lane_index(); tile_index == 0 && column < min(head, out.columns)) {
+    const bool counts = settings.counts && column < logits.columns;
+    out.data[column] = counts ? Vector<T>::narrow(gradient(logits[column], column == selected)) : 0;
+  }
+  if (head + tile_index * Tile<T>::kColumns >= out.columns) return;
+
+  const Tile<T> tile = settings.counts ? logits.from(head).tile(tile_index) : Tile<T>{};
+#pragma unroll
+  for (int v = 0; v < Tile<T>::kVectors; ++v) {
+    const int first = Tile<T>::column(tile_index, lane_index(), v);
+    float values[Vector<T>::kSize] = {};
+    if (settings.counts) {
+#pragma unroll
+      for (int i = 0; i < Vector<T>::kSize; ++i) {
+        values[i] = gradient(tile.vector[v][i], selected - head - first == i);
+      }
+    }
+    store(out.from(head), first, logits.columns - head, values);
+  }
+}
+
+}  // namespace
+
+void selected_logp_backward(const LogpBackwardArgs& args, void* stream) {
+  with_element_type(args.in.logits.rows.dtype, [&]<class T>(T) {
+    const int64_t tiles = ceil_div(args.padded_columns, Tile<T>::kColumns);
+    const auto warps = static_cast<int>(std::min<int64_t>(tiles, kThreads / kLanes));
+    const auto blocks_per_row = static_cast<int>(ceil_div(tiles, warps));
+    launch("selected_logp_backward",
+           args.in.softcap > 0 ? backward_kernel<T, true> : backward_kernel<T, false>,
+           args.in.rows * blocks_per_row, {warps}, stream, args, blocks_per_row);
+  });
+}
+
+}  // namespace rollmark::gpu

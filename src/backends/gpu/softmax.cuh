@@ -1,0 +1,144 @@
+// The one reduction tree of selected_logp and sample. A row is cut into spans by its length alone;
+// a warp reduces each span to a Partial, and the partials are merged in order. So any number of
+// warps and blocks can share a row, and the bits stay the same.
+#pragma once
+
+#include "backends/common/logp_args.h"
+#include "backends/gpu/row.cuh"
+
+namespace rollmark::gpu {
+
+inline constexpr int kMaxSpans = 256;
+
+/// A span is one tile, unless the row has more tiles than kMaxSpans.
+template <class T>
+struct Spans {
+  int tiles;
+  int tiles_each;
+  int count;
+
+  ROLLMARK_PORTABLE explicit Spans(int columns)
+      : tiles((columns + Tile<T>::kColumns - 1) / Tile<T>::kColumns),
+        tiles_each((tiles + kMaxSpans - 1) / kMaxSpans),
+        count(tiles_each > 1 ? (tiles + tiles_each - 1) / tiles_each : tiles) {}
+
+  ROLLMARK_DEVICE int first_tile(int span) const { return span * tiles_each; }
+  ROLLMARK_DEVICE int end_tile(int span) const { return min(tiles, (span + 1) * tiles_each); }
+};
+
+/// With e the exponent of a logit relative to `max`: the sums of 2^e and of e * 2^e.
+struct Partial {
+  float max;  ///< Before the soft cap.
+  float sum;
+  float weighted;
+};
+
+/// Turns logits into base-2 exponents.
+template <bool kCapped>
+struct Softmax {
+  float inverse_temperature;
+  float softcap;
+
+  ROLLMARK_DEVICE float capped(float logit) const {
+    return kCapped ? soft_capped(logit, softcap) : logit;
+  }
+
+  /// What exponents are relative to. Finite, so that logits of -inf alone sum to 0 and not to NaN.
+  ROLLMARK_DEVICE float origin(float max) const { return fmaxf(capped(max), -kLargestFloat); }
+
+  /// Subtracting first keeps the largest logit's exponent at exactly 0, however large it is.
+  ROLLMARK_DEVICE float exponent(float logit, float origin) const {
+    return (capped(logit) - origin) * (inverse_temperature * kLog2E);
+  }
+
+  ROLLMARK_DEVICE float weight(float logit, float origin) const {
+    return fast_exp2(exponent(logit, origin));
+  }
+
+  /// Stands in for an exponent in a product with its weight, where -inf * 0 would be NaN.
+  ROLLMARK_DEVICE static float bounded(float exponent) { return fmaxf(exponent, -200.0F); }
+
+  /// The same sums, relative to a larger maximum.
+  ROLLMARK_DEVICE Partial raised(const Partial& part, float max) const {
+    const float shift = exponent(part.max, origin(max));
+    const float factor = fast_exp2(shift);
+    return {max, part.sum * factor, fmaf(bounded(shift), part.sum, part.weighted) * factor};
+  }
+
+  ROLLMARK_DEVICE RowSummary summary(const Partial& row, float selected) const {
+    return {capped(row.max), row.sum, row.weighted * kLn2, capped(selected)};
+  }
+};
+
+enum class Sums { kPlain, kWithEntropy, kFromFloor };
+
+struct SpanResult {
+  Partial partial;
+  float lane_max;  ///< Of the columns that this lane read.
+};
+
+template <Sums kSums, class T, bool kCapped>
+ROLLMARK_DEVICE SpanResult reduce_tile(const Row<T>& row, int index,
+                                       const Softmax<kCapped>& softmax, float floor) {
+  const Tile<T> tile = row.tile(index);
+  const float lane_max = tile.max();
+  const float max = warp_max(lane_max);
+  const float origin = softmax.origin(max);
+  float sum[2] = {};
+  float weighted[2] = {};
+#pragma unroll
+  for (int v = 0; v < Tile<T>::kVectors; ++v) {
+    const int inside = row.columns - Tile<T>::column(index, lane_index(), v);
+#pragma unroll
+    for (int i = 0; i < Vector<T>::kSize; ++i) {
+      const float logit = tile.vector[v][i];
+      const float exponent = softmax.exponent(logit, origin);
+      // A soft cap would turn the -inf of a column past the end into a number.
+      const bool dropped = kSums == Sums::kFromFloor ? logit < floor : kCapped && i >= inside;
+      const float weight = dropped ? 0 : fast_exp2(exponent);
+      sum[i % 2] += weight;
+      if (kSums == Sums::kWithEntropy) {
+        weighted[i % 2] = fmaf(softmax.bounded(exponent), weight, weighted[i % 2]);
+      }
+    }
+  }
+  const float entropy = kSums == Sums::kWithEntropy ? warp_sum(weighted[0] + weighted[1]) : 0;
+  return {{max, warp_sum(sum[0] + sum[1]), entropy}, lane_max};
+}
+
+/// Called by a whole warp. With Sums::kFromFloor, logits under the finite `floor` do not count.
+template <Sums kSums, class T, bool kCapped>
+ROLLMARK_DEVICE SpanResult reduce_span(const Row<T>& row, const Spans<T>& spans, int span,
+                                       const Softmax<kCapped>& softmax, float floor = 0) {
+  SpanResult result;
+  for (int index = spans.first_tile(span); index < spans.end_tile(span); ++index) {
+    const SpanResult next = reduce_tile<kSums>(row, index, softmax, floor);
+    if (index == spans.first_tile(span)) {
+      result = next;
+      continue;
+    }
+    const float max = fmaxf(result.partial.max, next.partial.max);
+    const Partial a = softmax.raised(result.partial, max);
+    const Partial b = softmax.raised(next.partial, max);
+    result = {{max, a.sum + b.sum, a.weighted + b.weighted}, fmaxf(result.lane_max, next.lane_max)};
+  }
+  return result;
+}
+
+/// Called by a whole warp. A NaN or +inf anywhere in the row makes the sum NaN.
+template <bool kCapped>
+ROLLMARK_DEVICE Partial merge(const Partial* partials, int count, const Softmax<kCapped>& softmax) {
+  float max = -kInfinity;
+#pragma unroll 1
+  for (int i = lane_index(); i < count; i += kLanes) max = fmaxf(max, partials[i].max);
+  Partial total{warp_max(max), 0, 0};
+#pragma unroll 1
+  for (int i = lane_index(); i < count; i += kLanes) {
+    const Partial part = softmax.raised(partials[i], total.max);
+    total.sum += part.sum;
+    total.weighted += part.weighted;
+  }
+  return {total.max, warp_sum(total.sum), warp_sum(total.weighted)};
+}
+
+}  // namespace rollmark::gpu

@@ -1,0 +1,62 @@
+// The threads that work on one row: lanes, warps, and the team of blocks.
+#pragma once
+
+#include "backends/gpu/vendor.cuh"
+
+namespace rollmark::gpu {
+
+ROLLMARK_DEVICE int lane_index() { return threadIdx.x % kLanes; }
+ROLLMARK_DEVICE int warp_index() { return threadIdx.x / kLanes; }
+
+/// An integer that orders as the float does, with -0 equal to +0.
+ROLLMARK_DEVICE int ordinal_of(float value) {
+  const int bits = __float_as_int(value);
+  return bits < 0 ? -(bits & INT32_MAX) : bits;
+}
+ROLLMARK_DEVICE float value_of(int ordinal) {
+  return __int_as_float(ordinal < 0 ? -ordinal | INT32_MIN : ordinal);
+}
+
+ROLLMARK_DEVICE float warp_max(float value) { return value_of(warp_max(ordinal_of(value))); }
+
+/// Every lane gets the same bits.
+template <class T>
+ROLLMARK_DEVICE T warp_sum(T value) {
+#pragma unroll
+  for (int bits = kLanes / 2; bits > 0; bits /= 2) value += from_lane_xor(value, bits);
+  return value;
+}
+
+struct Team {
+  int size;
+  int rank;
+
+  /// A block's shared memory exists only once the block runs, so each announces itself, and all
+  /// call `meet` before touching another's. Slow loads can go between the two.
+  ROLLMARK_DEVICE static Team announce() {
+    const Team team{cluster_size(), cluster_rank()};
+    if (team.size > 1) cluster_announce();
+    return team;
+  }
+  ROLLMARK_DEVICE void meet() const {
+    if (size > 1) cluster_wait();
+  }
+
+  ROLLMARK_DEVICE bool leads() const { return rank == 0; }
+  ROLLMARK_DEVICE int warp() const { return rank * (blockDim.x / kLanes) + warp_index(); }
+  ROLLMARK_DEVICE int warps() const { return size * (blockDim.x / kLanes); }
+
+  ROLLMARK_DEVICE void sync() const {
+    if (size == 1) return __syncthreads();
+    cluster_arrive();
+    cluster_wait();
+  }
+
+  /// The same shared variable in another block.
+  template <class T>
+  ROLLMARK_DEVICE T& in_block(int block, T& shared) const {
+    return size == 1 ? shared : *static_cast<T*>(cluster_map(&shared, block));
+  }
+};
+
+}  // namespace rollmark::gpu
