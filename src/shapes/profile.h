@@ -34,6 +34,16 @@ const std::vector<ModelProfile>& built_in_profiles();
 /// local Hugging Face cache. Throws InvalidArgument.
 ModelProfile load_profile(const std::string& name_or_path);
 
+/// A field of a profile, written out.
+struct Dimension {
+  std::string_view key;
+  std::optional<std::string> value;
+
+  bool operator==(const Dimension&) const = default;
+};
+
+std::vector<Dimension> dimensions_of(const ModelProfile& profile);
+
 /// One JSON object, as `rollmark models NAME --json` prints it.
 std::string to_json(const ModelProfile& profile);
 

@@ -5,7 +5,7 @@
 
 #include "embedded/targets.h"
 #include "rollmark/error.h"
-#include "shapes/fields.h"
+#include "shapes/json_object.h"
 #include "support/nearest.h"
 
 namespace rollmark {
@@ -16,7 +16,7 @@ constexpr double kGiB = 1 << 30;
 bool same_letter(unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); }
 
 Target read_target(const EmbeddedFile& file) {
-  const Fields fields = Fields::parse(file.content);
+  const JsonObject fields = JsonObject::parse(file.content);
   return {.name = std::string(file.stem()),
           .device = fields.text("device").value(),
           .architecture = fields.text("architecture").value(),
