@@ -135,9 +135,10 @@ void read_attention(Config& config, ModelProfile& profile) {
   if (!q_heads) return;
   const int64_t kv_heads = read_kv_heads(config, *q_heads);
   if (*q_heads % kv_heads != 0) {
+    const char* origin = config.mentions(kKvHeads) ? "" : ", the family's default";
     throw InvalidArgument(
-        fmt::format("num_attention_heads ({}) must be a multiple of num_key_value_heads ({})",
-                    *q_heads, kv_heads));
+        fmt::format("num_attention_heads ({}) must be a multiple of num_key_value_heads ({}{})",
+                    *q_heads, kv_heads, origin));
   }
   profile.num_q_heads = q_heads;
   profile.num_kv_heads = kv_heads;

@@ -1,0 +1,1 @@
+rollmark_test(shapes rollmark_shapes)
