@@ -3,3 +3,4 @@ rollmark_part(cpu hwy::hwy Threads::Threads)
 target_compile_options(rollmark_cpu PRIVATE -ffp-contract=off $<$<CONFIG:Release>:-O2>)
 # The pool's threads live as long as the process, so their code must never be unloaded.
 target_link_options(rollmark_cpu INTERFACE LINKER:-z,nodelete)
+set_source_files_properties(threshold.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

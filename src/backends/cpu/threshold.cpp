@@ -17,6 +17,10 @@ class Ranks {
   int64_t at_least(float value) const { return -(-key(value) >> zeros_); }
   /// Of a value that the type holds.
   int64_t of(float value) const { return key(value) >> zeros_; }
+  /// How many ranks such a value lies below `rank`.
+  uint32_t below(int64_t rank, float value) const {
+    return static_cast<uint32_t>(rank) - static_cast<uint32_t>(of(value));
+  }
 
   float value(int64_t rank) const {
     const auto magnitude = bit_copy<float>(static_cast<uint32_t>(std::abs(rank) << zeros_));
@@ -24,7 +28,7 @@ class Ranks {
   }
 
  private:
-  static int64_t key(float value) {
+  static int32_t key(float value) {
     const int32_t magnitude = bit_copy<int32_t>(value) & 0x7FFFFFFF;
     const int32_t negative = bit_copy<int32_t>(value) >> 31;
     return (magnitude ^ negative) - negative;
@@ -45,6 +49,7 @@ float select(const Candidates& candidates, double wanted, const Weigh& weigh) {
   std::array<double, 1 << kMaxBinBits> bins;
   ChunkBuffer<float> values;
   ChunkBuffer<float> weights;
+  ChunkBuffer<uint32_t> places;
 
   int64_t low = ranks.at_least(candidates.floor);
   int64_t high = ranks.of(candidates.max);
@@ -57,7 +62,9 @@ float select(const Candidates& candidates, double wanted, const Weigh& weigh) {
       const int64_t count = candidates.kernels->collect(
           logits.part(begin, kChunk), ranks.value(low), ranks.value(high), values.data(), nullptr);
       weigh(Row{values.data(), DType::kFloat32, count}, weights.data());
-      for (int64_t i = 0; i < count; ++i) bins[(high - ranks.of(values[i])) >> shift] += weights[i];
+      // Two loops, so that the compiler can vectorise the first.
+      for (int64_t i = 0; i < count; ++i) places[i] = ranks.below(high, values[i]) >> shift;
+      for (int64_t i = 0; i < count; ++i) bins[places[i]] += weights[i];
     }
 
     int64_t bin = 0;

@@ -55,6 +55,34 @@ void weigh(const Row& logits, Scaling scaling, float max, float floor, float* we
   }
 }
 
+#if HWY_TARGET == HWY_AVX2
+/// Moves the chosen lanes to the front. Highway 1.0 copies its own table to the stack at each call.
+template <class Vector, class Mask>
+HWY_INLINE Vector compress(Vector v, Mask chosen) {
+  static constexpr auto kOrders = [] {
+    std::array<std::array<uint8_t, kLanes>, 1 << kLanes> orders{};
+    for (size_t bits = 0; bits < orders.size(); ++bits) {
+      for (uint8_t lane = 0, count = 0; lane < kLanes; ++lane) {
+        if ((bits >> lane & 1) != 0) orders[bits][count++] = lane;
+      }
+    }
+    return orders;
+  }();
+  uint8_t bits[8] = {};
+  hn::StoreMaskBits(hn::DFromV<Vector>(), chosen, bits);
+  const auto order =
+      hn::LoadU(hn::Rebind<uint8_t, hn::ScalableTag<int32_t>>(), kOrders[bits[0]].data());
+  return hn::TableLookupLanes(
+      v, hn::IndicesFromVec(hn::DFromV<Vector>(), hn::PromoteTo(kInts, order)));
+}
+#else
+/// Moves the chosen lanes to the front. Compressing straight to memory is slow on some processors.
+template <class Vector, class Mask>
+HWY_INLINE Vector compress(Vector v, Mask chosen) {
+  return hn::Compress(v, chosen);
+}
+#endif
+
 int64_t collect(const Row& logits, float low, float high, float* values, int32_t* columns) {
   int64_t count = 0;
   Tile tile;
@@ -72,12 +100,11 @@ int64_t collect(const Row& logits, float low, float high, float* values, int32_t
       for (int i = 0; i < kUnroll; ++i) {
         const int64_t at = block + i * kLanes;
         const auto mask = wanted(at);
-        // Not CompressStore: compressing straight to memory is very slow on some processors.
-        hn::StoreU(hn::Compress(tile[at], mask), kFloats, values + count);
+        hn::StoreU(compress(tile[at], mask), kFloats, values + count);
         if (columns != nullptr) {
           const auto first = hn::Set(kInts, static_cast<int32_t>(begin + at));
           const auto ids = hn::Add(first, hn::Iota(kInts, 0));
-          hn::StoreU(hn::Compress(ids, hn::RebindMask(kInts, mask)), kInts, columns + count);
+          hn::StoreU(compress(ids, hn::RebindMask(kInts, mask)), kInts, columns + count);
         }
         count += static_cast<int64_t>(hn::CountTrue(kFloats, mask));
       }
