@@ -17,7 +17,7 @@ template <class Map, class Print>
 std::string format_pairs(const Map& pairs, Print print) {
   std::string text;
   const auto add = [&](const auto& pair) {
-    text += fmt::format("{}{}={}", text.empty() ? "" : " ", pair.first, print(pair.second));
+    add_part(text, pair.first + '=' + print(pair.second), " ");
   };
   for (const std::string_view key : kKeyOrder) {
     if (const auto found = pairs.find(key); found != pairs.end()) add(*found);
@@ -26,6 +26,14 @@ std::string format_pairs(const Map& pairs, Print print) {
     if (std::ranges::find(kKeyOrder, pair.first) == kKeyOrder.end()) add(pair);
   }
   return text;
+}
+
+std::string group_digits(std::string number) {
+  const size_t sign = number.starts_with('-') ? 1 : 0;
+  for (size_t at = std::min(number.find('.'), number.size()); at > sign + 3; at -= 3) {
+    number.insert(at - 3, ",");
+  }
+  return number;
 }
 
 }  // namespace
@@ -37,11 +45,13 @@ std::string format_figure(std::optional<double> value) {
   if (!(size >= 1e-4 && size < 1e15)) return fmt::format("{:.1e}", *value);
   // 0.9996 rounds up to 1.00, and so takes the decimals of the next decade.
   const int decade = static_cast<int>(std::floor(std::log10(size / 0.9995)));
-  std::string text = fmt::format("{:.{}f}", *value, std::max(0, 2 - decade));
-  for (int group = 1; group <= decade / 3; ++group) {
-    text.insert(text.size() - static_cast<size_t>(4 * group - 1), ",");
-  }
-  return text;
+  return group_digits(fmt::format("{:.{}f}", *value, std::max(0, 2 - decade)));
+}
+
+std::string format_count(int64_t count) { return group_digits(std::to_string(count)); }
+
+std::string format_count(int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
 }
 
 std::string format_speedup(std::optional<double> ratio) {
@@ -54,13 +64,37 @@ std::string format_share(std::optional<double> fraction) {
 }
 
 std::string format_shape(const Shape& shape) {
-  return format_pairs(shape, [](int64_t size) { return size; });
+  return format_pairs(shape, [](int64_t size) { return std::to_string(size); });
 }
 
-std::string format_params(const Params& params) {
-  return format_pairs(params, [](const auto& setting) {
-    return std::visit([](const auto& value) { return fmt::format("{}", value); }, setting);
-  });
+std::string format_setting(const Params::mapped_type& setting) {
+  return std::visit([](const auto& value) { return fmt::format("{}", value); }, setting);
+}
+
+std::string format_params(const Params& params) { return format_pairs(params, format_setting); }
+
+void add_part(std::string& text, std::string_view part, std::string_view separator) {
+  if (!text.empty() && !part.empty()) text += separator;
+  text += part;
+}
+
+std::string join_parts(std::initializer_list<std::string_view> parts, std::string_view separator) {
+  std::string text;
+  for (const std::string_view part : parts) add_part(text, part, separator);
+  return text;
+}
+
+std::string format_case(const Case& what) {
+  return join_parts(
+      {what.model.value_or(""), format_shape(what.shape), what.dtype, format_params(what.params)});
+}
+
+std::string format_commit(const Environment& environment) {
+  if (environment.commit.empty()) return "unknown";
+  const bool is_hash =
+      environment.commit.find_first_not_of("0123456789abcdef") == std::string::npos;
+  return environment.commit.substr(0, is_hash ? 10 : std::string::npos) +
+         (environment.dirty == true ? " (dirty)" : "");
 }
 
 }  // namespace rollmark::report

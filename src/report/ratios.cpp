@@ -3,12 +3,6 @@
 namespace rollmark::report {
 namespace {
 
-constexpr std::string_view kNative = "native";
-
-bool is_timed(const Record& record) {
-  return record.status == Status::kPass && record.latency_ms.value_or(0) > 0;
-}
-
 std::string native_key(const Record& record) {
   Case native = record.what;
   native.provider = kNative;
@@ -16,6 +10,15 @@ std::string native_key(const Record& record) {
 }
 
 }  // namespace
+
+bool is_timed(const Record& record) {
+  return record.status == Status::kPass && record.latency_ms.value_or(0) > 0;
+}
+
+std::optional<double> speedup_over(const Record& baseline, const Record& record) {
+  if (!is_timed(baseline) || !is_timed(record)) return {};
+  return baseline.latency_ms.value_or(0) / record.latency_ms.value_or(1);
+}
 
 Baselines::Baselines(std::span<const Record> records) {
   for (const Record& record : records) add(record);
@@ -31,9 +34,8 @@ const Record* Baselines::native_of(const Record& record) const {
 }
 
 std::optional<double> Baselines::speedup(const Record& record) const {
-  const Record* native = is_timed(record) ? native_of(record) : nullptr;
-  if (native == nullptr) return {};
-  return native->latency_ms.value_or(0) / record.latency_ms.value_or(1);
+  const Record* native = native_of(record);
+  return native == nullptr ? std::nullopt : speedup_over(*native, record);
 }
 
 std::optional<double> floor_share(const Record& record) {

@@ -9,6 +9,15 @@
 
 namespace rollmark::report {
 
+inline constexpr std::string_view kNative = "native";
+inline constexpr std::string_view kFused = "fused";
+
+/// Whether it passed and has a latency.
+bool is_timed(const Record& record);
+
+/// The baseline's latency over the record's. Absent unless both passed.
+std::optional<double> speedup_over(const Record& baseline, const Record& record);
+
 /// Pairs each record with the `native` record of the same environment and case. It points into
 /// the records, which must outlive it.
 class Baselines {
