@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "records/record.h"
@@ -15,7 +16,10 @@ inline constexpr int64_t kMaxRecords = 1'000'000;
 /// Where a record was read.
 struct Origin {
   std::string file;
-  int64_t line = 0;  ///< From 1.
+  int64_t line = 0;  ///< From 1; 0 for the file as a whole.
+
+  /// "results/h100.jsonl:12".
+  std::string describe() const;
 };
 
 struct RecordSet {

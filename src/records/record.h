@@ -21,8 +21,10 @@ std::optional<Status> parse_status(std::string_view name);
 using Shape = std::map<std::string, int64_t, std::less<>>;
 /// Settings that change the work: top_k, top_p, temperature, distribution, ...
 using Params = std::map<std::string, std::variant<double, std::string>, std::less<>>;
+/// Package to version.
+using Peers = std::map<std::string, std::string>;
 /// Keys that this release does not know, each with its value as JSON text.
-using UnknownKeys = std::map<std::string, std::string>;
+using UnknownKeys = std::map<std::string, std::string, std::less<>>;
 
 /// What is measured. Resume, compare and cross-hardware joins all match on the whole of it.
 struct Case {
@@ -61,7 +63,7 @@ struct Environment {
   std::string cpu;
   std::optional<int> cpu_threads;
   std::string compiler;
-  std::map<std::string, std::string> peers;  ///< Package to version.
+  Peers peers;
   UnknownKeys unknown;
 
   bool operator==(const Environment&) const = default;

@@ -52,36 +52,40 @@ char32_t from_windows_1252(uint8_t byte) {
   return byte < 0xA0 ? kFrom0x80[byte - 0x80] : byte;
 }
 
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](size_t at) -> char32_t {
-    const auto first = static_cast<uint8_t>(bytes[at]);
-    const auto second = static_cast<uint8_t>(bytes[at + 1]);
-    return big_endian ? first << 8 | second : second << 8 | first;
-  };
+std::u16string utf16_units(std::string_view bytes, bool big_endian) {
+  std::u16string units(bytes.size() / 2, 0);
+  for (size_t i = 0; i < units.size(); ++i) {
+    const auto first = static_cast<uint8_t>(bytes[2 * i]);
+    const auto second = static_cast<uint8_t>(bytes[2 * i + 1]);
+    units[i] = static_cast<char16_t>(big_endian ? first << 8 | second : second << 8 | first);
+  }
+  return units;
+}
+
+}  // namespace
+
+std::string from_utf16(std::u16string_view units) {
   std::string text;
-  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    char32_t code = unit(at);
-    if (code >> 10 == 0x36 && at + 3 < bytes.size() && unit(at + 2) >> 10 == 0x37) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10 | (unit(at) & 0x3FF));
+  for (size_t i = 0; i < units.size(); ++i) {
+    char32_t code = units[i];
+    if (code >> 10 == 0x36 && i + 1 < units.size() && units[i + 1] >> 10 == 0x37) {
+      code = 0x10000 + ((code & 0x3FF) << 10 | (units[++i] & 0x3FF));
     }
     append_code(text, is_surrogate(code) ? kReplacement : code);
   }
   return text;
 }
 
-std::string repair(std::string_view rest) {
-  std::string text;
+std::string repair_utf8(std::string_view text) {
+  std::string repaired;
   while (true) {
-    const size_t valid = valid_prefix(rest);
-    text += rest.substr(0, valid);
-    if (valid == rest.size()) return text;
-    append_code(text, from_windows_1252(static_cast<uint8_t>(rest[valid])));
-    rest.remove_prefix(valid + 1);
+    const size_t valid = valid_prefix(text);
+    repaired += text.substr(0, valid);
+    if (valid == text.size()) return repaired;
+    append_code(repaired, from_windows_1252(static_cast<uint8_t>(text[valid])));
+    text.remove_prefix(valid + 1);
   }
 }
-
-}  // namespace
 
 std::string to_utf8(std::string bytes) {
   // Without a mark, UTF-16 shows in the zero byte of a first character that is ASCII.
@@ -89,9 +93,9 @@ std::string to_utf8(std::string bytes) {
   const bool little = bytes.starts_with("\xFF\xFE") || (pair && bytes[0] != 0 && bytes[1] == 0);
   const bool big = bytes.starts_with("\xFE\xFF") || (pair && bytes[0] == 0 && bytes[1] != 0);
   if (little || big) {
-    bytes = from_utf16(bytes, big);
+    bytes = from_utf16(utf16_units(bytes, big));
   } else if (valid_prefix(bytes) < bytes.size()) {
-    bytes = repair(bytes);
+    bytes = repair_utf8(bytes);
   }
   if (bytes.starts_with(kUtf8Mark)) bytes.erase(0, kUtf8Mark.size());
   return bytes;

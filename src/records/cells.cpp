@@ -1,0 +1,101 @@
+#include "records/cells.h"
+
+#include <algorithm>
+#include <initializer_list>
+
+#include "records/encode.h"
+#include "records/json_cursor.h"
+#include "records/text.h"
+#include "rollmark/error.h"
+#include "support/unicode.h"
+
+namespace rollmark {
+namespace {
+
+bool is_one_of(std::string_view cell, std::initializer_list<std::string_view> words) {
+  return std::ranges::find(words, lower_case(cell)) != words.end();
+}
+
+/// An apostrophe needs one too, or reading could not tell it from a guard.
+bool needs_guard(std::string_view text) {
+  text = trim(text);
+  return !text.empty() && std::string_view("=+-@'").find(text[0]) != std::string::npos;
+}
+
+void replace_all(std::string& text, std::string_view from, std::string_view to) {
+  for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size()) {
+    text.replace(at, from.size(), to);
+  }
+}
+
+/// Whether `mark` stands only between groups of three digits: 1,234,567.
+bool is_grouped(std::string_view digits, char mark) {
+  if (digits.starts_with('-') || digits.starts_with('+')) digits.remove_prefix(1);
+  if (digits.size() < 5 || digits.size() % 4 == 0 || digits[0] == '0') return false;
+  for (size_t i = 0; i < digits.size(); ++i) {
+    if ((digits.size() - i) % 4 == 0 ? digits[i] != mark : !is_digit(digits[i])) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+std::string text_cell(std::string_view text) {
+  // Saving or reading the file would change these characters, so they go in JSON's escapes.
+  const auto is_fragile = [](unsigned char c) { return c < 0x20 && c != '\n'; };
+  if (std::ranges::any_of(text, is_fragile)) return "'" + encoded(text);
+  return (needs_guard(text) ? "'" : "") + repair_utf8(text);
+}
+
+std::string cell_text(std::string_view cell) {
+  if (!cell.starts_with('\'')) return std::string(cell);
+  if (cell.starts_with("'\"") && cell.ends_with('"')) return JsonCursor(cell.substr(1)).string();
+  return std::string(cell.substr(needs_guard(cell.substr(1)) ? 1 : 0));
+}
+
+bool cell_boolean(std::string_view cell) {
+  // A spreadsheet saves these in its own language.
+  if (is_one_of(cell, {"true", "1", "yes", "wahr", "vrai", "verdadero", "vero"})) return true;
+  if (is_one_of(cell, {"false", "0", "no", "falsch", "faux", "falso"})) return false;
+  throw InvalidArgument(excerpt(cell) + " is not true or false");
+}
+
+DecimalMark mark_shown_by(std::string_view cell) {
+  const size_t last = cell.find_last_of(".,");
+  if (last == std::string::npos) return DecimalMark::kUnknown;
+  bool point = cell[last] == '.';
+  if (is_grouped(cell, cell[last])) {
+    if (cell.find(cell[last]) == last) return DecimalMark::kUnknown;
+    point = !point;
+  }
+  return point ? DecimalMark::kPoint : DecimalMark::kComma;
+}
+
+std::string cell_number(std::string_view cell, DecimalMark mark) {
+  std::string number(cell);
+  const bool plain = parse_whole<double>(cell).has_value();
+  if (plain && (mark == DecimalMark::kPoint || !is_grouped(cell, '.'))) return number;
+  if (is_one_of(cell, {"n/a", "na", "#n/a", "#num!", "null", "none", "-", "\u2013", "\u221E"})) {
+    return "null";
+  }
+  if (cell.size() > 64) throw InvalidArgument(excerpt(cell) + " is not a number");
+  for (const std::string_view gap : {" ", "\u00A0", "\u202F", "\u2009", "'", "\u2019", "+"}) {
+    replace_all(number, gap, "");
+  }
+  replace_all(number, "\u2212", "-");
+  if (const DecimalMark shown = mark_shown_by(number); shown != DecimalMark::kUnknown) mark = shown;
+  if (mark == DecimalMark::kUnknown && number.find_first_of(".,") != std::string::npos) {
+    throw InvalidArgument(excerpt(cell) + " could have a decimal mark or a thousands separator; " +
+                          "save the file without thousands separators, with one decimal mark");
+  }
+  const char decimal = mark == DecimalMark::kComma ? ',' : '.';
+  const char group = mark == DecimalMark::kComma ? '.' : ',';
+  const size_t fraction = std::min(number.find(decimal), number.size());
+  std::string whole = number.substr(0, fraction);
+  if (is_grouped(whole, group)) std::erase(whole, group);
+  number = fraction < number.size() ? whole + '.' + number.substr(fraction + 1) : whole;
+  if (!parse_whole<double>(number)) throw InvalidArgument(excerpt(cell) + " is not a number");
+  return number;
+}
+
+}  // namespace rollmark

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+// Values as a spreadsheet's cells hold them.
+namespace rollmark {
+
+/// Text as a cell that no spreadsheet runs as a formula, and that `cell_text` reads back unchanged.
+std::string text_cell(std::string_view text);
+std::string cell_text(std::string_view cell);
+
+/// Throws InvalidArgument.
+bool cell_boolean(std::string_view cell);
+
+enum class DecimalMark : uint8_t { kUnknown, kPoint, kComma };
+
+/// The mark that this number can only have: 0,5 has a comma, and 1,234 could have either.
+DecimalMark mark_shown_by(std::string_view cell);
+
+/// The number in JSON's spelling, or "null" for a word that means none. `mark` is that of the file.
+/// Throws InvalidArgument if it is no number, or could be two.
+std::string cell_number(std::string_view cell, DecimalMark mark);
+
+}  // namespace rollmark

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <algorithm>
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+
+// Small text functions for the readers. None depends on the locale.
+namespace rollmark {
+
+constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+constexpr bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+constexpr bool is_space(char c) { return c == ' ' || c == '\n' || c == '\t' || c == '\r'; }
+
+inline bool is_digits(std::string_view text) {
+  return !text.empty() && std::ranges::all_of(text, [](char c) { return is_digit(c); });
+}
+
+/// Absent unless all of the text is one number that `T` can hold.
+template <class T>
+std::optional<T> parse_whole(std::string_view text, auto... base) {
+  T value{};
+  const char* const first = text.data();
+  const auto [end, error] = std::from_chars(first, first + text.size(), value, base...);
+  return error == std::errc() && end == first + text.size() ? std::optional(value) : std::nullopt;
+}
+
+/// Without white space, no-break spaces included, at either end.
+std::string_view trim(std::string_view text);
+
+std::string lower_case(std::string_view text);
+
+/// With a space for each control character, so that it cannot break a line or drive a terminal.
+std::string on_one_line(std::string_view text);
+
+/// The start of a user's text, in single quotes, for a message.
+std::string excerpt(std::string_view text);
+
+}  // namespace rollmark
