@@ -1,0 +1,129 @@
+#include "kernels/sample_call.h"
+
+#include <fmt/core.h>
+
+#include <random>
+
+namespace rollmark::test {
+namespace {
+
+template <class T>
+std::vector<T> field(const std::vector<Settings>& settings, T Settings::*member) {
+  std::vector<T> values;
+  values.reserve(settings.size());
+  for (const Settings& row : settings) values.push_back(row.*member);
+  return values;
+}
+
+PerRow<double> per_row(Operands& operands, const std::vector<double>& values) {
+  if (values.size() == 1) return values[0];
+  return operands.reals(values);
+}
+
+PerRow<int64_t> per_row(Operands& operands, const std::vector<int64_t>& values) {
+  if (values.size() == 1) return values[0];
+  return operands.integers(values);
+}
+
+}  // namespace
+
+// On a GPU top-k has a shortlist of about 512 candidates: 300 nearly fills it, and 1000 and 5000,
+// like any k on a row full of ties, take the histogram behind it.
+std::vector<Settings> varied_settings() {
+  return {{.temperature = 0},
+          {},
+          {.temperature = 0.7},
+          {.top_k = 1},
+          {.top_k = 2},
+          {.top_k = 50},
+          {.top_k = 200},
+          {.top_k = 300},
+          {.top_k = 1000},
+          {.top_k = 5000},
+          {.top_p = 0},
+          {.top_p = 0.1},
+          {.top_p = 0.9},
+          {.temperature = 2, .top_k = -1, .top_p = 0.9999},
+          {.min_p = 1e-3},
+          {.min_p = 0.3},
+          {.min_p = 1},
+          {.top_k = 50, .top_p = 0.9},
+          {.temperature = 0.7, .top_k = 200, .top_p = 0.95, .min_p = 0.05},
+          {.temperature = 1.5, .top_k = 5000, .top_p = 0.5, .min_p = 0.01},
+          {.temperature = 0.8, .top_k = INT32_MAX, .top_p = 0.99, .min_p = 0.02},
+          {.temperature = 0, .top_k = 50, .top_p = 0.5, .min_p = 0.5}};
+}
+
+std::vector<int64_t> random_words(int64_t count, uint64_t seed) {
+  std::mt19937_64 random(seed);
+  std::vector<int64_t> words(count);
+  for (int64_t& word : words) word = static_cast<int64_t>(random());
+  return words;
+}
+
+int64_t word_for(double uniform) {
+  return static_cast<int64_t>(static_cast<uint64_t>(uniform * 0x1p64));
+}
+
+double uniform_for(const SampleCall& call, int64_t row) {
+  const uint64_t word = call.words.empty()
+                            ? random_word(cyclic(call.seeds, row), cyclic(call.offsets, row),
+                                          call.seeds.size() == 1 ? row : 0)
+                            : cyclic(call.words, row);
+  return static_cast<double>(word) * 0x1p-64;
+}
+
+std::string describe(const SampleCall& call) {
+  return fmt::format("logits {}, {} settings, softcap {}, vocab_size {}, threads {}",
+                     describe(call.logits.view), call.settings.size() == 1 ? "scalar" : "per-row",
+                     call.softcap.value_or(0), call.vocab_size.value_or(call.logits.columns()),
+                     call.threads);
+}
+
+std::string describe(const Settings& settings) {
+  return fmt::format("temperature {}, top_k {}, top_p {}, min_p {}", settings.temperature,
+                     settings.top_k, settings.top_p, settings.min_p);
+}
+
+SampleResult run(const SampleCall& call) {
+  Operands operands(call.logits, call.style);
+  SampleOptions options{
+      .temperature = per_row(operands, field(call.settings, &Settings::temperature)),
+      .top_k = per_row(operands, field(call.settings, &Settings::top_k)),
+      .top_p = per_row(operands, field(call.settings, &Settings::top_p)),
+      .min_p = per_row(operands, field(call.settings, &Settings::min_p)),
+      .seed = per_row(operands, call.seeds),
+      .offset = per_row(operands, call.offsets),
+      .softcap = call.softcap,
+      .vocab_size = call.vocab_size};
+  if (!call.words.empty()) options.random_words = operands.integers(call.words);
+  return run(call.logits, options, call.threads);
+}
+
+SampleResult run(const Logits& logits, const SampleOptions& options, int threads) {
+  const DeviceTensor token = output_buffer(DType::kInt64, logits.rows());
+  const DeviceTensor logp = output_buffer(DType::kFloat32, logits.rows());
+  const DeviceTensor unfiltered = output_buffer(DType::kFloat32, logits.rows());
+  sample(logits.view, {token.view(), logp.view(), unfiltered.view()}, options,
+         {.threads = threads});
+  return {token.read_as<int64_t>(), logp.read_as<float>(), unfiltered.read_as<float>()};
+}
+
+Fault check_bits(const SampleCall& call, const SampleResult& want) {
+  const SampleResult got = run(call);
+  Faults faults;
+  for (int64_t row = 0; row < std::ssize(got.token); ++row) {
+    const auto bits = [&](const char* name, const auto& values, const auto& others) {
+      return same_bits(name, {&values[row], 1}, {&cyclic(others, row), 1});
+    };
+    Fault fault = bits("logp", got.logp, want.logp) +
+                  bits("unfiltered_logp", got.unfiltered_logp, want.unfiltered_logp);
+    if (got.token[row] != cyclic(want.token, row)) {
+      fault = fmt::format("token {}, not {}", got.token[row], cyclic(want.token, row));
+    }
+    if (!fault.empty()) faults.add(row, describe(cyclic(call.settings, row)) + ": " + fault);
+  }
+  return faults.summary("sample, " + describe(call));
+}
+
+}  // namespace rollmark::test

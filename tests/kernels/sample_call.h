@@ -1,0 +1,55 @@
+#pragma once
+
+#include "kernels/logits.h"
+#include "kernels/verdict.h"
+#include "rollmark/sample.h"
+
+namespace rollmark::test {
+
+struct Settings {
+  double temperature = 1;
+  int64_t top_k = 0;
+  double top_p = 1;
+  double min_p = 0;
+
+  bool operator==(const Settings&) const = default;
+};
+
+/// A call of sample, in host values. A list of one setting, seed or offset is passed as a scalar.
+struct SampleCall {
+  Logits logits;
+  std::vector<Settings> settings{Settings{}};
+  std::vector<int64_t> words{};  ///< If empty, seeds and offsets decide the draws.
+  std::vector<int64_t> seeds{0};
+  std::vector<int64_t> offsets{0};
+  std::optional<double> softcap{};
+  std::optional<int64_t> vocab_size{};
+  OperandStyle style{};
+  int threads = 0;
+};
+
+struct SampleResult {
+  std::vector<int64_t> token;
+  std::vector<float> logp;
+  std::vector<float> unfiltered_logp;
+};
+
+/// Greedy, no filter, each filter alone from its tightest to its loosest, and combinations.
+std::vector<Settings> varied_settings();
+/// Seeded random words.
+std::vector<int64_t> random_words(int64_t count, uint64_t seed = 0);
+/// The random word that stands for this uniform number.
+int64_t word_for(double uniform);
+/// The number that decides a row's draw.
+double uniform_for(const SampleCall& call, int64_t row);
+
+std::string describe(const SampleCall& call);
+std::string describe(const Settings& settings);
+
+SampleResult run(const SampleCall& call);
+SampleResult run(const Logits& logits, const SampleOptions& options, int threads = 0);
+
+/// The call gives the tokens and the bits of `want`, whose rows repeat.
+Fault check_bits(const SampleCall& call, const SampleResult& want);
+
+}  // namespace rollmark::test

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include "kernels/logits.h"
+#include "kernels/verdict.h"
+
+namespace rollmark::test {
+
+/// The parameter is a back end's name: "cuda", or one for each Highway target of this processor.
+class BackendTest : public testing::TestWithParam<std::string> {
+ public:
+  static std::vector<std::string> backends();
+  /// Ends the test's name in the back end's.
+  static std::string suffix(const testing::TestParamInfo<std::string>& info);
+
+ protected:
+  void SetUp() override;
+};
+
+testing::AssertionResult no_fault(const Fault& fault);
+
+}  // namespace rollmark::test
+
+/// Declares a suite whose TEST_Ps run on every back end. One whose name starts with `Large` is too
+/// heavy for compute-sanitizer.
+#define KERNEL_SUITE(Name)  \
+  using Name = BackendTest; \
+  INSTANTIATE_TEST_SUITE_P(, Name, testing::ValuesIn(BackendTest::backends()), BackendTest::suffix)
+
+/// Ends the test at its first fault, which keeps the log of a broken kernel short enough to read.
+#define ASSERT_NO_FAULT(fault) ASSERT_TRUE(no_fault(fault))
