@@ -60,8 +60,8 @@ struct SampleArgs {
 
 /// The lowest logit whose probability is at least `share` of that of the largest logit, `max`.
 /// It is finite and at most `max`, so "logit >= result" keeps the largest and drops -inf.
-ROLLMARK_PORTABLE_COLD float lowest_logit_with_share(float share, float max, float inverse_temperature,
-                                                float softcap) {
+ROLLMARK_PORTABLE_COLD float lowest_logit_with_share(float share, float max,
+                                                     float inverse_temperature, float softcap) {
   if (!(share > 0)) return -kLargestFloat;
   if (share >= 1) return max;
   const double drop = log(static_cast<double>(share)) / inverse_temperature;

@@ -6,12 +6,20 @@ if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
 endif()
 enable_language(CUDA)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cu)
-add_library(rollmark_cuda MODULE ${sources} monitor_nvml.cpp)
-set_target_properties(rollmark_cuda PROPERTIES CUDA_STANDARD 20 CUDA_RUNTIME_LIBRARY Static)
+set(CMAKE_CUDA_STANDARD 20)
+set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
 # Only the products written as fmaf are fused. Left to the compiler, two kernels that share a
 # formula could round it differently, and sample would lose selected_logp's bits.
-target_compile_options(rollmark_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--fmad=false>)
-target_link_libraries(rollmark_cuda PRIVATE rollmark_internal rollmark ${CMAKE_DL_LIBS})
+add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:--fmad=false>)
+
+# WGMMA exists on sm_90a alone.
+file(GLOB sources CONFIGURE_DEPENDS hopper/*.cu)
+add_library(rollmark_hopper OBJECT ${sources})
+set_target_properties(rollmark_hopper PROPERTIES CUDA_ARCHITECTURES 90a-real)
+target_link_libraries(rollmark_hopper PRIVATE rollmark_internal)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cu)
+add_library(rollmark_cuda MODULE ${sources} monitor_nvml.cpp)
+target_link_libraries(rollmark_cuda PRIVATE rollmark_hopper rollmark_internal rollmark ${CMAKE_DL_LIBS})
 # Keeps our copy of the CUDA runtime apart from PyTorch's.
 target_link_options(rollmark_cuda PRIVATE LINKER:--exclude-libs,ALL)

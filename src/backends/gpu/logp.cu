@@ -24,15 +24,16 @@ __global__ void __launch_bounds__(LOGP_BOUNDS)
     return;
   }
 
-  // Asked for now, so that it arrives while the row streams by.
-  const bool selects = writes && settings.column >= 0;
-  const uint32_t selected = selects ? row.data[settings.column * row.stride] : 0;
+  __shared__ int column;  // Waits here, to leave the registers to the loop.
+  if (writes) column = static_cast<int>(settings.column);
 
   const Softmax<kCapped> softmax{settings.inverse_temperature, args.in.softcap};
   for (int span = team.warp(); span < spans.count; span += team.warps()) {
     const Partial partial = reduce_span<kSums>(row, spans, span, softmax).partial;
     if (lane_index() == 0) team.in_block(0, partials[span]) = partial;
   }
+  const bool selects = writes && column >= 0;
+  const uint32_t selected = selects ? row.data[column * row.stride] : 0;
   team.sync();  // The leader has every partial.
   if (team.warp() > 0) return;
 

@@ -21,7 +21,8 @@ constexpr std::array kBrakes{Brake{0x04, "power cap"}, Brake{0x08, "hardware slo
 template <class... Arguments>
 bool call(void* library, const char* name, Arguments... arguments) {
   void* function = library != nullptr ? dlsym(library, name) : nullptr;
-  return function != nullptr && reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) == 0;
+  return function != nullptr &&
+         reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) == 0;
 }
 
 void* nvml() {

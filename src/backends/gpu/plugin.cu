@@ -27,7 +27,8 @@ Chip chip_of(int device) {
                       GPU(GetErrorString)(status) + "): build it again on this machine");
   }
   Chip chip{0, kLanes, largest_team(probe)};
-  check(GPU(DeviceGetAttribute)(&chip.processors, kProcessorCount, device), "describing the device");
+  check(GPU(DeviceGetAttribute)(&chip.processors, kProcessorCount, device),
+        "describing the device");
   return chip;
 }
 

@@ -21,7 +21,7 @@ ROLLMARK_DEVICE float filter(const ScannedRow<T, kCapped>& in, const SampleRow& 
     const float share = 0.99F * (1 - settings.top_p) * sum / in.row.columns;
     floor = fmaxf(fmaxf(floor, min_p_floor),
                   lowest_logit_with_share(share, total.max, settings.inverse_temperature,
-                                  in.softmax.softcap));
+                                          in.softmax.softcap));
     floor = lowest_within(in, floor, total.max,
                           {__float2ull_ru(settings.top_p * kWholeMass), kWholeMass / sum});
   }
@@ -67,9 +67,9 @@ __global__ void __launch_bounds__(kSamplerThreads, SAMPLER_BLOCKS)
 
   float floor = settings.greedy ? total.max : -kLargestFloat;
   const float min_p_floor =
-      settings.min_p > 0
-          ? lowest_logit_with_share(settings.min_p, total.max, settings.inverse_temperature, args.softcap)
-          : floor;
+      settings.min_p > 0 ? lowest_logit_with_share(settings.min_p, total.max,
+                                                   settings.inverse_temperature, args.softcap)
+                         : floor;
   int listed = INT32_MAX;
   if (shortlists) {
     floor = shortlist_floor(spans.count * kLanes, static_cast<int>(settings.top_k));
