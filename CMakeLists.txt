@@ -1,6 +1,21 @@
 cmake_minimum_required(VERSION 3.25)
-project(rollmark VERSION 0.1.0 LANGUAGES CXX)
+file(STRINGS pyproject.toml version REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(rollmark VERSION ${version} LANGUAGES CXX)
 
+if(SKBUILD_STATE STREQUAL sdist)
+  include(cmake/WriteStamp.cmake)
+  return()
+endif()
+
+# pip is given no options, so a wheel has the CUDA back end wherever that can be built.
+if(SKBUILD AND NOT DEFINED ROLLMARK_CUDA)
+  include(CheckLanguage)
+  check_language(CUDA)
+  if(CMAKE_CUDA_COMPILER)
+    set(ROLLMARK_CUDA ON CACHE BOOL "")
+  endif()
+endif()
 option(ROLLMARK_CUDA "Build the CUDA back end" OFF)
 option(ROLLMARK_PYTHON "Build the Python modules" OFF)
 option(ROLLMARK_TESTS "Build the tests" OFF)
@@ -34,6 +49,11 @@ foreach(part support backends/cpu ops backends/gpu reference shapes records repo
     add_subdirectory(src/${part})
   endif()
 endforeach()
+include(cmake/Install.cmake)
+
+# Everything but the tests.
+add_custom_target(product)
+add_dependencies(product rollmark_cli ${ROLLMARK_LIBRARIES})
 if(ROLLMARK_PYTHON)
   add_subdirectory(python)
 endif()

@@ -1,9 +1,45 @@
+# Each library is an installed copy, else the one that `make offline` put in .deps, else a pinned
+# release, fetched.
+include(FetchContent)
+list(APPEND CMAKE_SYSTEM_PREFIX_PATH ${PROJECT_SOURCE_DIR}/.deps)
+
+# rollmark_dependency(PACKAGE MIN_VERSION GITHUB_REPOSITORY TAG [ITS_OPTION_TO_TURN_OFF...])
+macro(rollmark_dependency package version repository tag)
+  find_package(${package} ${version} CONFIG QUIET)
+  if(NOT ${package}_FOUND)
+    message(STATUS "${package} ${version} is not installed: fetching ${repository} ${tag}")
+    block()
+      set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)
+      foreach(option BUILD_SHARED_LIBS BUILD_TESTING ${ARGN})
+        set(${option} OFF)
+      endforeach()
+      FetchContent_Declare(${package} SYSTEM
+        URL https://github.com/${repository}/archive/${tag}.tar.gz)
+      FetchContent_MakeAvailable(${package})
+    endblock()
+  endif()
+endmacro()
+
 find_package(Threads REQUIRED)
-find_package(hwy REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(CLI11 REQUIRED)
+rollmark_dependency(hwy 1.0.3 google/highway 1.0.7
+  HWY_ENABLE_CONTRIB HWY_ENABLE_EXAMPLES HWY_ENABLE_INSTALL HWY_ENABLE_TESTS)
+if(NOT TARGET hwy::hwy)
+  add_library(hwy::hwy ALIAS hwy)
+endif()
+rollmark_dependency(fmt 9.1 fmtlib/fmt 9.1.0 FMT_INSTALL)
+rollmark_dependency(nlohmann_json 3.11 nlohmann/json v3.11.3)
+rollmark_dependency(CLI11 2.1 CLIUtils/CLI11 v2.4.2)
 if(ROLLMARK_TESTS)
-  find_package(GTest REQUIRED)
-  find_package(rapidcheck REQUIRED)
+  rollmark_dependency(GTest 1.12 google/googletest v1.14.0 INSTALL_GTEST)
+  rollmark_dependency(rapidcheck "" emil-e/rapidcheck ff6af6fc683159deb51c543b065eba14dfcf329b)
+endif()
+
+# ROLLMARK_CHART_JS: the file chart.min.js, which is built into the program for the dashboard.
+find_file(ROLLMARK_CHART_JS chart.min.js
+  PATHS ${CMAKE_PREFIX_PATH} ${CMAKE_SYSTEM_PREFIX_PATH} PATH_SUFFIXES share/javascript/chart.js)
+if(NOT ROLLMARK_CHART_JS)
+  message(STATUS "Chart.js is not installed: fetching 3.9.1")
+  FetchContent_Declare(chart_js URL https://registry.npmjs.org/chart.js/-/chart.js-3.9.1.tgz)
+  FetchContent_MakeAvailable(chart_js)
+  set(ROLLMARK_CHART_JS ${chart_js_SOURCE_DIR}/dist/chart.min.js)
 endif()

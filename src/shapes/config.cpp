@@ -36,7 +36,11 @@ Config::Config(const JsonObject& file) : file_(file) {
   }
   const std::string untyped = file_.has("dim") ? "params" : "";  // Meta's params.json.
   family_name_ = file_.text("model_type").value_or(file.text("model_type").value_or(untyped));
-  family_ = find_family(family_name_).value_or(JsonObject());
+  if (std::optional<JsonObject> family = find_family(family_name_)) {
+    family_ = std::move(*family);
+  } else if (!family_name_.empty()) {
+    note(fmt::format("No defaults are known for model_type {}.", json_string(family_name_)));
+  }
 }
 
 bool Config::mentions(Keys keys) const {
@@ -77,15 +81,12 @@ std::optional<int64_t> Config::size(Keys keys, Conflict conflict) {
   return chosen;
 }
 
-int64_t Config::required_size(Keys keys, Conflict conflict) {
+int64_t Config::required_size(std::string_view name, Keys keys, Conflict conflict) {
   // transformers omits defaults from a nested section. A whole file without this value is damaged.
   if (nested_ || mentions(keys)) {
     if (const std::optional<int64_t> value = size(keys, conflict)) return *value;
   }
-  std::string names;
-  for (const std::string_view key : keys)
-    names += fmt::format("{}{}", names.empty() ? "" : ", ", key);
-  throw InvalidArgument(fmt::format("it has no value for any of {}", names));
+  throw InvalidArgument(fmt::format("it has no {}, under any name that is known", name));
 }
 
 std::optional<double> Config::number(Keys keys) {

@@ -30,7 +30,7 @@ class Config {
   std::optional<int64_t> size(Keys keys, Conflict conflict = Conflict::kFirstWins);
 
   /// The same for a size that every model has. Throws InvalidArgument if it is missing.
-  int64_t required_size(Keys keys, Conflict conflict);
+  int64_t required_size(std::string_view name, Keys keys, Conflict conflict);
 
   std::optional<double> number(Keys keys);
   std::optional<bool> flag(std::string_view key);

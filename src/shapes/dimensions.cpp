@@ -79,7 +79,7 @@ int64_t read_vocab(Config& config) {
         "vocab_size is -1, which leaves it to the tokenizer: write the real size (32000 for Llama "
         "2)");
   }
-  const int64_t vocab = config.required_size(kVocab, kFirstWins);
+  const int64_t vocab = config.required_size("vocab_size", kVocab, kFirstWins);
   if (!config.file().has("ssm_cfg")) return vocab;
   // Mamba's own format gives the size before padding.
   const int64_t padded = round_up(vocab, config.size({"pad_vocab_size_multiple"}).value_or(1));
@@ -207,7 +207,7 @@ std::optional<double> read_softcap(Config& config) {
 ModelProfile read_dimensions(std::string_view text) {
   Config config(JsonObject::parse(text));
   ModelProfile profile;
-  profile.hidden_size = config.required_size(kHidden, kRefuse);
+  profile.hidden_size = config.required_size("hidden_size", kHidden, kRefuse);
   profile.vocab_size = read_vocab(config);
   read_attention(config, profile);
   read_mlp(config, profile);

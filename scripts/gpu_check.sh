@@ -1,0 +1,70 @@
+#!/usr/bin/env bash
+# Checks Rollmark on a host with an NVIDIA GPU. Needs no network (see `make offline`).
+#
+#   scripts/gpu_check.sh [STAGE...]
+#
+#   kernels    the C++ kernel tests, on the GPU
+#   python     the Python tests that use the GPU
+#   memcheck   the kernel tests under compute-sanitizer, but for the large ones
+#   racecheck  the same, looking for races in shared memory
+#   bench      the default benchmark, checked, with its dashboard; BENCH_ARGS adds flags
+#
+# It builds first, and runs every stage unless some are named. A stage that fails does not stop the
+# others. Logs and records go to $OUTPUT_DIR (reports/gpu-check).
+set -uo pipefail
+cd "$(dirname "$0")/.." || exit
+
+export ROLLMARK_OFFLINE=${ROLLMARK_OFFLINE:-1} ROLLMARK_REQUIRE_GPU=1 PYTHONUNBUFFERED=1
+output=${OUTPUT_DIR:-reports/gpu-check}
+
+# GoogleTest passes when its filter matches nothing.
+kernel_tests() {
+  local filter=$1
+  shift
+  if [[ $(build/bin/test_kernels --gtest_filter="$filter" --gtest_list_tests) != *cuda* ]]; then
+    echo "No test matches $filter: is the CUDA back end built?"
+    return 1
+  fi
+  "$@" build/bin/test_kernels --gtest_filter="$filter" --gtest_brief=1
+}
+
+sanitize() {
+  kernel_tests '*cuda*:-Large*:*/Large*' compute-sanitizer --tool "$1" --error-exitcode 1
+}
+
+stage_kernels() { kernel_tests '*cuda*'; }
+stage_python() { .venv/bin/python -m pytest -q -k cuda; }
+stage_memcheck() { sanitize memcheck; }
+stage_racecheck() { sanitize racecheck; }
+
+stage_bench() {
+  local records=$output/bench.jsonl status=0 flags
+  read -ra flags <<<"${BENCH_ARGS:-}"
+  rm -f "$records"
+  .venv/bin/rollmark run --device cuda --output "$records" "${flags[@]}" || status=1
+  .venv/bin/rollmark check "$records" || status=1
+  .venv/bin/rollmark report "$records" --output "$output/dashboard.html" || status=1
+  return $status
+}
+
+(($# > 0)) || set -- kernels python memcheck racecheck bench
+for stage; do
+  if ! declare -F "stage_$stage" >/dev/null; then
+    sed -n '2,/^set /s/^# \?//p' "scripts/${0##*/}" >&2
+    exit 2
+  fi
+done
+
+purpose=test
+[[ $* == bench ]] && purpose=run
+mkdir -p "$output" && python3 scripts/prepare.py $purpose || exit
+
+summary=() status=0
+for stage; do
+  echo "== $stage"
+  SECONDS=0 verdict=passed
+  "stage_$stage" 2>&1 | tee "$output/$stage.log" || verdict=FAILED status=1
+  summary+=("$stage $verdict in $SECONDS s")
+done
+printf '%s\n' "${summary[@]}"
+exit $status
