@@ -1,0 +1,132 @@
+#include "report/dashboard/headline.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <tuple>
+
+#include "report/dashboard/order.h"
+#include "report/format.h"
+#include "report/ratios.h"
+
+namespace rollmark::report {
+namespace {
+
+constexpr double kTypicalTokens = 4096;
+constexpr double kTypicalDecodeBatch = 128;
+
+bool is_ours(const Result* result) {
+  return result != nullptr && result->what().provider == kFused;
+}
+
+const Result* subject_of(ResultSpan problem) {
+  const Result& first = problem.front();
+  if (is_ours(&first) && first.may_headline()) return &first;
+  const Result* challenger = fastest_except(problem, kNative);
+  return challenger != nullptr ? challenger : fastest_except(problem, kFused);
+}
+
+/// The headline case is the one for which this is least.
+auto oddness(ResultSpan problem) {
+  const Result* subject = subject_of(problem);
+  const Case& what = problem.front().what();
+  const double typical = size_of(what, "seq_len") > 1 ? kTypicalTokens : kTypicalDecodeBatch;
+  const auto tokens = static_cast<double>(std::max<int64_t>(what.tokens(), 1));
+  return std::tuple(
+      !is_ours(subject), subject == nullptr || !subject->speedup(), subject == nullptr,
+      std::ranges::none_of(problem, [](const Result& result) { return is_timed(*result.record); }),
+      distance_from_default(what), -size_of(what, "vocab"), std::abs(std::log2(tokens / typical)));
+}
+
+Highlight highlight_of(ResultSpan results) {
+  const ResultSpan problem = std::ranges::min(split(results, same_problem), {}, oddness);
+  return {results, problem, subject_of(problem)};
+}
+
+std::string caveat_of(ResultSpan results, bool has_headline) {
+  int64_t unverified = 0;
+  std::map<std::string_view, std::string_view> examples;
+  for (const Result& result : results) {
+    if (result.record->status != Status::kPass || result.verified()) continue;
+    ++unverified;
+    for (const Violation& violation : result.violations) {
+      examples.try_emplace(violation.rule, violation.detail);
+    }
+  }
+  if (unverified == 0) {
+    if (has_headline) return "";
+    const Result& first = results.front();
+    return fmt::format("No headline, since no case passed. The first is {}: {}", first.state(),
+                       first.reason());
+  }
+  std::string why;
+  for (const auto& [rule, detail] : examples)
+    add_part(why, fmt::format("{} ({})", detail, rule), "; ");
+  return fmt::format("{} {}: {}. The figures are below, marked unverified.",
+                     has_headline ? "Left out of this headline:" : "No headline. Kept out of it:",
+                     format_count(unverified, "unverified result"), why);
+}
+
+Headline headline_of(ResultSpan results) {
+  const auto newest = std::ranges::max_element(results, {}, [](const Result& result) {
+    return std::pair<bool, std::string_view>(result.verified(), result.environment().date);
+  });
+  Headline headline{&newest->environment()};
+  for (const ResultSpan workload : split(results, same_workload)) {
+    headline.highlights.push_back(highlight_of(workload));
+  }
+  const bool has_ours = std::ranges::any_of(headline.highlights, is_ours, &Highlight::subject);
+  for (const Highlight& highlight : headline.highlights) {
+    if (has_ours ? is_ours(highlight.subject) : highlight.subject != nullptr) {
+      headline.featured.push_back(highlight);
+    }
+  }
+  headline.caveat = caveat_of(results, !headline.featured.empty());
+  return headline;
+}
+
+}  // namespace
+
+std::string Highlight::label() const {
+  const Case& what = problem.front().what();
+  Params params = what.params;
+  std::erase_if(params,
+                [](const auto& param) { return param == Params::value_type("temperature", 1.0); });
+  return join_parts({what.model.value_or(format_shape(what.shape)),
+                     what.model ? format_count(what.tokens(), "token") : "", what.dtype,
+                     format_params(params)});
+}
+
+std::string Highlight::range() const {
+  std::vector<double> speedups;
+  int64_t lost = 0;
+  for (const Result& result : results) {
+    if (!result.verified() || result.what().provider != subject->what().provider) continue;
+    if (const auto speedup = result.speedup()) speedups.push_back(*speedup);
+    if (result.record->status != Status::kPass) ++lost;
+  }
+  std::string text;
+  if (speedups.size() > 1) {
+    const auto [least, most] = std::ranges::minmax(speedups);
+    text = fmt::format("{} to {} in {}", format_speedup(least), format_speedup(most),
+                       format_count(std::ssize(speedups), "case"));
+  }
+  if (lost > 0) add_part(text, format_count(lost, "case") + " did not pass", "; ");
+  return text;
+}
+
+std::string Headline::device() const {
+  return environment->device.empty() ? environment->id : environment->device;
+}
+
+std::vector<Headline> headlines_of(const Results& results) {
+  std::vector<Headline> headlines;
+  for (const ResultSpan environment : split(results.latest(), same_environment)) {
+    headlines.push_back(headline_of(environment));
+  }
+  return headlines;
+}
+
+}  // namespace rollmark::report

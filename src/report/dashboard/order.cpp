@@ -1,0 +1,93 @@
+#include "report/dashboard/order.h"
+
+#include <algorithm>
+#include <array>
+#include <compare>
+#include <map>
+
+#include "report/ratios.h"
+#include "shapes/profile.h"
+
+namespace rollmark::report {
+namespace {
+
+size_t rank_in(std::span<const std::string_view> names, std::string_view name) {
+  return static_cast<size_t>(std::ranges::find(names, name) - names.begin());
+}
+
+size_t device_rank(const Environment& environment) {
+  const auto target = std::ranges::find_if(
+      targets(), [&](const Target& candidate) { return candidate.is(environment.device); });
+  return static_cast<size_t>(target - targets().begin()) +
+         (environment.device_kind == "cpu" ? 1 : 0);
+}
+
+/// Compared field by field, so that sorting looks nothing up.
+struct Place {
+  size_t device_rank;
+  std::string_view environment;
+  size_t workload_rank;
+  std::string_view workload;
+  size_t distance;
+  int64_t minus_vocab;
+  std::string_view series;
+  int64_t tokens;
+  int64_t batch;
+  int64_t seq_len;
+  size_t provider_rank;
+  std::string_view provider;
+  std::string_view date;
+  size_t index;
+
+  auto operator<=>(const Place&) const = default;
+};
+
+}  // namespace
+
+size_t workload_rank(std::string_view workload) {
+  static constexpr auto kFirst = std::to_array<std::string_view>(
+      {"logp", "sampling", "logp-train", "linear-logp", "linear-logp-train"});
+  return rank_in(kFirst, workload);
+}
+
+size_t distance_from_default(const Case& what) {
+  static const Params kDefaults{
+      {"top_k", 50.0}, {"top_p", 0.9}, {"temperature", 1.0}, {"distribution", "peaked"}};
+  size_t distance = what.dtype == "bfloat16" ? 0 : 10;
+  if (what.model != kDefaultModel) distance += what.model ? 100 : 200;
+  for (const auto& [name, value] : what.params) {
+    const auto usual = kDefaults.find(name);
+    if (usual != kDefaults.end() && usual->second != value) ++distance;
+  }
+  return distance;
+}
+
+int64_t size_of(const Case& what, std::string_view name) {
+  const auto found = what.shape.find(name);
+  return found == what.shape.end() ? 0 : std::max<int64_t>(found->second, 0);
+}
+
+std::vector<Result> in_reading_order(std::vector<Result> results) {
+  static constexpr std::array kFirstProviders{kFused, kNative};
+  std::map<std::string_view, size_t> device_ranks;
+  std::vector<Place> places;
+  places.reserve(results.size());
+  for (const Result& result : results) {
+    const Case& what = result.what();
+    const Environment& environment = result.environment();
+    const auto [device, is_new] = device_ranks.try_emplace(environment.id);
+    if (is_new) device->second = device_rank(environment);
+    places.push_back({device->second, environment.id, workload_rank(what.workload), what.workload,
+                      distance_from_default(what), -size_of(what, "vocab"), result.series,
+                      what.tokens(), size_of(what, "batch"), size_of(what, "seq_len"),
+                      rank_in(kFirstProviders, what.provider), what.provider, environment.date,
+                      places.size()});
+  }
+  std::sort(places.begin(), places.end());
+  std::vector<Result> ordered;
+  ordered.reserve(results.size());
+  for (const Place& place : places) ordered.push_back(std::move(results[place.index]));
+  return ordered;
+}
+
+}  // namespace rollmark::report

@@ -1,0 +1,44 @@
+// Unpacks what html_data.cpp wrote. There, a text is an index into one list.
+const TEXT_FIELDS = [
+  "environment", "model", "workload", "dtype", "provider", "status", "reason", "series", "shape",
+  "commit", "date",
+];
+const NUMBER_FIELDS = ["tokens", "latency", "throughput", "floor", "memory", "extraMemory"];
+
+function readData(json) {
+  const [latest, history, pending, tables, texts] = JSON.parse(json);
+
+  function readResult(packed) {
+    const result = {};
+    TEXT_FIELDS.forEach((field, i) => (result[field] = texts[packed[i]]));
+    NUMBER_FIELDS.forEach((field, i) => (result[field] = packed[TEXT_FIELDS.length + i]));
+    return result;
+  }
+
+  const parts = [latest, history, pending].map((part) => part.map(readResult));
+  const all = parts.flat();
+  return {
+    latest: parts[0],
+    history: parts[1],
+    pending: parts[2],
+    tables: tables.map((table) => ({ id: texts[table[0]], rows: table.slice(1) })),
+    anyResultOf: (row, test) => row[0].some((index) => test(all[index])),
+    cellOf(row, column) {
+      const cell = row[column + 1];
+      const [text, style = "", note = ""] = Array.isArray(cell)
+        ? cell.map((index) => texts[index])
+        : [texts[cell]];
+      return { text, style, note };
+    },
+  };
+}
+
+function groupBy(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key).push(item);
+  }
+  return groups;
+}

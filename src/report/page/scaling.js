@@ -1,0 +1,89 @@
+// Latency, throughput and peak memory against token count, each with its physical limit.
+const SCALING_CHARTS = [
+  { field: "latency", limit: "floor", limitOf: ({ floor }) => floor, best: Math.min },
+  {
+    field: "throughput",
+    limit: "floor",
+    limitOf: ({ tokens, floor }) => floor && (tokens / floor) * 1000,
+    best: Math.max,
+  },
+  {
+    field: "memory",
+    limit: "inputs alone",
+    limitOf: ({ memory, extraMemory }) => (extraMemory === null ? null : memory - extraMemory),
+    best: Math.min,
+  },
+];
+const MAX_GAPS = 8;
+const MAX_TICKS = 8;
+
+function tokenPoint(tokens, y) {
+  return { x: tokens, y, title: `${count(tokens)} tokens` };
+}
+
+function limitLine(results, { limit, limitOf, best }) {
+  const known = results.filter((result) => limitOf(result) > 0);
+  const points = [...groupBy(known, (result) => result.tokens)].map(([tokens, members]) =>
+    tokenPoint(tokens, members.map(limitOf).reduce((a, b) => best(a, b))));
+  return {
+    label: limit,
+    data: plottable(points),
+    borderColor: themeColor("text"),
+    borderDash: [5, 4],
+    borderWidth: 1,
+    pointRadius: 0,
+    pointStyle: "line",
+    order: -1,
+  };
+}
+
+// Ticks at the token counts that were run, if they are few.
+function tokenAxis(results) {
+  const counts = [...new Set(results.map((result) => result.tokens))].sort((a, b) => a - b);
+  return {
+    type: "logarithmic",
+    title: "tokens",
+    min: counts[0] / 1.25,
+    max: counts.at(-1) * 1.25,
+    ticks: { callback: count, autoSkip: counts.length > MAX_TICKS },
+    afterBuildTicks(scale) {
+      if (counts.length <= MAX_TICKS) scale.ticks = counts.map((value) => ({ value }));
+    },
+  };
+}
+
+// Ticks at powers of ten, or also at 2 and 5 times them if that would leave too few.
+const FIGURE_AXIS = {
+  type: "logarithmic",
+  ticks: { callback: figure },
+  afterBuildTicks(scale) {
+    const digits = scale.max / scale.min > 300 ? "1" : "125";
+    const round = scale.ticks.filter(({ value }) => digits.includes(value.toExponential(0)[0]));
+    if (round.length > 1) scale.ticks = round;
+  },
+};
+
+function gapItems(results) {
+  const gaps = results.filter((result) => result.latency === null);
+  const items = gaps.slice(0, MAX_GAPS).map(({ status, provider, tokens, reason }) =>
+    element("li", {}, badge(status), ` ${provider} at ${count(tokens)} tokens: ${reason}`));
+  const cut = gaps.length - items.length;
+  return cut > 0 ? [...items, element("li", {}, `And ${count(cut)} more in the tables.`)] : items;
+}
+
+function startScaling(section, results) {
+  const keyOf = (result) => `${result.workload} · ${result.series} · ${result.environment}`;
+  return startPicker(section, results, keyOf, (series) => {
+    const timed = series.some((result) => result.latency !== null);
+    section.querySelector(".empty").hidden = timed;
+    section.querySelector(".plots").hidden = !timed;
+    section.querySelector(".gaps").replaceChildren(...gapItems(series));
+    if (!timed) return;
+    section.querySelectorAll("canvas").forEach((canvas, i) => {
+      const chart = SCALING_CHARTS[i];
+      const pointOf = (result) => tokenPoint(result.tokens, result[chart.field]);
+      const lines = [...providerLines(series, pointOf), limitLine(series, chart)];
+      plot(canvas, lines.filter((line) => line.data.length > 0), tokenAxis(series), FIGURE_AXIS);
+    });
+  });
+}

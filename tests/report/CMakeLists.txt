@@ -1,0 +1,1 @@
+rollmark_test(report rollmark_report)

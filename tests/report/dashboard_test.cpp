@@ -1,0 +1,135 @@
+#include "report/dashboard/dashboard.h"
+
+#include <gmock/gmock.h>
+
+#include <algorithm>
+
+#include "made_up.h"
+
+namespace rollmark::report {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using Texts = std::vector<std::string>;
+
+/// A column's cells, without the rows that stand for pending devices unless asked.
+Texts column(const Table& table, const std::string& title, bool pending = false) {
+  const Column& found = table.columns.at(static_cast<size_t>(
+      std::ranges::find(table.columns, title, &Column::title) - table.columns.begin()));
+  Texts texts;
+  for (const Row& row : table.rows) {
+    if ((row.front()->state() == "pending") == pending) texts.push_back(found.cell(row).text);
+  }
+  return texts;
+}
+
+const Table& table(const Dashboard& dashboard, const std::string& title = "Selected LogP Results") {
+  const auto& sections = dashboard.sections;
+  return sections
+      .at(static_cast<size_t>(std::ranges::find(sections, title, &Section::title) -
+                              sections.begin()))
+      .table;
+}
+
+TEST(Headline, IsTheTypicalCaseAndNotTheBest) {
+  const std::vector records{made_up("native", 8), made_up("fused", 2), made_up("liger", 3),
+                            made_up("native", 100, 128), made_up("fused", 1, 128)};
+  const Dashboard dashboard(records);
+  const Table& summary = dashboard.summary.table;
+  EXPECT_THAT(column(summary, "Case"), ElementsAre("llama-3-8b, 4,096 tokens, bfloat16"));
+  EXPECT_THAT(column(summary, "Speed-up over Native"), ElementsAre("4.00x"));
+  EXPECT_THAT(column(summary, "Over Best Other"), ElementsAre("1.50x"));
+  EXPECT_THAT(column(summary, "Share of Floor"), ElementsAre("25%"));
+  EXPECT_THAT(column(summary, "Speed-up in All Cases"), ElementsAre("4.00x to 100x in 2 cases"));
+}
+
+TEST(Headline, OwnsUpToALossAndToAFailure) {
+  const std::vector records{made_up("native", 2, 2), made_up("fused", 4, 2), made_up("native", 8),
+                            ending_in(Status::kFail, made_up("fused", 1))};
+  const Dashboard dashboard(records);
+  EXPECT_THAT(column(dashboard.summary.table, "Speed-up over Native"), ElementsAre("0.500x"));
+  EXPECT_THAT(column(dashboard.summary.table, "Speed-up in All Cases"),
+              ElementsAre("1 case did not pass"));
+}
+
+TEST(Headline, LeavesOutUnverifiedResultsAndSaysWhy) {
+  const std::vector records{dirty(made_up("native", 8)), dirty(made_up("fused", 2))};
+  const Dashboard dashboard(records);
+  EXPECT_THAT(dashboard.summary.table.rows, IsEmpty());
+  EXPECT_THAT(dashboard.headlines.at(0).caveat, HasSubstr("dirty-commit"));
+  EXPECT_THAT(column(table(dashboard), "Status"), ElementsAre("unverified", "unverified"));
+  EXPECT_THAT(column(table(dashboard), "Speed-up"), ElementsAre("4.00x", "1.00x"));
+}
+
+TEST(Headline, NeverRestsOnAnUnverifiedBaseline) {
+  const std::vector records{dirty(made_up("native", 8)), made_up("fused", 2)};
+  const Dashboard dashboard(records);
+  EXPECT_THAT(column(dashboard.summary.table, "Speed-up over Native"), ElementsAre("-"));
+  EXPECT_THAT(column(dashboard.summary.table, "Over Best Other"), ElementsAre("-"));
+}
+
+TEST(Headline, NamesTheProviderWhereOursDidNotRun) {
+  const std::vector records{made_up("native", 8), made_up("liger", 4),
+                            ending_in(Status::kBlocked, made_up("fused", 1))};
+  EXPECT_THAT(column(Dashboard(records).summary.table, "Provider"), ElementsAre("liger"));
+}
+
+TEST(Tables, ShowTheLatestResultAndKeepTheRestAsHistory) {
+  const std::vector records{later(made_up("fused", 3)), made_up("fused", 2), made_up("native", 8)};
+  const Dashboard dashboard(records);
+  EXPECT_THAT(column(table(dashboard), "Latency (ms)"), ElementsAre("3.00", "8.00"));
+  EXPECT_THAT(column(dashboard.history.table, "Commit"), ElementsAre("aaaaaaa", "bbbbbbb"));
+  EXPECT_THAT(column(dashboard.history.table, "Change"), ElementsAre("-", "+50.0%"));
+}
+
+TEST(Tables, AnUnverifiedResultDoesNotHideAVerifiedOne) {
+  const std::vector records{made_up("fused", 2), dirty(later(made_up("fused", 1)))};
+  const Dashboard dashboard(records);
+  EXPECT_THAT(column(table(dashboard), "Status"), ElementsAre("pass", "unverified"));
+  EXPECT_THAT(column(dashboard.summary.table, "Latency (ms)"), ElementsAre("2.00"));
+}
+
+TEST(Tables, AResultThatDidNotPassShowsItsStatusAndNoFigure) {
+  const std::vector records{ending_in(Status::kOom, made_up("native", 8)), made_up("fused", 2),
+                            ending_in(Status::kFail, made_up("liger", 1))};
+  const Dashboard dashboard(records);
+  EXPECT_THAT(column(table(dashboard), "Latency (ms)"), ElementsAre("2.00", "oom", "fail"));
+  EXPECT_THAT(column(table(dashboard), "Speed-up"), ElementsAre("native oom", "oom", "fail"));
+}
+
+TEST(Tables, TargetsArePendingUntilTheyHaveAResultForThatWorkload) {
+  const std::vector records{made_up("fused", 2), on_h200(made_up("fused", 2))};
+  const Dashboard dashboard(records);
+  const auto absent = testing::UnorderedElementsAre("mi300x", "max-1100", "atlas-900-a2");
+  EXPECT_THAT(column(table(dashboard, "Environment Matrix"), "Environment ID", true), absent);
+  EXPECT_THAT(column(table(dashboard), "Environment", true), absent);
+  EXPECT_THAT(
+      column(table(dashboard), "Command", true),
+      testing::Contains("rollmark run --device rocm --workloads logp --output-dir results/mi300x"));
+  EXPECT_EQ(column(table(dashboard, "Sampling Results"), "Latency (ms)", true),
+            Texts(5, "pending"));
+}
+
+TEST(Tables, AnUnknownWorkloadShowsAllItsSettings) {
+  std::vector records{made_up("native", 2)};
+  records[0].what.workload = "routing";
+  records[0].what.shape["experts"] = 64;
+  records[0].what.params["capacity"] = 1.25;
+  EXPECT_THAT(column(table(Dashboard(records), "routing Results"), "Other Settings"),
+              ElementsAre("experts=64 capacity=1.25"));
+}
+
+TEST(Matrix, JoinsIdenticalCasesOnly) {
+  std::vector records{made_up("fused", 2), on_h200(made_up("fused", 1))};
+  EXPECT_THAT(column(Dashboard(records).matrix.table, "NVIDIA H200"), ElementsAre("1.00"));
+
+  records[1].what.params["distribution"] = "flat";
+  const Dashboard apart(records);
+  EXPECT_THAT(column(apart.matrix.table, "NVIDIA H100 80GB HBM3"),
+              testing::UnorderedElementsAre("2.00", "pending"));
+}
+
+}  // namespace
+}  // namespace rollmark::report
