@@ -179,6 +179,7 @@ class CsvReader {
       throw InvalidArgument(fmt::format("this row has {} cells, and the header has {}",
                                         cells_.size(), layout_.size()));
     }
+    if (cell("status").empty()) throw InvalidArgument("status is empty");
     row_ = {};
     if (const auto schema = position_.find("schema"); schema != position_.end()) {
       read_cell(schema->second);

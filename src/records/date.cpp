@@ -132,7 +132,7 @@ std::optional<int64_t> time_of_number(std::string text) {
 std::optional<int64_t> time_of(const Spelling& spelling, DateOrder order, std::string_view date) {
   std::vector<int> values;
   for (const std::string_view digits : spelling.numbers) values.push_back(value_of(digits));
-  if (!starts_with_year(spelling)) std::ranges::rotate(values, values.end() - 1);
+  if (!starts_with_year(spelling)) std::rotate(values.begin(), values.end() - 1, values.end());
   if (spelling.named_month != 0) {
     values.insert(values.begin() + 1, spelling.named_month);
   } else if (!starts_with_year(spelling)) {

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "records/read.h"
+
+namespace rollmark::cli {
+
+/// Reads files and folders, and prints what was skipped. Throws InvalidArgument if they hold no
+/// record, since a gate that saw nothing has not been passed.
+RecordSet load_results(const std::vector<std::string>& paths);
+
+}  // namespace rollmark::cli

@@ -1,0 +1,78 @@
+#include "report/check.h"
+
+#include "records/fixtures.h"
+
+namespace rollmark::report {
+namespace {
+
+using testing::ElementsAre;
+using testing::IsEmpty;
+using Change = void (*)(Record&);
+
+std::vector<std::string> broken_after(Change change) {
+  Record record = good_record();
+  change(record);
+  std::vector<std::string> rules;
+  for (const Violation& violation : broken_rules(record)) rules.emplace_back(violation.rule);
+  return rules;
+}
+
+void block(Record& r) {
+  r = {.what = r.what,
+       .status = Status::kBlocked,
+       .limitation = "No GPU.",
+       .command = r.command,
+       .environment = {
+           .id = "none", .commit = "0123abc", .dirty = false, .date = r.environment.date}};
+}
+
+TEST(Check, AcceptsWhatMayBePublished) {
+  const std::vector<Change> changes{
+      [](Record&) {},
+      block,
+      [](Record& r) { r.floor_ms = 0.11; },
+      [](Record& r) { r.verified_rows = 64; },
+      [](Record& r) { r.backend = "cuda-wgmma"; },
+      [](Record& r) { r.backend = "hip"; },
+      [](Record& r) { r.backend = "sycl-opencl"; },
+      [](Record& r) { r.what.provider = "native", r.backend = "pytorch-eager"; },
+      [](Record& r) {
+        r.backend = "cpu-avx2";
+        r.environment.device_kind = "cpu";
+        r.environment.driver = r.environment.runtime = r.environment.pytorch = "";
+      }};
+  for (size_t i = 0; i < changes.size(); ++i) EXPECT_THAT(broken_after(changes[i]), IsEmpty()) << i;
+}
+
+TEST(Check, NamesTheOneRuleThatIsBroken) {
+  const std::vector<std::pair<const char*, Change>> faults{
+      {"missing-field", [](Record& r) { r.what.dtype = ""; }},
+      {"missing-field", [](Record& r) { r.command = " "; }},
+      {"missing-field", [](Record& r) { r.environment.driver = ""; }},
+      {"missing-field", [](Record& r) { r.latency_ms.reset(); }},
+      {"missing-field", [](Record& r) { r.peak_vram_gb.reset(); }},
+      {"missing-field", [](Record& r) { r.floor_ms.reset(); }},
+      {"missing-field", [](Record& r) { block(r), r.limitation = ""; }},
+      {"dirty-commit", [](Record& r) { r.environment.dirty = true; }},
+      {"unknown-commit", [](Record& r) { r.environment.commit = "unknown"; }},
+      {"unknown-commit", [](Record& r) { r.environment.dirty.reset(); }},
+      {"fused-backend", [](Record& r) { r.backend = "pytorch-eager"; }},
+      {"fused-backend", [](Record& r) { r.backend = "cudagraphs"; }},
+      {"unverified", [](Record& r) { r.max_error.reset(); }},
+      {"unverified", [](Record& r) { r.verified_rows = 63; }},
+      {"below-floor", [](Record& r) { r.floor_ms = 0.112; }},
+      {"throughput", [](Record& r) { r.tokens_per_sec = 1.1e7; }},
+      {"throughput", [](Record& r) { r.what.workload = "sampling"; }},
+      {"latency",
+       [](Record& r) {
+         r.samples_ms = {0.1, 0.2, 0.2};
+       }},
+      {"smoke", [](Record& r) { r.smoke = true; }},
+      {"imported", [](Record& r) { r.imported_from = "RL-Kernel"; }}};
+  for (size_t i = 0; i < faults.size(); ++i) {
+    EXPECT_THAT(broken_after(faults[i].second), ElementsAre(faults[i].first)) << i;
+  }
+}
+
+}  // namespace
+}  // namespace rollmark::report

@@ -1,0 +1,172 @@
+#include "report/compare.h"
+
+#include <cmath>
+#include <random>
+
+#include "records/fixtures.h"
+
+namespace rollmark::report {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using Records = std::vector<Record>;
+
+/// 21 samples, spread evenly over `ms` plus and minus that share of it.
+Record taking(double ms, double spread = 0.002) {
+  std::vector<double> samples;
+  for (int i = -10; i <= 10; ++i) samples.push_back(ms * (1 + spread * i / 10));
+  return timed(good_record(), samples);
+}
+
+Record with(Record record, void (*change)(Record&)) {
+  change(record);
+  return record;
+}
+
+std::string_view verdict(const Record& base, const Record& current, double threshold = 0.05) {
+  return to_string(compare_latency(base, current, threshold).verdict);
+}
+
+std::vector<std::string> regressions(const Records& base, const Records& current,
+                                     const CompareOptions& options = {}) {
+  std::vector<std::string> all;
+  for (const Comparison& one : compare(base, current, options)) {
+    all.insert(all.end(), one.regressions.begin(), one.regressions.end());
+  }
+  return all;
+}
+
+TEST(Latency, Verdicts) {
+  EXPECT_EQ(verdict(taking(1), taking(1.1)), "slower");
+  EXPECT_EQ(verdict(taking(1), taking(0.9)), "faster");
+  EXPECT_EQ(verdict(taking(1), taking(1.04)), "same");
+  EXPECT_EQ(verdict(taking(1), taking(1.1), 0.2), "same");
+  EXPECT_EQ(verdict(taking(1, 0.3), taking(1.1, 0.3)), "too noisy");
+  EXPECT_EQ(verdict(taking(1, 0.3), taking(1, 0.3)), "too noisy");
+  EXPECT_EQ(verdict(taking(1, 0.3), taking(2, 0.3)), "slower");
+  EXPECT_EQ(verdict(timed(good_record(), {1}), timed(good_record(), {2})), "too noisy");
+}
+
+TEST(Latency, AFewInterruptedSamplesChangeNothing) {
+  Record current = taking(1.1);
+  current.samples_ms[3] = current.samples_ms[9] = 50;
+  EXPECT_EQ(verdict(taking(1), current), "slower");
+}
+
+TEST(Latency, TimerJitterIsNoSlowdown) {
+  EXPECT_EQ(verdict(taking(0.005, 0), taking(0.00529, 0)), "too noisy");
+  EXPECT_EQ(verdict(taking(0.005, 0), taking(0.0055, 0)), "slower");
+}
+
+TEST(Latency, AFloorThatMovedAsFarPointsToTheMachine) {
+  EXPECT_EQ(verdict(taking(1), with(taking(1.1), [](Record& r) { r.floor_ms = 0.0044; })),
+            "too noisy");
+  EXPECT_EQ(verdict(taking(1), with(taking(1.1), [](Record& r) { r.floor_ms = 0.0036; })),
+            "slower");
+}
+
+/// A model of a GPU: each run drifts by 0.7% and up to 0.15 us, and its timer ticks every 32 ns.
+Records simulated_run(std::mt19937& random, double slowdown) {
+  std::normal_distribution<double> normal;
+  std::uniform_real_distribution<double> offset(-0.00015, 0.00015);
+  Records run;
+  for (int size = 0; size < 24; ++size) {
+    const double centre =
+        0.005 * std::pow(1.4, size) * slowdown * (1 + 0.007 * normal(random)) + offset(random);
+    std::vector<double> samples(20);
+    for (double& sample : samples) {
+      sample = centre * (1 + 0.005 * normal(random)) + 0.0001 * normal(random);
+      sample = std::round(sample / 32e-6) * 32e-6;
+    }
+    run.push_back(timed(good_record(), samples));
+    run.back().what.shape["vocab"] = size;
+  }
+  return run;
+}
+
+TEST(Gate, RarelyAlarmsOnOneBuildAndCatchesTenPercent) {
+  std::mt19937 random(1);
+  constexpr int kTrials = 200;
+  int false_alarms = 0;
+  size_t caught = 0;
+  for (int trial = 0; trial < kTrials; ++trial) {
+    const Records base = simulated_run(random, 1);
+    false_alarms += regressions(base, simulated_run(random, 1)).empty() ? 0 : 1;
+    caught += regressions(base, simulated_run(random, 1.1)).size();
+  }
+  EXPECT_LT(false_alarms, kTrials / 20);
+  EXPECT_GT(caught, 0.95 * 24 * kTrials);
+}
+
+TEST(Gate, FailsOnEachKindOfRegression) {
+  const Record base = good_record();
+  const auto after = [&](void (*change)(Record&)) {
+    return regressions({base}, {with(base, change)});
+  };
+  EXPECT_THAT(after([](Record&) {}), IsEmpty());
+  EXPECT_THAT(after([](Record& r) { r.what.params["temperature"] = 1.0; }),
+              ElementsAre("vanished"));
+  EXPECT_THAT(after([](Record& r) { r.backend = "x"; }),
+              ElementsAre("changed back end (cuda to x)"));
+  EXPECT_THAT(after([](Record& r) { r.peak_vram_gb = 1.4; }),
+              ElementsAre(HasSubstr("memory (peak")));
+  EXPECT_THAT(after([](Record& r) { r.extra_vram_gb = 0.01; }),
+              ElementsAre(HasSubstr("memory (extra")));
+  EXPECT_THAT(after([](Record& r) { r.extra_vram_gb = 0.001; }), IsEmpty());
+  EXPECT_THAT(after([](Record& r) {
+                r = {.what = r.what, .status = Status::kBlocked, .limitation = "No GPU"};
+              }),
+              ElementsAre("lost pass (blocked: No GPU)"));
+}
+
+TEST(Gate, NewCasesAndRegainedPassesAreWelcome) {
+  const Record oom = with(good_record(), [](Record& r) { r.status = Status::kOom; });
+  const Record other = with(good_record(), [](Record& r) { r.what.dtype = "float32"; });
+  EXPECT_THAT(regressions({oom}, {good_record(), other}), IsEmpty());
+}
+
+TEST(Gate, TakesTheLatestRecordOfACase) {
+  const Record later =
+      with(taking(2), [](Record& r) { r.environment.date = "2027-01-01T00:00:00Z"; });
+  EXPECT_THAT(regressions({taking(1)}, {later, taking(1)}), ElementsAre("slower"));
+  EXPECT_THAT(regressions({taking(1)}, {taking(2), taking(1)}), IsEmpty());
+}
+
+TEST(Gate, KeepsDevicesAndTimersApartUnlessAsked) {
+  const Record gpu = taking(1);
+  const Record cpu =
+      with(taking(9), [](Record& r) { r.environment.device = "CPU", r.backend = "cpu-avx2"; });
+  const Record host = with(gpu, [](Record& r) { r.timer = "host"; });
+  EXPECT_THAT(regressions({gpu, cpu}, {cpu, gpu}), IsEmpty());
+  EXPECT_THAT(refusal([&] { regressions({gpu}, {cpu}); }), HasSubstr("--allow-different-devices"));
+  EXPECT_THAT(refusal([&] { regressions({gpu}, {host}); }), HasSubstr("--allow-different-timers"));
+  EXPECT_THAT(regressions({gpu}, {cpu}, {.allow_different_devices = true}), ElementsAre("slower"));
+  EXPECT_THAT(regressions({gpu}, {host}, {.allow_different_timers = true}), IsEmpty());
+}
+
+TEST(Gate, PairsAnImportedRecordByItsShape) {
+  const Records base{
+      {.what = {"logp", "fused", {}, good_record().what.shape},
+       .status = Status::kPass,
+       .latency_ms = 1,
+       .imported_from = "RL-Kernel",
+       .environment = {.device = "Toy GPU"},
+       .unknown = {{"reported_latency_std_ms", "0.01"}, {"reported_repeat_iterations", "10"}}}};
+  const Records current{taking(0.5)};
+  EXPECT_THAT(comparison_markdown(compare(base, current, {.allow_different_timers = true}), 0.05),
+              HasSubstr("| faster; unverified (imported) |"));
+}
+
+TEST(Markdown, KeepsUsersTextInItsCell) {
+  const Records base{with(taking(1), [](Record& r) { r.what.model = "a|<script>\nb"; })};
+  const Records current{
+      with(base[0], [](Record& r) { r.status = Status::kFail, r.limitation = "|*\n"; })};
+  const std::string markdown = comparison_markdown(compare(base, current, {}), 0.05);
+  EXPECT_THAT(markdown, HasSubstr("a\\|&lt;script&gt; b"));
+  EXPECT_THAT(markdown, HasSubstr("| **lost pass (fail: \\|\\* )** |\n"));
+}
+
+}  // namespace
+}  // namespace rollmark::report

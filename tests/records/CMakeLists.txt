@@ -1,0 +1,1 @@
+rollmark_test(records rollmark_records)

@@ -1,0 +1,165 @@
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "records/csv_rows.h"
+#include "records/export.h"
+#include "records/fixtures.h"
+#include "records/read.h"
+
+namespace rollmark {
+namespace {
+
+using namespace std::string_literals;
+using Json = nlohmann::json;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+std::string refusal_of(const std::string& text, const std::string& name = "f.jsonl") {
+  return refusal([&] { parse_records(text, name); });
+}
+
+void expect_round_trip(const Record& record) {
+  for (const auto format : {RecordFormat::kJsonl, RecordFormat::kJson, RecordFormat::kCsv}) {
+    const std::string text = format_records({&record, 1}, format);
+    EXPECT_THAT(parse_records(text, "f").records, ElementsAre(record)) << text;
+  }
+  EXPECT_EQ(Json(record).get<Record>(), record);
+}
+
+// This file never changes: every later release must read it.
+TEST(Schema1, StaysReadable) {
+  const RecordSet set = read_records({"tests/records/data/schema-1.jsonl"});
+  ASSERT_EQ(set.records.size(), 2);
+  EXPECT_EQ(set.records[0], good_record());
+  EXPECT_EQ(set.records[1].status, Status::kBlocked);
+  EXPECT_EQ(set.records[1].latency_ms, std::nullopt);
+}
+
+TEST(RoundTrip, KeepsEveryMember) {
+  expect_round_trip(good_record());
+  expect_round_trip(Record{});
+}
+
+TEST(RoundTrip, KeepsUsersText) {
+  for (const std::string& text :
+       {"=1+1"s, "+x"s, "-x"s, "@x"s, " =x "s, "'=x"s, "'"s, "'\"x\""s, "\t=x"s, "a\r\nb"s, "a\nb"s,
+        "a,b;c\"d"s, "<script>|\\"s, "null"s, "é\U0001F600"s, "a\0b"s}) {
+    Record record = good_record();
+    record.what.model = record.limitation = record.what.provider = record.environment.device = text;
+    record.what.params[text] = text;
+    expect_round_trip(record);
+
+    const std::string csv = format_records({&record, 1}, RecordFormat::kCsv);
+    CsvRows rows(csv, ',');
+    for (std::vector<std::string> cells; rows.next(cells);) {
+      for (const std::string& cell : cells) {
+        EXPECT_THAT(cell, testing::Not(testing::ContainsRegex("^[ \t\r]*[-=+@]")));
+      }
+    }
+  }
+}
+
+TEST(RoundTrip, KeepsUnknownKeys) {
+  std::string line =
+      replaced(to_json_line(good_record()), R"("os":)", R"("rack": "b\u00e9", "os":)");
+  line = replaced(line, R"({"schema")",
+                  R"({"metrics":[1, {"a":NaN}],"notes":18446744073709551615,"schema")");
+  const Record record = parse_records(line, "f").records.at(0);
+  EXPECT_EQ(record.unknown,
+            (UnknownKeys{{"metrics", R"([1,{"a":null}])"}, {"notes", "18446744073709551615"}}));
+  EXPECT_EQ(record.environment.unknown, (UnknownKeys{{"rack", "\"bé\""}}));
+  expect_round_trip(record);
+}
+
+TEST(Writer, GivesStrictJsonWhateverItIsGiven) {
+  Record record = good_record();
+  record.limitation = "caf\xE9 \x01";
+  record.latency_ms = INFINITY;
+  const Json json = Json::parse(to_json_line(record));
+  EXPECT_EQ(json["limitation"], "café \x01");
+  EXPECT_TRUE(json.at("latency_ms").is_null());
+}
+
+TEST(Writer, KeepsTheProfilersLayouts) {
+  const std::vector records{good_record()};
+  std::string header;
+  std::getline(std::ifstream("tests/records/data/profiler.csv"), header);
+  const std::string csv = format_records(records, RecordFormat::kCsv);
+  EXPECT_THAT(csv, testing::StartsWith(header + ",workload,"));
+  EXPECT_THAT(csv, HasSubstr("\n2,logp_fused,Hopper,cuda,9.0,0,580.65.06,Toy GPU,79.18,0.1,"));
+
+  const Json json = Json::parse(format_records(records, RecordFormat::kJson));
+  EXPECT_EQ(json["report_version"], "1.0");
+  EXPECT_TRUE(json["generated_at"].is_string());
+  EXPECT_EQ(json["gpu_target"]["name"], "Toy GPU");
+  EXPECT_EQ(json["metrics"][0]["total_tokens"], 1024);
+  EXPECT_EQ(json["metrics"][0]["notes"], "");
+}
+
+TEST(Reader, SkipsALastLineCutAtAnyByte) {
+  Record record = good_record();
+  record.limitation = "\x01\"é";
+  const std::string line = to_json_line(record);
+  for (size_t size = 1; size + 1 < line.size(); ++size) {
+    const RecordSet set = parse_records(line + line.substr(0, size), "f.jsonl");
+    ASSERT_EQ(set.records.size(), 1);
+    ASSERT_THAT(set.warnings, ElementsAre("f.jsonl:2: skipped a half-written last line"));
+  }
+}
+
+TEST(Reader, NamesTheLineAndKeyOfAFault) {
+  const std::string line = to_json_line(good_record());
+  for (size_t size = 1; size + 1 < line.size(); size += 7) {
+    ASSERT_THAT(refusal_of(line + line.substr(0, size) + "\n" + line), HasSubstr("f.jsonl:2: "));
+  }
+  EXPECT_THAT(refusal_of(line + "{not json}\n"), HasSubstr("f.jsonl:2: "));
+  EXPECT_THAT(refusal_of(replaced(line, "79.18", "\"x\"")),
+              HasSubstr("f.jsonl:1: environment: memory_gb: expected a number"));
+  EXPECT_THAT(refusal_of(replaced(line, "\"pass\"", "\"ok\"")), HasSubstr("status: 'ok' is not"));
+  EXPECT_THAT(refusal_of("{\n\"metrics\": [\n{\"seq_len\": 1.5}]}", "f.json"),
+              HasSubstr("f.json:3: seq_len: 1.5 is not a whole number"));
+  EXPECT_THAT(refusal_of(line.substr(0, 99), "f.json"), HasSubstr("f.json:1: "));
+}
+
+TEST(Reader, RefusesANewerSchemaBeforeAnythingElse) {
+  const std::string_view newer = "schema 2 is newer";
+  EXPECT_THAT(refusal_of(R"({"shape":"2x4","schema":2})"), HasSubstr(newer));
+  EXPECT_THAT(refusal_of(R"({"metrics":[{"shape":"2x4","schema":2}]})"), HasSubstr(newer));
+  EXPECT_THAT(refusal_of("status,workload,shape,schema\nnew,logp,2x4,2\n"), HasSubstr(newer));
+}
+
+TEST(Reader, LimitsNesting) {
+  EXPECT_THAT(refusal_of(R"({"schema":1,"x":)" + std::string(1'000'000, '[')),
+              HasSubstr("limit of 64"));
+}
+
+TEST(Case, KeysAreEqualExactlyWhenCasesAre) {
+  const std::vector<Case> cases{{.workload = "ab"},       {.workload = "a", .provider = "b"},
+                                {.model = "a"},           {.shape = {{"k", 1}}},
+                                {.params = {{"k", 1.0}}}, {.params = {{"k", "1"}}}};
+  for (const Case& a : cases) {
+    for (const Case& b : cases) EXPECT_EQ(a.key() == b.key(), a == b);
+  }
+}
+
+TEST(Case, ASamplingRowIsOneToken) {
+  EXPECT_EQ(good_record().what.tokens(), 1024);
+  EXPECT_EQ((Case{.workload = "sampling", .shape = {{"batch", 8}, {"seq_len", 9}}}.tokens()), 8);
+}
+
+TEST(Environment, IdLeavesOutCommitAndDate) {
+  EXPECT_EQ(environment_id(good_record().environment),
+            "toy-gpu-driver-580.65.06-cuda-13.0-torch-2.11.0");
+  EXPECT_EQ(environment_id({.device = "Intel(R) Xeon(R) @ 2.2GHz"}), "intel-xeon-2.2ghz");
+}
+
+TEST(Statistics, MatchValuesWorkedOutOnPaper) {
+  const std::vector<double> values{4, 1, 3, 8};
+  EXPECT_EQ(median(values), 3.5);
+  EXPECT_EQ(quantile(values, 0.25), 2.5);
+  EXPECT_DOUBLE_EQ(standard_deviation(values), std::sqrt(26.0 / 3));
+  EXPECT_TRUE(std::isnan(median({})));
+}
+
+}  // namespace
+}  // namespace rollmark
