@@ -22,6 +22,9 @@ struct Candidates {
 
   /// The summed weight of the candidates in `part`, which is some of `logits`.
   double mass(const Row& part) const { return kernels->mass(part, scaling, capped_max, floor); }
+  void weigh(const Row& part, float* weights) const {
+    kernels->weigh(part, scaling, capped_max, floor, weights);
+  }
 };
 
 }  // namespace rollmark::cpu

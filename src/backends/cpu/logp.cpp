@@ -41,12 +41,12 @@ void forward_by_segment(const Kernels& kernels, const LogpArgs& args, const Segm
     partials[item] = kernels.summarize(part, {row.inverse_temperature, in.softcap},
                                        args.entropy != nullptr, nullptr);
   });
-  for (int64_t index = 0; index < in.rows; ++index) {
+  parallel_for(in.rows, 1, [&](int64_t index) {
     finish_row(kernels, args, index, [&](const Row& /*logits*/, Scaling scaling) {
       return segments.merge(scaling,
                             [&](int64_t i) { return partials[index * segments.count + i]; });
     });
-  }
+  });
 }
 
 void clear(const Row& row) {

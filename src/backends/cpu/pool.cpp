@@ -21,6 +21,21 @@ constexpr int64_t kBytesPerThread = int64_t{128} << 10;
 /// About what it costs to sleep and be woken.
 constexpr std::chrono::microseconds kSpinTime{50};
 
+/// A caller may be flushing subnormals to zero, under which distinct logits would compare equal.
+class DefaultFloatingPoint {
+ public:
+  DefaultFloatingPoint() {
+    std::fegetenv(&callers_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  DefaultFloatingPoint(const DefaultFloatingPoint&) = delete;
+  DefaultFloatingPoint& operator=(const DefaultFloatingPoint&) = delete;
+  ~DefaultFloatingPoint() { std::fesetenv(&callers_); }
+
+ private:
+  std::fenv_t callers_{};
+};
+
 struct Job {
   Task task;
   int64_t items;
@@ -28,7 +43,6 @@ struct Job {
   int seats;  ///< Workers that may still join.
   std::atomic<int> working{0};
   std::atomic<int64_t> next{0};
-  std::fenv_t floating_point{};  ///< The caller's, so that every thread rounds and flushes alike.
 
   /// Takes shrinking runs of items: long ones stream well, and short ones even out the finish.
   void work() {
@@ -46,7 +60,6 @@ class Pool {
  public:
   void run(Job& job) {
     const int helpers = job.seats;
-    std::fegetenv(&job.floating_point);
     std::unique_lock lock(mutex_);
     grow_to(helpers);
     open_.push_back(&job);
@@ -84,7 +97,6 @@ class Pool {
       ++job.working;
       if (--job.seats == 0) close(job);
       lock.unlock();
-      std::fesetenv(&job.floating_point);
       job.work();
       lock.lock();
       close(job);
@@ -129,6 +141,7 @@ int threads_for(int64_t bytes, int threads) {
 }
 
 void parallel_for(int64_t items, int threads, Task task) {
+  const DefaultFloatingPoint mode;  // Workers start from here, and inherit it.
   threads = static_cast<int>(std::min<int64_t>(threads, items));
   if (threads <= 1) {
     for (int64_t item = 0; item < items; ++item) task(item);

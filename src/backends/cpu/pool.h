@@ -25,7 +25,8 @@ class Task {
 int threads_for(int64_t bytes, int threads);
 
 /// Runs items 0 to `items` - 1, each once, on up to `threads` threads of which the caller's is one.
-/// Any number of threads may call this at once, and so may a child after fork().
+/// Any number of threads may call this at once, and so may a child after fork(). Items run in
+/// the default floating-point mode, whatever the caller's.
 void parallel_for(int64_t items, int threads, Task task);
 
 }  // namespace rollmark::cpu

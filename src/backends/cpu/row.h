@@ -21,6 +21,8 @@ struct Row {
     return {first.address(matrix.rows.offset(row)), first.dtype, columns, matrix.column_stride};
   }
 
+  static Row of(float* values, int64_t count) { return {values, DType::kFloat32, count}; }
+
   int64_t element_bytes() const { return dtype == DType::kFloat32 ? 4 : 2; }
   int64_t bytes() const { return columns * element_bytes(); }
 

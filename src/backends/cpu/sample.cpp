@@ -68,8 +68,7 @@ Draw draw(const Candidates& candidates, double position) {
     const std::span parts(shares.data(), ceil_div(range.columns, length));
     if (length == 1) {
       std::array<float, kParts + kMaxBlock> weights{};
-      candidates.kernels->weigh(range, candidates.scaling, candidates.capped_max, candidates.floor,
-                                weights.data());
+      candidates.weigh(range, weights.data());
       std::copy_n(weights.begin(), parts.size(), parts.begin());
     } else {
       for (int64_t i = 0; i < std::ssize(parts); ++i) {
@@ -91,11 +90,11 @@ bool apply_top_k(Candidates& candidates, int64_t k, Peaks& peaks, Shortlist& sho
   bool listed = false;
   if (k <= peaks.count) {
     Candidates highest = candidates;
-    highest.logits = {peaks.values.data(), DType::kFloat32, peaks.count};
+    highest.logits = Row::of(peaks.values.data(), peaks.count);
     candidates.floor = threshold_by_count(highest, k);
     listed = shortlist.fill(candidates);
   }
-  if (listed) candidates.logits = {shortlist.values.data(), DType::kFloat32, shortlist.count};
+  if (listed) candidates.logits = Row::of(shortlist.values.data(), shortlist.count);
   candidates.floor = threshold_by_count(candidates, k);
   return listed;
 }
@@ -108,10 +107,11 @@ void apply_min_p(Candidates& candidates, float min_p) {
 }
 
 void apply_top_p(Candidates& candidates, float top_p, double mass) {
-  // Logits this light cannot together hold the mass that is dropped, so none of them stays.
-  const double too_light = (1 - top_p) * mass / static_cast<double>(candidates.logits.columns);
-  apply_min_p(candidates, static_cast<float>(too_light / 2));
-  candidates.floor = threshold_by_mass(candidates, top_p * mass);
+  const double dropped = (1.0 - top_p) * mass;
+  // Logits this light hold only a sliver of the dropped mass between them, so none of them stays.
+  const double too_light = dropped / 4 / static_cast<double>(candidates.logits.columns);
+  apply_min_p(candidates, static_cast<float>(too_light));
+  candidates.floor = threshold_by_mass(candidates, top_p * mass, dropped);
 }
 
 void sample_row(const Kernels& kernels, const SampleArgs& args, int64_t index) {

@@ -1,11 +1,16 @@
 #include "backends/cpu/threshold.h"
 
 #include <bit>
+#include <optional>
 
 namespace rollmark::cpu {
 namespace {
 
 constexpr int kMaxBinBits = 11;
+
+int bit_width(int64_t value) {
+  return static_cast<int>(std::bit_width(static_cast<uint64_t>(value)));
+}
 
 /// Numbers the values of a type in their order, with +0 and -0 alike.
 class Ranks {
@@ -37,31 +42,34 @@ class Ranks {
   int zeros_;  ///< Low bits that are zero in every value of the type, as a float.
 };
 
-/// Radix selection: each pass sorts the weight of a range of values into bins, and narrows the
-/// range to the bin in which the weight from the top reaches `wanted`. The number of passes is
-/// fixed by the width of the type, whatever the values and their ties.
-template <class Weigh>
-float select(const Candidates& candidates, double wanted, const Weigh& weigh) {
+enum class Measure : uint8_t { kCount, kMass };
+
+/// The highest value from `floor` to `ceiling` at which the measure from the ceiling down reaches
+/// `wanted`, if it does. Each pass sorts a range of values into bins, and narrows the range to the
+/// bin where that happens. The type's width bounds the passes, whatever the values and their ties.
+std::optional<float> radix_select(const Candidates& candidates, Measure measure, double wanted,
+                                  float floor, float ceiling) {
   const Row& logits = candidates.logits;
   const Ranks ranks(candidates.origin);
-  const int bin_bits =
-      std::clamp<int>(std::bit_width(static_cast<uint64_t>(logits.columns)), 6, kMaxBinBits);
+  const int bin_bits = std::clamp(bit_width(logits.columns), 6, kMaxBinBits);
   std::array<double, 1 << kMaxBinBits> bins;
   ChunkBuffer<float> values;
   ChunkBuffer<float> weights;
   ChunkBuffer<uint32_t> places;
+  if (measure == Measure::kCount) std::fill_n(weights.begin(), std::min(logits.columns, kChunk), 1);
 
-  int64_t low = ranks.at_least(candidates.floor);
-  int64_t high = ranks.of(candidates.max);
-  while (low < high) {
-    const int shift =
-        std::max<int>(std::bit_width(static_cast<uint64_t>(high - low)), bin_bits) - bin_bits;
+  int64_t low = ranks.at_least(floor);
+  int64_t high = ranks.of(ceiling);
+  if (low > high) return std::nullopt;
+  for (bool first = true; first || low < high; first = false) {
+    const int shift = std::max(bit_width(high - low) - bin_bits, 0);
     const int64_t last = (high - low) >> shift;
     std::fill_n(bins.begin(), last + 1, 0);
     for (int64_t begin = 0; begin < logits.columns; begin += kChunk) {
       const int64_t count = candidates.kernels->collect(
           logits.part(begin, kChunk), ranks.value(low), ranks.value(high), values.data(), nullptr);
-      weigh(Row{values.data(), DType::kFloat32, count}, weights.data());
+      if (measure == Measure::kMass)
+        candidates.weigh(Row::of(values.data(), count), weights.data());
       // Two loops, so that the compiler can vectorise the first.
       for (int64_t i = 0; i < count; ++i) places[i] = ranks.below(high, values[i]) >> shift;
       for (int64_t i = 0; i < count; ++i) bins[places[i]] += weights[i];
@@ -69,26 +77,78 @@ float select(const Candidates& candidates, double wanted, const Weigh& weigh) {
 
     int64_t bin = 0;
     while (bin <= last && bins[bin] < wanted) wanted -= bins[bin++];
-    if (bin > last) break;
+    // A later pass falls short only by rounding, and then keeps its whole range.
+    if (bin > last) return first ? std::nullopt : std::optional(ranks.value(low));
     high -= bin << shift;
     low = std::max(low, high - (int64_t{1} << shift) + 1);
   }
   return ranks.value(low);
 }
 
+float select(const Candidates& candidates, Measure measure, double wanted) {
+  return radix_select(candidates, measure, wanted, candidates.floor, candidates.max)
+      .value_or(candidates.floor);
+}
+
+/// Evenly spaced candidates of a long row. They tell roughly where a threshold lies, so that few
+/// values need sorting into bins. A wrong guess is noticed, and costs only time.
+class Pilot {
+ public:
+  static bool pays(const Candidates& row) { return row.logits.columns >= 8 * kChunk; }
+
+  explicit Pilot(const Candidates& row)
+      : spacing(ceil_div(row.logits.columns, kChunk) | 1), sample(row) {
+    const Row& all = row.logits;
+    const Row spaced{all.data, all.dtype, ceil_div(all.columns, spacing), all.stride * spacing};
+    sample.logits = Row::of(
+        values_.data(), row.kernels->collect(spaced, row.floor, row.max, values_.data(), nullptr));
+  }
+
+  int64_t spacing;
+  Candidates sample;
+
+ private:
+  ChunkBuffer<float> values_;
+};
+
+std::optional<float> select_count_near_guess(const Candidates& candidates, double k) {
+  const Pilot pilot(candidates);
+  const double expected = k / static_cast<double>(pilot.spacing);
+  const float floor = select(pilot.sample, Measure::kCount, expected + 4 * std::sqrt(expected) + 4);
+  return radix_select(candidates, Measure::kCount, k, floor, candidates.max);
+}
+
+/// The guess goes by the mass that is dropped: many light logits hold it, so a sample tells it
+/// well.
+std::optional<float> select_mass_near_guess(const Candidates& candidates, double kept,
+                                            double dropped) {
+  const Pilot pilot(candidates);
+  if (pilot.sample.logits.columns < kChunk / 4) return std::nullopt;  // Few are left as it is.
+  const double sampled = pilot.sample.mass(pilot.sample.logits);
+  const double expected = dropped / static_cast<double>(pilot.spacing);
+  const float floor = select(pilot.sample, Measure::kMass, sampled - 0.85 * expected);
+  const float ceiling = select(pilot.sample, Measure::kMass, sampled - 1.15 * expected);
+
+  Candidates above = candidates;
+  above.floor = std::nextafter(ceiling, kInfinity);
+  const double wanted = kept - above.mass(above.logits);
+  if (wanted <= 0) return std::nullopt;
+  return radix_select(candidates, Measure::kMass, wanted, floor, ceiling);
+}
+
 }  // namespace
 
 float threshold_by_count(const Candidates& candidates, int64_t k) {
-  return select(candidates, static_cast<double>(k), [](const Row& values, float* weights) {
-    std::fill_n(weights, values.columns, 1.0F);
-  });
+  const auto wanted = static_cast<double>(k);
+  const auto near =
+      Pilot::pays(candidates) ? select_count_near_guess(candidates, wanted) : std::nullopt;
+  return near ? *near : select(candidates, Measure::kCount, wanted);
 }
 
-float threshold_by_mass(const Candidates& candidates, double mass) {
-  return select(candidates, mass, [&](const Row& values, float* weights) {
-    candidates.kernels->weigh(values, candidates.scaling, candidates.capped_max, candidates.floor,
-                              weights);
-  });
+float threshold_by_mass(const Candidates& candidates, double kept, double dropped) {
+  const auto near =
+      Pilot::pays(candidates) ? select_mass_near_guess(candidates, kept, dropped) : std::nullopt;
+  return near ? *near : select(candidates, Measure::kMass, kept);
 }
 
 }  // namespace rollmark::cpu

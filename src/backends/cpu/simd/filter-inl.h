@@ -5,20 +5,20 @@ HWY_BEFORE_NAMESPACE();
 namespace rollmark::cpu::HWY_NAMESPACE {
 
 /// Weighs raw logits, and gives 0 to those below a floor.
-class Weigher {
+class KeptWeigher {
  public:
-  HWY_INLINE Weigher(Scaling scaling, float max, float floor)
-      : exponent_of_(max, scaling), max_(splat(max)), floor_(splat(floor)), cap_(scaling.softcap) {}
+  HWY_INLINE KeptWeigher(Scaling scaling, float max, float floor)
+      : weight_of_(max, scaling), max_(splat(max)), floor_(splat(floor)), cap_(scaling.softcap) {}
 
   HWY_INLINE Power operator()(Floats logit) const {
     // Rounding can lift a smaller logit's capped value just above that of the largest.
     const Floats value = cap_ > 0 ? hn::Min(soft_cap(logit, cap_).value, max_) : logit;
-    const Power weight = exp2_of(exponent_of_(value));
-    return {hn::IfThenElseZero(hn::Ge(logit, floor_), weight.whole), weight.fraction};
+    const Power weight = weight_of_(value).exp;
+    return {hn::IfThenElseZero(hn::Ge(logit, floor_), weight.coarse), weight.fine};
   }
 
  private:
-  Exponent exponent_of_;
+  Weigher weight_of_;
   Floats max_;
   Floats floor_;
   float cap_;
@@ -30,13 +30,13 @@ double mass(const Row& logits, Scaling scaling, float max, float floor) {
   for (int64_t begin = 0; begin < logits.columns; begin += kTile) {
     tile.load(logits.part(begin, kTile));
     if (hn::AllTrue(kFloats, hn::Lt(tile.max, splat(floor)))) continue;
-    const Weigher weight_of(scaling, max, floor);
+    const KeptWeigher weight_of(scaling, max, floor);
     Sums sums;
     for (int64_t at = 0; at < tile.columns; at += kBlock) {
       ROLLMARK_UNROLLED
       for (int i = 0; i < kUnroll; ++i) {
         const Power weight = weight_of(tile[at + i * kLanes]);
-        sums.add_product(i, weight.whole, weight.fraction);
+        sums.add_product(i, weight.coarse, weight.fine);
       }
     }
     sum += sums.value();
@@ -48,7 +48,7 @@ void weigh(const Row& logits, Scaling scaling, float max, float floor, float* we
   Tile tile;
   for (int64_t begin = 0; begin < logits.columns; begin += kTile) {
     tile.load(logits.part(begin, kTile));
-    const Weigher weight_of(scaling, max, floor);
+    const KeptWeigher weight_of(scaling, max, floor);
     for (int64_t at = 0, end = tile.columns; at < end; at += kLanes) {
       hn::StoreU(weight_of(tile[at]).value(), kFloats, weights + begin + at);
     }

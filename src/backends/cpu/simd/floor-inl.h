@@ -5,6 +5,7 @@ HWY_BEFORE_NAMESPACE();
 namespace rollmark::cpu::HWY_NAMESPACE {
 
 constexpr int64_t kVectorBytes = kLanes * sizeof(uint32_t);
+constexpr int64_t kReadAhead = 4096;
 
 HWY_INLINE Words load_words(const std::byte* from) {
   return hn::LoadU(kWords, reinterpret_cast<const uint32_t*>(from));
@@ -14,7 +15,7 @@ void read_pass(const std::byte* data, int64_t bytes) {
   Words seen = hn::Zero(kWords);
   int64_t at = 0;
   for (; at + kCacheLine <= bytes; at += kCacheLine) {
-    hwy::Prefetch(data + std::min(at + 4096, bytes));
+    prefetch(reinterpret_cast<uintptr_t>(data) + at + kReadAhead);
     for (int64_t i = 0; i < kCacheLine; i += kVectorBytes) {
       seen = hn::Or(seen, load_words(data + at + i));
     }
@@ -24,8 +25,18 @@ void read_pass(const std::byte* data, int64_t bytes) {
   asm volatile("" : : "r"(result));  // Without a use, the compiler would drop the loads.
 }
 
+/// Whole lines go around the cache, so that they are not read before they are overwritten.
 void copy_pass(std::byte* to, const std::byte* from, int64_t bytes) {
-  std::memmove(to, from, bytes);
+  int64_t at = std::min(bytes, static_cast<int64_t>(-reinterpret_cast<uintptr_t>(to) % kCacheLine));
+  std::memmove(to, from, at);
+  for (; at + kCacheLine <= bytes; at += kCacheLine) {
+    prefetch(reinterpret_cast<uintptr_t>(from) + at + kReadAhead);
+    for (int64_t i = at; i < at + kCacheLine; i += kVectorBytes) {
+      hn::Stream(load_words(from + i), kWords, reinterpret_cast<uint32_t*>(to + i));
+    }
+  }
+  std::memmove(to + at, from + at, bytes - at);
+  hwy::FlushStream();
 }
 
 }  // namespace rollmark::cpu::HWY_NAMESPACE

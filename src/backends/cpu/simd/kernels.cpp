@@ -1,8 +1,8 @@
 // Highway compiles this file once for each target, by including it again.
 #include "backends/cpu/kernels.h"
 
+#include <bit>
 #include <cstring>
-#include <type_traits>
 
 // Every further target would add to the build time, and speed up few processors.
 #define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_NEON | HWY_EMU128 | HWY_SCALAR))

@@ -41,21 +41,20 @@ struct Sums {
 
 template <bool kWithEntropy>
 HWY_INLINE void add_tile(const Tile& tile, Scaling scaling, Lookahead lookahead, Partial& partial) {
-  const Exponent exponent_of(partial.max, scaling);
+  const Weigher weight_of(partial.max, scaling);
   Sums sum;
   Sums weighted;
   for (int64_t at = 0; at < tile.columns; at += kBlock) {
     lookahead.advance();
     ROLLMARK_UNROLLED
     for (int i = 0; i < kUnroll; ++i) {
-      const Floats exponent = exponent_of(tile[at + i * kLanes]);
-      const Power weight = exp2_of(exponent);
-      sum.add_product(i, weight.whole, weight.fraction);
-      if constexpr (kWithEntropy) weighted.add_product(i, weight.value(), exponent);
+      const auto [d, exp] = weight_of(tile[at + i * kLanes]);
+      sum.add_product(i, exp.coarse, exp.fine);
+      if constexpr (kWithEntropy) weighted.add_product(i, hn::Mul(exp.coarse, d), exp.fine);
     }
   }
   partial.sum += sum.value();
-  if constexpr (kWithEntropy) partial.weighted += weighted.value() * kLn2;
+  if constexpr (kWithEntropy) partial.weighted += weighted.value();
 }
 
 Partial summarize(const Row& logits, Scaling scaling, bool with_entropy, Peaks* peaks) {
@@ -82,9 +81,9 @@ Partial summarize(const Row& logits, Scaling scaling, bool with_entropy, Peaks* 
 template <bool kCapped>
 HWY_INLINE void differentiate(Tile& tile, Scaling scaling, const LogpBackwardArgs::Terms& terms,
                               Lookahead reads, Lookahead writes) {
-  const Exponent exponent_of(terms.max, scaling);
+  const Weigher weight_of(terms.max, scaling);
   const Floats constant = splat(terms.constant);
-  const Floats slope = splat(terms.slope * kLn2);
+  const Floats slope = splat(terms.slope);
   for (int64_t at = 0, end = tile.columns; at < end; at += kBlock) {
     reads.advance();
     writes.advance();
@@ -92,8 +91,8 @@ HWY_INLINE void differentiate(Tile& tile, Scaling scaling, const LogpBackwardArg
     for (int i = 0; i < kUnroll; ++i) {
       const Floats logit = tile[at + i * kLanes];
       const Capped cap = kCapped ? soft_cap(logit, scaling.softcap) : Capped{logit, splat(1)};
-      const Floats exponent = exponent_of(cap.value);
-      const Floats grad = hn::Mul(exp2_of(exponent).value(), hn::MulAdd(slope, exponent, constant));
+      const auto [d, exp] = weight_of(cap.value);
+      const Floats grad = hn::Mul(hn::Mul(exp.coarse, hn::MulAdd(slope, d, constant)), exp.fine);
       tile.set(at + i * kLanes, kCapped ? hn::Mul(grad, cap.derivative) : grad);
     }
   }

@@ -25,34 +25,82 @@ HWY_INLINE Floats polynomial(Floats x, float highest, Rest... rest) {
   return value;
 }
 
-/// Raises an exponent to -127, where `exp2_of` gives exactly 0. NaN stays NaN.
-HWY_INLINE Floats bounded(Floats exponent) {
-  const Floats lowest = splat(-127);
-#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
-  return hn::Max(lowest, exponent);  // Here a NaN gives the second operand.
-#else
-  return hn::IfThenElse(hn::Lt(exponent, lowest), lowest, exponent);
-#endif
-}
-
 /// A power of two as two factors, so that a sum can take it in one fused step.
 struct Power {
-  Floats whole;
-  Floats fraction;
+  Floats coarse;
+  Floats fine;
 
-  HWY_INLINE Floats value() const { return hn::Mul(whole, fraction); }
+  HWY_INLINE Floats value() const { return hn::Mul(coarse, fine); }
 };
 
-/// 2^x within 2e-7, for a bounded x that is at most 0. Unlike Highway's Exp, it keeps a NaN.
-HWY_INLINE Power exp2_of(Floats x) {
-  // Adding this rounds x to an integer, and leaves its biased exponent in the lowest bits.
-  const Floats magic = splat(0x1.8p23F + 127);
-  const Floats rounded = hn::Add(x, magic);
-  const Floats rest = hn::Sub(x, hn::Sub(rounded, magic));
-  return {hn::BitCast(kFloats, hn::ShiftLeft<23>(hn::BitCast(kWords, rounded))),
-          polynomial(rest, 0.00132647494F, 0.00967152044F, 0.0555073358F, 0.240222424F,
-                     0.693147004F, 1.0F)};
-}
+/// 2^(x * scale) for x at most 0, within 5e-7, or within 2e-7 if `kPrecise`. It is exactly 1 at 0
+/// and exactly 0 at -inf, and unlike Highway's Exp it keeps a NaN.
+template <bool kPrecise = false>
+class Exp2 {
+ public:
+  /// A still smaller scale would put the bound at -inf.
+  HWY_INLINE explicit Exp2(float scale)
+      : scale_(splat(std::max(scale, 0x1p-120F))), lowest_(hn::Div(splat(-127), scale_)) {}
+
+  /// Raises x to where the power becomes 0, so that their product is 0 and not NaN.
+  HWY_INLINE Floats bounded(Floats x) const {
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+    return hn::Max(lowest_, x);  // Here a NaN gives the second operand.
+#else
+    return hn::IfThenElse(hn::Lt(x, lowest_), lowest_, x);
+#endif
+  }
+
+  /// `x` is bounded.
+  HWY_INLINE Power operator()(Floats x) const {
+    // Adding this rounds to a whole step, and leaves the biased number of steps in the lowest bits.
+    const Floats magic = splat(0x1.8p23F / kSteps + 127);
+    const Floats rounded = hn::MulAdd(x, scale_, magic);
+    const Floats rest = hn::MulAdd(x, scale_, hn::Sub(magic, rounded));
+    return {hn::BitCast(kFloats, coarse_bits(hn::BitCast(kWords, rounded))), fine(rest)};
+  }
+
+ private:
+#if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
+  // A table that fits one register shortens the polynomial, whose latency sets the pace.
+  static constexpr int kSteps = kLanes;
+  static constexpr int kShift = 23 - std::countr_zero(unsigned{kSteps});
+  /// How far the mantissa of 2^(i / kSteps) lies from i / kSteps, which the shift puts there.
+  static constexpr auto kCorrections = [] {
+    std::array<int32_t, kSteps> table{};
+    double power = 1;
+    for (int i = 0; i < kSteps; ++i) {
+      table[i] = std::bit_cast<int32_t>(static_cast<float>(power)) - (127 << 23) - (i << kShift);
+      for (int step = 0; step < 16 / kSteps; ++step) power *= 1.0442737824274138;  // 2^(1 / 16)
+    }
+    return table;
+  }();
+
+  static HWY_INLINE Words coarse_bits(Words steps) {
+    // The permutation reads only the lowest bits of an index.
+    const decltype(hn::SetTableIndices(kInts, kCorrections.data())) indices{steps.raw};
+    const auto correction = hn::TableLookupLanes(hn::LoadU(kInts, kCorrections.data()), indices);
+    return hn::Add(hn::ShiftLeft<kShift>(steps), hn::BitCast(kWords, correction));
+  }
+
+  static HWY_INLINE Floats fine(Floats rest) {
+    if (kSteps == 16 && !kPrecise) return polynomial(rest, 0.240226507F, 0.693187833F, 1.0F);
+    return polynomial(rest, 0.0555041087F, 0.240257621F, kLn2, 1.0F);
+  }
+#else
+  static constexpr int kSteps = 1;
+
+  static HWY_INLINE Words coarse_bits(Words steps) { return hn::ShiftLeft<23>(steps); }
+
+  static HWY_INLINE Floats fine(Floats rest) {
+    return polynomial(rest, 0.00132647494F, 0.00967152044F, 0.0555073358F, 0.240222424F,
+                      0.693147004F, 1.0F);
+  }
+#endif
+
+  Floats scale_;
+  Floats lowest_;
+};
 
 /// softcap * tanh(logit / softcap) to about one unit in the last place, and its derivative.
 struct Capped {
@@ -62,7 +110,8 @@ struct Capped {
 
 HWY_INLINE Capped soft_cap(Floats logit, float softcap) {
   const Floats y = hn::Mul(logit, splat(1 / softcap));
-  const Floats e = exp2_of(bounded(hn::Mul(hn::Abs(y), splat(-2 * kLog2E)))).value();
+  const Exp2<true> exp2(2 * kLog2E);
+  const Floats e = exp2(exp2.bounded(hn::Neg(hn::Abs(y)))).value();
   const Floats gap = hn::Div(hn::Add(e, e), hn::Add(splat(1), e));  // 1 - tanh |y|
   const Floats far = hn::CopySignToAbs(hn::NegMulAdd(gap, splat(softcap), splat(softcap)), y);
 
@@ -75,21 +124,30 @@ HWY_INLINE Capped soft_cap(Floats logit, float softcap) {
           hn::Mul(gap, hn::Sub(splat(2), gap))};
 }
 
-/// Turns capped logits into d / ln 2. The max is subtracted first, so huge logits lose nothing.
-class Exponent {
+/// d = (capped logit - max) / temperature, kept finite, and exp(d).
+struct Weight {
+  Floats d;
+  Power exp;
+};
+
+/// The max is subtracted before the scaling, so huge logits lose nothing.
+class Weigher {
  public:
   /// A max of -inf would turn logits of -inf into NaN, when they should weigh 0.
-  HWY_INLINE Exponent(float max, Scaling scaling)
+  HWY_INLINE Weigher(float max, Scaling scaling)
       : max_(splat(std::max(max, -kLargestFloat))),
-        scale_(splat(scaling.inverse_temperature * kLog2E)) {}
+        inverse_temperature_(splat(scaling.inverse_temperature)),
+        exp2_(scaling.inverse_temperature * kLog2E) {}
 
-  HWY_INLINE Floats operator()(Floats capped) const {
-    return bounded(hn::Mul(hn::Sub(capped, max_), scale_));
+  HWY_INLINE Weight operator()(Floats capped) const {
+    const Floats x = exp2_.bounded(hn::Sub(capped, max_));
+    return {hn::Mul(x, inverse_temperature_), exp2_(x)};
   }
 
  private:
   Floats max_;
-  Floats scale_;
+  Floats inverse_temperature_;
+  Exp2<> exp2_;
 };
 
 }  // namespace rollmark::cpu::HWY_NAMESPACE

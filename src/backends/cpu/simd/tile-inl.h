@@ -159,8 +159,13 @@ HWY_NOINLINE void store(const float* values, const Row& out) {
   });
 }
 
+/// Takes a number, since the address may lie past the end of a buffer: a prefetch never faults.
+HWY_INLINE void prefetch(uintptr_t address) {
+  hwy::Prefetch(reinterpret_cast<const char*>(address));  // NOLINT(performance-no-int-to-ptr)
+}
+
 /// Asks for the memory after a tile, a block at a time, so that it arrives during the arithmetic.
-/// After a row's last tile that is usually the next row; a prefetch never faults.
+/// After a row's last tile that is usually the next row.
 class Lookahead {
  public:
   HWY_INLINE explicit Lookahead(const Row& tile)
@@ -168,9 +173,7 @@ class Lookahead {
         step_(tile.stride == 1 ? kBlock * tile.element_bytes() : 0) {}
 
   HWY_INLINE void advance() {
-    for (int64_t at = 0; at < step_; at += kCacheLine) {
-      hwy::Prefetch(reinterpret_cast<const char*>(next_ + at));  // NOLINT(*-int-to-ptr)
-    }
+    for (int64_t at = 0; at < step_; at += kCacheLine) prefetch(next_ + at);
     next_ += step_;
   }
 
