@@ -17,12 +17,13 @@ inline constexpr std::array kFloatTypes{DType::kFloat16, DType::kBFloat16, DType
 
 /// Less than one vector, less than a tile, whole tiles, and one column past them.
 inline constexpr std::array<int64_t, 8> kSmallVocabs{1, 2, 7, 31, 1000, 1024, 1025, 4096};
-/// Odd, so that rows start at every alignment, and with enough tiles to share among 8 blocks.
+/// Odd, so that rows start at every alignment, and with enough tiles to share between 2 blocks.
 inline constexpr int64_t kMediumVocab = 17011;
-/// Two real vocabularies; then one column past 256 tiles, and several tiles in every span.
+/// Two real vocabularies, with tiles enough for 4 blocks and for 8; then one column past 256 tiles,
+/// and several tiles in every span.
 inline constexpr std::array<int64_t, 4> kLargeVocabs{50257, 128256, 262145, 1100003};
 /// From a row split over 8 blocks to one block for each row, and more rows than multiprocessors.
-inline constexpr std::array<int64_t, 7> kBatchSizes{1, 3, 16, 33, 70, 140, 300};
+inline constexpr std::array<int64_t, 8> kBatchSizes{1, 3, 16, 33, 50, 70, 140, 300};
 
 /// Kinds of row. Standard normal logits alone hide most faults.
 enum class Pattern : uint8_t {

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 
@@ -20,8 +21,9 @@ TEST_P(Logp, MatchesFloat64) {
 
 TEST_P(LargeLogp, MatchesFloat64) {
   for (const int64_t columns : kLargeVocabs) {
-    // The CPU has no regime that needs every pattern at the greatest widths.
-    const int count = on_gpu() || columns < 100000 ? kPatterns : 2;
+    // Fewer patterns as the rows grow, most of all on the CPU, which runs once for each target.
+    const int count =
+        std::min(kPatterns, 1 + static_cast<int>((on_gpu() ? 3000000 : 400000) / columns));
     const std::vector<Row> rows = pattern_rows(columns, count);
     for (const DType dtype : kFloatTypes) {
       ASSERT_NO_FAULT(check({{dtype, rows}, spread_ids(columns, count), {0.7}}));

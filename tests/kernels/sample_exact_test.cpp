@@ -37,8 +37,22 @@ TEST_P(SampleExact, SmallVocabularies) {
   for (const int64_t columns : kSmallVocabs) ASSERT_NO_FAULT(check_patterns(columns, 4, 3));
 }
 
-// 22 rows, so that a GPU splits each over several blocks.
+// 22 rows, so that a GPU splits each over two blocks.
 TEST_P(SampleExact, FewRowsOfManyTiles) { ASSERT_NO_FAULT(check_patterns(kMediumVocab, 2, 1)); }
+
+// Eight blocks for each row, on every path, in a call that is light enough for racecheck. The check
+// runs selected_logp in that shape too.
+TEST_P(SampleExact, FewRowsOfARealVocabulary) {
+  constexpr int64_t kColumns = 128256;
+  const std::vector<Settings> settings{
+      {.temperature = 0}, {}, {.top_p = 0.9}, {.top_k = 50, .top_p = 0.9}, {.top_k = 5000}};
+  Row spoilt(kColumns, 1);
+  spoilt[100000] = kNotANumber;
+  for (const Row& row :
+       {make_row(Pattern::kPeaked, kColumns), make_row(Pattern::kZeros, kColumns), spoilt}) {
+    ASSERT_NO_FAULT(check(call_on_row(DType::kBFloat16, row, settings, 1)));
+  }
+}
 
 TEST_P(SampleExact, SoftCap) {
   ASSERT_NO_FAULT(check_patterns(1025, 2, 3, 30));
@@ -54,8 +68,10 @@ TEST_P(LargeSampleExact, EveryPatternAndType) {
 // The float64 sort sets the pace. The CPU, which runs this once for each target, takes a sample.
 TEST_P(LargeSampleExact, LargeVocabularies) {
   ASSERT_NO_FAULT(check_patterns(50257, on_gpu() ? 1 : 7, 3));
-  ASSERT_NO_FAULT(check_patterns(128256, on_gpu() ? 1 : 14, on_gpu() ? 8 : 1));
+  ASSERT_NO_FAULT(check_patterns(128256, on_gpu() ? 2 : 14, on_gpu() ? 8 : 1));
   ASSERT_NO_FAULT(check_patterns(262145, on_gpu() ? 4 : 29, on_gpu() ? 3 : 1));
+  const std::vector<Settings> few{{.top_p = 0.9}, {.top_k = 50, .min_p = 0.01}};
+  ASSERT_NO_FAULT(check(call_on_row(DType::kBFloat16, make_row(Pattern::kFlat, 1100003), few, 1)));
   if (on_gpu()) {
     ASSERT_NO_FAULT(check_patterns(1100003, 14, 3));
     ASSERT_NO_FAULT(check_patterns(128256, 7, 3, 30));
