@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+#include "bench/channel.h"
+#include "bench/sweep/process.h"
+
+namespace rollmark::sweep {
+
+/// A worker crashed, hung or talked nonsense. The message completes "The worker ...".
+struct WorkerLost : std::runtime_error {
+  explicit WorkerLost(const std::string& what, bool by_oom_killer = false)
+      : std::runtime_error(what), out_of_memory(by_oom_killer) {}
+
+  bool out_of_memory;
+};
+
+/// Our side of the talk with one worker process. Waits throw WorkerLost or Interrupted.
+class Connection {
+ public:
+  /// Starts the worker and does not wait for it. With `echo`, what it prints goes to our stderr.
+  Connection(const Launch& launch, bool echo);
+
+  bench::Greeting await_greeting(double timeout_seconds);
+  Record measure(const bench::Job& job, double timeout_seconds);
+
+  /// Lets the worker end by itself, briefly, so that it cleans up and profilers write their files.
+  void dismiss();
+
+ private:
+  template <class Expected>
+  Expected await(double timeout_seconds);
+  /// Waits a moment, and takes in whatever the worker has printed or sent.
+  std::optional<bench::Message> listen();
+  void read_output();
+  [[noreturn]] void lose(const std::string& how, bool by_oom_killer = false) const;
+
+  Process process_;
+  bench::Channel channel_;
+  bool echo_;
+  bool output_open_ = true;
+  std::string printed_;  ///< The end of what it printed during this job.
+};
+
+}  // namespace rollmark::sweep

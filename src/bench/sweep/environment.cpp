@@ -1,0 +1,74 @@
+#include "bench/sweep/environment.h"
+
+#include <fmt/core.h>
+#include <sys/utsname.h>
+
+#include <fstream>
+
+#include "records/date.h"
+#include "support/build_info.h"
+
+namespace rollmark::sweep {
+namespace {
+
+/// The value on the first line that starts with `key`, in a file of "key: value" or key="value".
+std::string setting(const char* path, std::string_view key) {
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) {
+    if (!line.starts_with(key)) continue;
+    line.erase(line.find_last_not_of("\" ") + 1);
+    return line.erase(0, line.find_first_not_of(" \t:=\"", key.size()));
+  }
+  return {};
+}
+
+std::string operating_system() {
+  utsname system{};
+  uname(&system);
+  const std::string kernel =
+      fmt::format("{} {} {}", system.sysname, system.release, system.machine);
+  const std::string distribution = setting("/etc/os-release", "PRETTY_NAME");
+  return distribution.empty() ? kernel : distribution + ", " + kernel;
+}
+
+template <class Field>
+void fill(Field& field, const Field& from) {
+  if (field == Field{}) field = from;
+}
+
+void fill_device(Environment& merged, const Environment& from) {
+  fill(merged.device, from.device);
+  fill(merged.device_kind, from.device_kind);
+  fill(merged.device_index, from.device_index);
+  fill(merged.architecture, from.architecture);
+  fill(merged.compute_capability, from.compute_capability);
+  fill(merged.memory_gb, from.memory_gb);
+  fill(merged.driver, from.driver);
+  fill(merged.runtime, from.runtime);
+  fill(merged.cpu, from.cpu);
+  fill(merged.cpu_threads, from.cpu_threads);
+}
+
+}  // namespace
+
+Environment merge_environment(Device device, const bench::Greeting& fused,
+                              const bench::Greeting& python) {
+  Environment merged;
+  for (const bench::Greeting* greeting : {&fused, &python}) {
+    if (greeting->obstacle.empty()) fill_device(merged, greeting->environment);
+    fill(merged.pytorch, greeting->environment.pytorch);
+    merged.peers.insert(greeting->environment.peers.begin(), greeting->environment.peers.end());
+  }
+  fill(merged.device, fmt::format("no {} device", to_string(device.kind)));
+  fill(merged.device_kind, std::string(to_string(device.kind)));
+  fill(merged.cpu, setting("/proc/cpuinfo", "model name"));
+  merged.os = operating_system();
+  merged.compiler = build_info().compiler;
+  merged.commit = build_info().commit;
+  if (!merged.commit.empty()) merged.dirty = build_info().dirty;
+  merged.date = utc_now();
+  merged.id = environment_id(merged);
+  return merged;
+}
+
+}  // namespace rollmark::sweep

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "bench/protocol.h"
+#include "bench/sweep/request.h"
+
+namespace rollmark::sweep {
+
+inline double gibibytes(int64_t bytes) { return static_cast<double>(bytes) / (1 << 30); }
+
+struct PlannedCase {
+  bench::Job job;
+  std::string absence;  ///< Why the model has no such step; empty if it has.
+  std::optional<int64_t> predicted_bytes;
+  std::string command;  ///< Measures this case and no other.
+
+  /// A case that is absent fits nowhere.
+  bool fits(int64_t bytes) const { return predicted_bytes && *predicted_bytes <= bytes; }
+  bool fits_all(const std::vector<Target>& targets) const;
+  std::optional<double> predicted_gb() const;
+};
+
+/// Each case once, with the providers of one shape side by side. Throws InvalidArgument, quickly,
+/// past the limits of request.h.
+std::vector<PlannedCase> plan_cases(const Request& request);
+
+/// Whether the request stops at the low rungs of a ladder, as a CPU does by default.
+bool takes_low_rungs(const Request& request);
+
+/// Drops the implied providers that cannot run, unless that leaves their workload with none.
+std::vector<Choice> runnable_choices(const std::vector<Choice>& choices,
+                                     const std::function<bool(const Choice&)>& can_run);
+
+/// Why the case is not worth trying in that much memory; empty if it is.
+std::string predicted_shortage(const PlannedCase& planned, std::optional<int64_t> free_bytes);
+
+}  // namespace rollmark::sweep

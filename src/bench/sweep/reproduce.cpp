@@ -1,0 +1,105 @@
+#include "bench/sweep/reproduce.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "bench/sweep/privacy.h"
+
+namespace rollmark::sweep {
+namespace {
+
+class CommandLine {
+ public:
+  void add(std::string_view flag) { text_ += fmt::format(" {}", flag); }
+
+  template <class Value>
+  void add(std::string_view flag, const Value& value) {
+    text_ += fmt::format(" {} {}", flag, shell_word(fmt::format("{}", value)));
+  }
+
+  const std::string& text() const { return text_; }
+
+ private:
+  std::string text_ = "rollmark run";
+};
+
+std::string public_model(const ModelChoice& model) {
+  return model.profile.built_in ? model.profile.name : public_path(model.argument);
+}
+
+std::string public_source(const std::string& source) {
+  const size_t colon = source.rfind(':');
+  return public_path(source.substr(0, colon)) + source.substr(colon);
+}
+
+std::string memory_argument(int64_t bytes) {
+  if (bytes % (1 << 30) == 0) return fmt::format("{}GiB", bytes >> 30);
+  if (bytes % (1 << 20) == 0) return fmt::format("{}MiB", bytes >> 20);
+  return fmt::format("{}B", bytes);
+}
+
+void add_sizes(CommandLine& line, const Request& request, const Case& what,
+               const bench::Point& point) {
+  if (!request.has_explicit_shapes()) {
+    line.add("--tokens", point.batch * point.seq_len);
+    return;
+  }
+  line.add("--batch-sizes", point.batch);
+  if (bench::find_workload(what.workload)->ladder() == bench::Ladder::kTokens) {
+    line.add("--seq-lens", point.seq_len);
+  }
+  line.add("--vocab-sizes", point.vocab);
+}
+
+void add_settings(CommandLine& line, const Params& params, const bench::Point& point) {
+  if (params.contains("top_k")) line.add("--top-k", point.top_k);
+  if (params.contains("top_p")) line.add("--top-p", point.top_p);
+  if (params.contains("temperature")) line.add("--temperature", point.temperature);
+  if (params.contains("distribution")) line.add("--distribution", point.distribution);
+}
+
+}  // namespace
+
+std::string reproduction_command(const Request& request, const bench::Job& job,
+                                 const ModelChoice& model, const bench::Point& point) {
+  const Case& what = job.what;
+  CommandLine line;
+  if (request.device) line.add("--device", device_argument(*request.device));
+  line.add("--workloads", what.workload + '-' + what.provider);
+  if (!job.source.empty()) line.add("--provider", public_source(job.source));
+  if (what.model || !model.argument.empty()) line.add("--model", public_model(model));
+  if (request.smoke) {
+    line.add("--smoke");
+  } else {
+    line.add("--dtype", what.dtype);
+    add_sizes(line, request, what, point);
+    if (job.warmup) line.add("--warmup", *job.warmup);
+    if (job.repeat) line.add("--repeat", *job.repeat);
+  }
+  add_settings(line, what.params, point);
+  line.add("--seed", job.seed);
+  if (job.memory_limit_bytes) line.add("--memory-limit", memory_argument(*job.memory_limit_bytes));
+  if (request.timeout_seconds != kDefaultTimeoutSeconds) {
+    line.add("--timeout", request.timeout_seconds);
+  }
+  return line.text();
+}
+
+std::string device_argument(Device device) {
+  return device.index == 0 ? std::string(to_string(device.kind)) : to_string(device);
+}
+
+std::string shell_word(std::string_view text) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           std::string_view("+,-./:_").find(static_cast<char>(letter)) != std::string_view::npos;
+  };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
+  std::string quoted = "'";
+  for (const char letter : text) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
+  return quoted + "'";
+}
+
+}  // namespace rollmark::sweep

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "rollmark/tensor.h"
+#include "shapes/profile.h"
+#include "shapes/target.h"
+
+// Everything outside a worker process: what to measure, the workers that do it, and the proof that
+// is added to their results.
+namespace rollmark::sweep {
+
+inline constexpr int64_t kMaxCases = 10'000;
+inline constexpr int64_t kMaxTokens = (int64_t{1} << 31) - 1;
+inline constexpr int64_t kMaxVocab = int64_t{1} << 24;
+/// Tokens times vocabulary: far past any device, yet its size in bytes cannot overflow.
+inline constexpr int64_t kMaxLogits = int64_t{1} << 50;
+inline constexpr double kDefaultTimeoutSeconds = 600;
+
+/// The provider that the C++ worker serves. The Python worker serves every other.
+inline constexpr std::string_view kFused = "fused";
+
+/// One provider of one workload.
+struct Choice {
+  std::string workload;
+  std::string provider;
+  std::string source;         ///< "file.py:function" for a user's provider, else empty.
+  bool if_available = false;  ///< Implied by a bare workload, and not asked for by name.
+
+  bool operator==(const Choice&) const = default;
+};
+
+struct ModelChoice {
+  ModelProfile profile;
+  std::string argument;  ///< What --model was given; empty for the default.
+};
+
+/// What `run` or `plan` was asked for, already validated. An empty list was not given.
+struct Request {
+  std::optional<Device> device;
+  std::string dtype = "bfloat16";
+  std::vector<Choice> choices;
+  std::vector<ModelChoice> models;
+
+  std::vector<int64_t> batch_sizes;
+  std::vector<int64_t> seq_lens;
+  std::vector<int64_t> vocab_sizes;
+  std::vector<int64_t> tokens;
+  std::vector<int64_t> decode_batches;
+
+  std::vector<int64_t> top_ks{50};
+  std::vector<double> top_ps{0.9};
+  std::vector<double> temperatures{1.0};
+  std::vector<std::string> distributions{"peaked"};
+
+  std::vector<Target> targets;
+  std::optional<int64_t> memory_limit_bytes;
+
+  uint64_t seed = 0;
+  std::optional<int64_t> warmup;
+  std::optional<int64_t> repeat;
+  double timeout_seconds = kDefaultTimeoutSeconds;
+  bool smoke = false;
+
+  bool has_explicit_shapes() const {
+    return !batch_sizes.empty() || !seq_lens.empty() || !vocab_sizes.empty();
+  }
+};
+
+}  // namespace rollmark::sweep

@@ -1,0 +1,95 @@
+#include "bench/sweep/plan.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "cli/case_table.h"
+#include "cli/request_flags.h"
+#include "records/json.h"
+#include "records/text.h"
+#include "report/format.h"
+
+namespace rollmark::cli {
+namespace {
+
+using sweep::PlannedCase;
+
+/// The targets asked for, or all of them; and --memory-limit, as one more.
+std::vector<Target> targets_of(const sweep::Request& request) {
+  std::vector<Target> all = request.targets.empty() ? targets() : request.targets;
+  if (request.memory_limit_bytes) {
+    all.push_back({.name = "memory-limit", .usable_bytes = *request.memory_limit_bytes});
+  }
+  return all;
+}
+
+void print_json(const std::vector<PlannedCase>& cases, const std::vector<Target>& targets) {
+  using nlohmann::json;
+  const char* separator = "[\n";
+  for (const PlannedCase& planned : cases) {
+    json entry = planned.job.what;
+    const std::optional<double> predicted = planned.predicted_gb();
+    entry["predicted_gb"] = predicted ? json(*predicted) : json();
+    for (const Target& target : targets) {
+      entry["fits"][target.name] = planned.fits(target.usable_bytes);
+    }
+    entry["common"] = planned.fits_all(targets);
+    entry["limitation"] = planned.absence.empty() ? json() : json(planned.absence);
+    entry["command"] = planned.command;
+    std::cout << separator << dump_json(entry);
+    separator = ",\n";
+  }
+  std::cout << "\n]\n";
+}
+
+void print_tables(const std::vector<PlannedCase>& cases, const std::vector<Target>& targets) {
+  using enum Column::Align;
+  std::vector<Column> columns{{"Predicted (GiB)", kRight}};
+  for (const Target& target : targets) columns.push_back({target.name});
+  columns.insert(columns.end(), {{"Common"}, {"Blocked"}});
+  std::vector<CaseRow> rows;
+  size_t common = 0;
+  for (const PlannedCase& planned : cases) {
+    Row cells{report::format_figure(planned.predicted_gb())};
+    for (const Target& target : targets) {
+      const char* verdict = planned.fits(target.usable_bytes) ? "fits" : "oom";
+      cells.emplace_back(planned.absence.empty() ? verdict : report::kAbsent);
+    }
+    common += planned.fits_all(targets) ? 1 : 0;
+    cells.insert(cells.end(), {planned.fits_all(targets) ? "yes" : "no", planned.absence});
+    rows.push_back({planned.job.what, cells});
+  }
+  std::cout << case_tables(columns, rows);
+
+  std::vector<Row> totals;
+  for (const Target& target : targets) {
+    const auto fitting = std::ranges::count_if(
+        cases, [&](const PlannedCase& planned) { return planned.fits(target.usable_bytes); });
+    totals.push_back({target.name, target.device,
+                      report::format_figure(sweep::gibibytes(target.usable_bytes)),
+                      std::to_string(fitting)});
+  }
+  std::cout << text_table({{"Target"}, {"Device"}, {"Usable (GiB)", kRight}, {"Fit", kRight}},
+                          totals)
+            << fmt::format("\nThe common subset is {} of {} cases.\n", common, cases.size());
+}
+
+int plan(const Arguments& arguments) {
+  const sweep::Request request = read_request(arguments);
+  const std::vector<PlannedCase> cases = sweep::plan_cases(request);
+  for (const std::string& note : notes_on(request)) std::cerr << on_one_line(note) << '\n';
+  (arguments.has("--json") ? print_json : print_tables)(cases, targets_of(request));
+  return kExitDone;
+}
+
+}  // namespace
+
+Command plan_command() {
+  return {"plan", "Show the cases that `run` would take, and where they fit; needs no GPU",
+          request_options({{"--json", Option::Takes::kNothing, "Print JSON"}}), plan};
+}
+
+}  // namespace rollmark::cli

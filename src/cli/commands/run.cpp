@@ -1,0 +1,129 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <iostream>
+
+#include "bench/sweep/crew.h"
+#include "bench/sweep/discovery.h"
+#include "bench/sweep/interrupt.h"
+#include "bench/sweep/reproduce.h"
+#include "bench/sweep/resume.h"
+#include "cli/outputs.h"
+#include "cli/progress.h"
+#include "cli/request_flags.h"
+#include "cli/summary.h"
+#include "records/text.h"
+#include "rollmark/error.h"
+
+namespace rollmark::cli {
+namespace {
+
+using sweep::Crew;
+using sweep::PlannedCase;
+using sweep::Request;
+
+void tell(const std::string& sentence) { std::cerr << on_one_line(sentence) + '\n'; }
+
+Crew best_crew(bool echo) {
+  for (const DeviceKind kind : sweep::likely_accelerators()) {
+    Crew crew({kind}, echo);
+    if (crew.has_device()) return crew;
+    tell(fmt::format("Passing over {}; `rollmark devices` has more. {}", to_string(kind),
+                     crew.fused_obstacle()));
+  }
+  return {Device{}, echo};
+}
+
+/// The cases that fit every --target. Those that the model lacks stay, to be shown as blocked.
+std::vector<PlannedCase> common_subset(const Request& request) {
+  std::vector<PlannedCase> cases = sweep::plan_cases(request);
+  std::erase_if(cases, [&](const PlannedCase& planned) {
+    return planned.absence.empty() && !planned.fits_all(request.targets);
+  });
+  if (cases.empty()) throw InvalidArgument("no case fits every --target: see `rollmark plan`");
+  return cases;
+}
+
+/// The cases for the device and the providers that the crew has found.
+std::vector<PlannedCase> plan_for(Crew& crew, Request request) {
+  request.device = crew.device();
+  request.choices = sweep::runnable_choices(
+      request.choices, [&](const sweep::Choice& choice) { return crew.obstacle(choice).empty(); });
+  std::vector<PlannedCase> cases = common_subset(request);
+  for (const std::string& note : notes_on(request)) tell(note);
+  if (!request.targets.empty()) {
+    tell(fmt::format("{} of {} cases fit every --target.", cases.size(),
+                     sweep::plan_cases(request).size()));
+  }
+  return cases;
+}
+
+int status_of(const std::vector<Record>& records, bool strict) {
+  const auto is_bad = [&](const Record& record) {
+    return strict ? record.status != Status::kPass : record.status == Status::kFail;
+  };
+  return std::ranges::any_of(records, is_bad) ? kExitFailed : kExitDone;
+}
+
+int run_sweep(const Arguments& arguments) {
+  const Request request = read_request(arguments);
+  common_subset(request);  // Refuses a sweep past the limits before any worker is started.
+  Outputs outputs(arguments);
+
+  sweep::catch_interrupts();
+  const bool verbose = arguments.has("--verbose");
+  Crew crew = request.device ? Crew(*request.device, verbose) : best_crew(verbose);
+  std::vector<Record> records = outputs.finished();
+  sweep::require_same_environment(records, crew.environment());
+  const std::vector<PlannedCase> cases = sweep::unfinished(plan_for(crew, request), records);
+  crew.keep_for(cases);
+  const RecordStream stream = outputs.open(crew.environment());
+  tell(fmt::format("Cases to measure on {} ({}): {}{}.", to_string(crew.device()),
+                   crew.environment().device, cases.size(),
+                   records.empty() ? "" : fmt::format(", after {} finished", records.size())));
+
+  std::optional<sweep::Interrupted> interrupt;
+  try {
+    Progress progress(cases.size(), verbose);
+    for (const PlannedCase& planned : cases) {
+      sweep::throw_if_interrupted();
+      progress.begin(planned.job.what);
+      records.push_back(crew.settle(planned, request));
+      stream.write(records.back());
+      progress.end(records.back());
+    }
+  } catch (const sweep::Interrupted& caught) {
+    interrupt = caught;
+  }
+  if (!interrupt) crew.dismiss();
+
+  if (!arguments.has("--no-summary")) std::cout << '\n' << summary_of(records);
+  std::cout << tally_of(records) << ", in " << stream.path().string() << '\n';
+  for (const auto& path : outputs.write(records)) std::cout << "Wrote " << path.string() << '\n';
+  if (!interrupt) return status_of(records, arguments.has("--strict"));
+  tell("Interrupted. To do the rest, run the same command with --resume " +
+       sweep::shell_word(stream.path().string()));
+  return interrupt->exit_status();
+}
+
+int run(const Arguments& arguments) {
+  try {
+    return run_sweep(arguments);
+  } catch (const sweep::Interrupted& interrupt) {
+    tell("Interrupted before anything was measured.");
+    return interrupt.exit_status();
+  }
+}
+
+}  // namespace
+
+Command run_command() {
+  using enum Option::Takes;
+  std::vector<Option> own = Outputs::options();
+  own.insert(own.end(), {{"--strict", kNothing, "Exit 1 for a blocked or oom row too"},
+                         {"--no-summary", kNothing, "Leave out the closing table"},
+                         {"--verbose", kNothing, "Show what workers and providers print"}});
+  return {"run", "Measure and verify kernels", request_options(own), run};
+}
+
+}  // namespace rollmark::cli

@@ -1,0 +1,196 @@
+#include "cli/request_flags.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <limits>
+
+#include "bench/sweep/plan.h"
+#include "cli/choices.h"
+#include "cli/values.h"
+#include "records/text.h"
+#include "rollmark/error.h"
+#include "shapes/ladder.h"
+
+namespace rollmark::cli {
+namespace {
+
+using sweep::Request;
+
+constexpr int64_t kMaxCalls = 100'000;
+constexpr size_t kMaxModels = 100;
+constexpr double kWeekSeconds = 7 * 24 * 3600;
+
+/// Puts the flag's name before what another part has to say about its value.
+template <class Read>
+auto naming(std::string_view flag, const Read& read) {
+  try {
+    return read();
+  } catch (const InvalidArgument& fault) {
+    throw InvalidArgument(fmt::format("{}: {}", flag, fault.what()));
+  }
+}
+
+template <class Value>
+void set_if_given(std::vector<Value>& setting, std::vector<Value> given) {
+  if (!given.empty()) setting = std::move(given);
+}
+
+std::string read_dtype(const std::string& given) {
+  const std::string name = lower_case(given);
+  if (name == "float16" || name == "fp16" || name == "half") return "float16";
+  if (name == "bfloat16" || name == "bf16") return "bfloat16";
+  if (name == "float32" || name == "fp32") return "float32";
+  refuse("--dtype", "float16 (fp16, half), bfloat16 (bf16) or float32 (fp32)", given);
+}
+
+std::vector<sweep::ModelChoice> read_models(const Arguments& arguments) {
+  if (!arguments.has("--model")) return {{load_profile(std::string(kDefaultModel))}};
+  std::vector<sweep::ModelChoice> models;
+  for (const std::string& text : arguments.values("--model")) {
+    std::error_code error;
+    const bool is_one_path = std::filesystem::exists(text, error);  // It may hold a comma.
+    const std::vector<std::string> names = is_one_path ? std::vector{text} : split_list(text);
+    if (names.empty()) refuse("--model", "the names or paths of models", text);
+    for (const std::string& name : names) {
+      if (std::ranges::count(models, name, &sweep::ModelChoice::argument) > 0) continue;
+      if (models.size() == kMaxModels) {
+        throw InvalidArgument(fmt::format("--model takes at most {} models", kMaxModels));
+      }
+      models.push_back({naming("--model", [&] { return load_profile(name); }), name});
+    }
+  }
+  return models;
+}
+
+std::vector<Target> read_targets(const Arguments& arguments) {
+  std::vector<Target> chosen;
+  for (const std::string& name : read_list(arguments, "--target")) {
+    const Target target = naming("--target", [&] { return find_target(name); });
+    if (std::ranges::count(chosen, target.name, &Target::name) == 0) chosen.push_back(target);
+  }
+  return chosen;
+}
+
+void read_sizes(const Arguments& arguments, Request& request) {
+  const Range<int64_t> rows{1, sweep::kMaxTokens};
+  request.batch_sizes = read_numbers(arguments, "--batch-sizes", rows);
+  request.seq_lens = read_numbers(arguments, "--seq-lens", rows);
+  request.vocab_sizes = read_numbers<int64_t>(arguments, "--vocab-sizes", {1, sweep::kMaxVocab});
+  request.tokens = read_numbers(arguments, "--tokens", rows);
+  request.decode_batches = read_numbers(arguments, "--decode-batches", rows);
+  if (!request.tokens.empty() && !(request.batch_sizes.empty() && request.seq_lens.empty())) {
+    throw InvalidArgument(
+        "--tokens sets the batch and the sequence length: give it, or "
+        "--batch-sizes and --seq-lens, but not both");
+  }
+}
+
+void read_sampling(const Arguments& arguments, Request& request) {
+  set_if_given(request.top_ks, read_numbers<int64_t>(arguments, "--top-k", {0, sweep::kMaxVocab}));
+  set_if_given(request.top_ps,
+               read_numbers<double>(arguments, "--top-p",
+                                    {std::numeric_limits<float>::min(), 1, "above 0, up to 1"}));
+  set_if_given(request.temperatures, read_numbers<double>(arguments, "--temperature", {0, 1000}));
+  std::vector<std::string> distributions;
+  for (const std::string& given : read_list(arguments, "--distribution")) {
+    const std::string name = lower_case(given);
+    if (name != "peaked" && name != "flat") refuse("--distribution", "peaked or flat", given);
+    distributions.push_back(name);
+  }
+  set_if_given(request.distributions, distributions);
+}
+
+void read_measurement(const Arguments& arguments, Request& request) {
+  const Range<int64_t> seeds{0, std::numeric_limits<int64_t>::max()};
+  request.seed = read_number(arguments, "--seed", seeds).value_or(0);
+  request.warmup = read_number<int64_t>(arguments, "--warmup", {0, kMaxCalls});
+  request.repeat = read_number<int64_t>(arguments, "--repeat", {1, kMaxCalls});
+  request.timeout_seconds = read_number<double>(arguments, "--timeout", {0.001, kWeekSeconds})
+                                .value_or(request.timeout_seconds);
+  request.memory_limit_bytes = read_bytes(arguments, "--memory-limit");
+}
+
+/// As in RL-Kernel, it wins over the flags that it covers.
+void make_smoke(Request& request) {
+  request.smoke = true;
+  request.batch_sizes = {2};
+  request.seq_lens = {4};
+  request.vocab_sizes = {32};
+  request.tokens.clear();
+  request.decode_batches.clear();
+  request.dtype = "float32";
+  request.warmup = 0;
+  request.repeat = 1;
+}
+
+}  // namespace
+
+std::vector<Option> request_options(const std::vector<Option>& own) {
+  using enum Option::Takes;
+  std::vector<Option> options{
+      {"--device", kOne, "cpu, cuda, cuda:1, rocm, xpu or npu [the best present]", "DEVICE"},
+      {"--workloads", kMany,
+       "WORKLOAD-PROVIDER, or WORKLOAD for every provider that can run [logp and sampling, native "
+       "and fused]",
+       "LIST"},
+      {"--provider", kMany, "Also measure your own function; may be repeated", "FILE.py:FUNCTION"},
+      {"--model", kMany, fmt::format("Profile names or config paths [{}]", kDefaultModel), "LIST"},
+      {"--dtype", kOne, "float16, bfloat16 or float32 [bfloat16; float16 with explicit shapes]",
+       "TYPE"},
+      {"--tokens", kMany, "Token counts, and batches of decode steps [the ladder]", "LIST"},
+      {"--decode-batches", kMany, "Batches of decode steps alone [--tokens]", "LIST"},
+      {"--batch-sizes", kMany, "Explicit shapes [8,16,32]", "LIST"},
+      {"--seq-lens", kMany, "Explicit shapes [128,512]", "LIST"},
+      {"--vocab-sizes", kMany, "Explicit shapes [4096,128256, or that of --model]", "LIST"},
+      {"--top-k", kMany, "0 is off [50]", "LIST"},
+      {"--top-p", kMany, "1 is off [0.9]", "LIST"},
+      {"--temperature", kMany, "For sampling; 0 is greedy [1]", "LIST"},
+      {"--distribution", kMany, "Of the logits: peaked or flat [peaked]", "LIST"},
+      {"--target", kMany, "Take the cases that fit all of these devices, such as h100,mi300x",
+       "LIST"},
+      {"--memory-limit", kOne, "Stand in for a smaller card, such as 48GiB", "SIZE"},
+      {"--seed", kOne, "Of the inputs [0]", "N"},
+      {"--warmup", kOne, "Untimed calls [adaptive]", "N"},
+      {"--repeat", kOne, "Timed calls [adaptive, at least 10]", "N"},
+      {"--timeout", kOne, fmt::format("For each case [{}]", sweep::kDefaultTimeoutSeconds),
+       "SECONDS"},
+      {"--smoke", kNothing, "2 x 4 x 32 in float32 with one sample; not publishable"}};
+  options.insert(options.end(), own.begin(), own.end());
+  return options;
+}
+
+Request read_request(const Arguments& arguments) {
+  Request request{.device = read_device(arguments, "--device")};
+  read_sizes(arguments, request);
+  if (request.has_explicit_shapes()) request.dtype = "float16";
+  if (const auto dtype = arguments.value("--dtype")) request.dtype = read_dtype(*dtype);
+  read_sampling(arguments, request);
+  read_measurement(arguments, request);
+  request.targets = read_targets(arguments);
+  request.models = read_models(arguments);
+  request.choices = read_choices(arguments);
+  if (arguments.has("--smoke")) make_smoke(request);
+  return request;
+}
+
+std::vector<std::string> notes_on(const Request& request) {
+  std::vector<std::string> notes;
+  for (const sweep::ModelChoice& model : request.models) {
+    if (model.profile.built_in) continue;
+    for (const std::string& note : model.profile.notes) {
+      notes.push_back(fmt::format("{}: {}", model.profile.name, note));
+    }
+  }
+  if (sweep::takes_low_rungs(request)) {
+    notes.push_back(fmt::format(
+        "A CPU takes the low rungs only (tokens {}; decode batches {}); --tokens asks for others.",
+        fmt::join(kTokenLadder.begin(), kTokenLadder.begin() + kLowRungs, ", "),
+        fmt::join(kDecodeLadder.begin(), kDecodeLadder.begin() + kLowRungs, ", ")));
+  }
+  if (request.smoke) notes.emplace_back("This is a smoke test: its figures are not publishable.");
+  return notes;
+}
+
+}  // namespace rollmark::cli
