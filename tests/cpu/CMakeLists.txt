@@ -1,0 +1,1 @@
+rollmark_test(cpu rollmark rollmark_reference Threads::Threads)
