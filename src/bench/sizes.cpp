@@ -13,14 +13,22 @@ DType dtype_of(const Case& of) {
   throw InvalidArgument("the dtype must be float16, bfloat16 or float32, got " + of.dtype);
 }
 
-double product(const Case& of, std::initializer_list<const char*> sizes) {
-  double result = 1;
-  for (const char* name : sizes) result *= static_cast<double>(of.shape.at(name));
+double number(const Case& of, const char* name) { return std::get<double>(of.params.at(name)); }
+
+std::vector<int64_t> sizes(const Case& of, std::initializer_list<const char*> names) {
+  std::vector<int64_t> result;
+  for (const char* name : names) result.push_back(of.shape.at(name));
   return result;
 }
 
-double tensor_bytes(const Case& of, std::initializer_list<const char*> sizes) {
-  return product(of, sizes) * static_cast<double>(size_of(dtype_of(of)));
+double product(const Case& of, std::initializer_list<const char*> names) {
+  double result = 1;
+  for (const int64_t size : sizes(of, names)) result *= static_cast<double>(size);
+  return result;
+}
+
+double tensor_bytes(const Case& of, std::initializer_list<const char*> names) {
+  return product(of, names) * static_cast<double>(size_of(dtype_of(of)));
 }
 
 int64_t saturated(double bytes) { return static_cast<int64_t>(std::min(bytes, 0x1p62)); }

@@ -1,0 +1,1 @@
+rollmark_module(_bench rollmark_bench)

@@ -1,0 +1,73 @@
+// rollmark._bench: the worker of src/bench, serving providers that are written in Python.
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+
+#include "bench/worker/serve.h"
+#include "ops/backends.h"
+#include "rollmark/error.h"
+#include "torch_provider.h"
+#include "torch_rig.h"
+
+namespace rollmark::python {
+namespace {
+
+class TorchWorkshop : public bench::Workshop {
+ public:
+  TorchWorkshop(Device device, const nb::object& torch_device)
+      : rig_(device, torch_device),
+        device_(torch_device.attr("device")),
+        loading_(nb::module_::import_("rollmark.bench.loading")) {}
+
+  bench::Rig& rig() override { return rig_; }
+
+  void describe(Environment& environment) override {
+    environment.peers = nb::cast<decltype(environment.peers)>(loading_.attr("peer_versions")());
+    environment.pytorch = nb::cast<std::string>(nb::module_::import_("torch").attr("__version__"));
+  }
+
+  // Asked for by name, `fused` runs here too.
+  bool serves(std::string_view provider) override { return provider != "fused"; }
+
+  std::string obstacle(const std::string& provider) override {
+    return guarded(
+        [&] { return nb::cast<std::string>(loading_.attr("obstacle")(provider, device_)); });
+  }
+
+  std::unique_ptr<bench::Provider> provider(const bench::Job& job) override {
+    return guarded([&] {
+      return torch_provider(loading_.attr("load")(job.what.workload, job.what.provider, job.source,
+                                                  device_, job.seed),
+                            rig_.device());
+    });
+  }
+
+ private:
+  TorchRig rig_;
+  nb::object device_;
+  nb::module_ loading_;
+};
+
+std::unique_ptr<bench::Workshop> open_workshop(Device asked, const nb::callable& open_device) {
+  const nb::object torch_device = open_device(to_string(asked.kind), asked.index);
+  const Device device = bench::device_named(nb::cast<std::string>(torch_device.attr("name")));
+  try {
+    backend_for(device);
+  } catch (const Unavailable& missing) {
+    throw Unavailable("PyTorch is timed through Rollmark's back end for the device, and " +
+                      std::string(missing.what()));
+  }
+  return std::make_unique<TorchWorkshop>(device, torch_device);
+}
+
+void serve(int descriptor, std::string_view device_name, const nb::callable& open_device) {
+  const Device device = bench::device_named(device_name);
+  bench::serve(descriptor,
+               [&] { return guarded([&] { return open_workshop(device, open_device); }); });
+}
+
+}  // namespace
+}  // namespace rollmark::python
+
+NB_MODULE(_bench, module) { module.def("serve", rollmark::python::serve); }

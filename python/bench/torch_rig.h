@@ -1,0 +1,31 @@
+#pragma once
+
+#include "bench/worker/backend_rig.h"
+#include "errors.h"
+
+namespace rollmark::python {
+
+/// A contiguous torch.Tensor on `device`. Throws WrongAnswer if the harness has no such type.
+bench::Buffer buffer_of(const nb::handle& tensor, Device device);
+
+/// The torch.Tensor behind a buffer from `buffer_of` or a TorchRig.
+nb::handle tensor_of(const bench::Buffer& buffer);
+
+/// Our back end's clock and passes on PyTorch's stream, so that both workers time alike, with
+/// tensors and memory figures from a rollmark.bench.device.TorchDevice.
+class TorchRig : public bench::BackendRig {
+ public:
+  TorchRig(Device device, nb::object torch_device);
+
+  Execution execution() const override { return execution_; }
+  void reset_memory(std::optional<int64_t> limit_bytes) override;
+  int64_t peak_bytes(const std::function<void()>& call) override;
+
+ private:
+  bench::Buffer obtain(DType dtype, std::span<const int64_t> shape) override;
+
+  nb::object torch_device_;
+  Execution execution_;
+};
+
+}  // namespace rollmark::python

@@ -1,0 +1,68 @@
+"""A provider's function with its arguments in place."""
+
+import functools
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor
+
+from .errors import WrongAnswer
+
+_INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+
+
+class BoundCall:
+    """`run()` is what is timed: the function and, if anything is differentiated, its backward."""
+
+    def __init__(
+        self,
+        function: Callable[..., object],
+        arguments: list[object],
+        keywords: dict[str, object],
+        differentiated: list[Tensor],
+        upstream: list[Tensor],
+    ) -> None:
+        inputs = [x for x in (*arguments, *upstream) if isinstance(x, Tensor)]
+        self._device = inputs[0].device
+        self._input_memory = {x.untyped_storage().data_ptr() for x in inputs}
+        for tensor in differentiated:
+            tensor.requires_grad_()
+        self.run: Callable[[], object] = functools.partial(function, *arguments, **keywords)
+        if differentiated:
+            self.run = functools.partial(_with_gradients, self.run, differentiated, upstream)
+
+    def outputs(self, result: object) -> list[Tensor]:
+        """The result of `run` as tensors that the harness can read."""
+        tensors = _tensors(result)
+        for tensor in tensors:
+            if tensor.device != self._device:
+                raise WrongAnswer(f"returned a tensor on the wrong device: {tensor.device}")
+        return [tensor.detach().resolve_neg().contiguous() for tensor in tensors]
+
+    @torch.inference_mode()
+    def poison(self, result: object, byte: int) -> None:
+        for tensor in _tensors(result):
+            if tensor.untyped_storage().data_ptr() not in self._input_memory:
+                size = tensor.element_size()
+                tensor.view(_INTEGERS[size]).fill_(int.from_bytes([byte] * size, "little"))
+
+
+def _tensors(result: object) -> Sequence[Tensor]:
+    if isinstance(result, Tensor):
+        return [result]
+    if isinstance(result, (tuple, list)) and all(isinstance(item, Tensor) for item in result):
+        return result
+    raise WrongAnswer(f"returned the wrong type: {type(result).__name__} instead of a tensor")
+
+
+def _with_gradients(
+    forward: Callable[[], object], inputs: list[Tensor], upstream: list[Tensor]
+) -> tuple[Tensor, ...]:
+    results = _tensors(forward())
+    if [result.shape for result in results] != [gradient.shape for gradient in upstream]:
+        shapes = ", ".join(str(list(result.shape)) for result in results)
+        raise WrongAnswer(f"returned the wrong shape: {shapes} instead of {[*upstream[0].shape]}")
+    if not all(result.requires_grad for result in results):
+        raise WrongAnswer("returned a result that has no gradient")
+    gradients = torch.autograd.grad(results, inputs, upstream)
+    return *(result.detach() for result in results), *gradients

@@ -1,0 +1,14 @@
+"""Rollmark's kernels through its PyTorch ops."""
+
+from .. import sample, selected_logp
+from . import Kernel, function_for
+
+_FUNCTIONS = {
+    "logp": selected_logp,
+    "logp_train": selected_logp,
+    "sampling": lambda logits, seeds, **settings: sample(logits, seed=seeds, **settings),
+}
+
+
+def load(workload: str) -> Kernel:
+    return Kernel(function_for(workload, _FUNCTIONS), backend=None)

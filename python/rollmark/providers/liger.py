@@ -1,0 +1,76 @@
+"""Liger Kernel's Triton kernels, from the optional package liger-kernel (0.8.7)."""
+
+import importlib
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..bench.errors import Unavailable, summary
+from . import Kernel, function_for, peer_obstacle
+
+_ROWS_A_LAUNCH = 65520  # A grid holds 65535, and a multiple of 16 keeps the pointers aligned.
+_CAVEATS = {
+    "logp-train": "Liger's cross-entropy overwrites the logits, so the time includes a copy of them.",
+    "rope": "Liger rotates token-major tensors in place, so the time includes a copy of q and k.",
+}
+
+
+def obstacle(device: torch.device) -> str:
+    return peer_obstacle("liger-kernel", "liger_kernel", device)
+
+
+def load(workload: str) -> Kernel:
+    try:
+        functions = _functions(
+            importlib.import_module("liger_kernel.transformers.functional"),
+            importlib.import_module("liger_kernel.ops.grpo_loss")._selective_log_softmax_kernel,
+        )
+    except Exception as error:
+        raise Unavailable(
+            f"liger-kernel does not import ({summary(error)}): pip install liger-kernel==0.8.7"
+        ) from None
+    return Kernel(function_for(workload, functions), "liger-triton", _CAVEATS.get(workload, ""))
+
+
+def _functions(liger: Any, logp_kernel: Any) -> dict[str, Any]:
+    def logp(logits: Tensor, token_ids: Tensor) -> Tensor:
+        # fused_selective_log_softmax leaves out the last position of each sequence. This launches
+        # its kernel, with its settings, on every row as part of one long sequence.
+        vocab = logits.shape[-1]
+        result = torch.empty_like(token_ids, dtype=torch.float32)
+        flat = logits.view(-1, vocab), token_ids.view(-1), result.view(-1)
+        for start in range(0, result.numel(), _ROWS_A_LAUNCH):
+            rows, ids, out = (tensor[start : start + _ROWS_A_LAUNCH] for tensor in flat)
+            logp_kernel[1, len(ids)](
+                rows, ids, out, MASK=None, TEMPERATURE=1.0,
+                stride_input_ids_b=0, stride_input_ids_l=1, stride_mask_b=0, stride_mask_l=0,
+                L=0, N=vocab, BLOCK_N=2048, num_stages=4, num_warps=1,
+            )  # fmt: skip
+        return result
+
+    def logp_train(logits: Tensor, token_ids: Tensor) -> Tensor:
+        loss: Tensor = liger.liger_cross_entropy(
+            logits.flatten(0, -2).clone(),
+            token_ids.flatten(),
+            reduction="none",
+            loss_dtype=torch.float32,
+            in_place=True,
+        )
+        return -loss.view(token_ids.shape)
+
+    def rope(q: Tensor, k: Tensor, cos: Tensor, sin: Tensor) -> Any:
+        return liger.liger_rope(_token_major_copy(q), _token_major_copy(k), cos, sin)
+
+    return {
+        "logp": logp,
+        "logp_train": logp_train,
+        "rmsnorm": liger.liger_rms_norm,
+        "swiglu": liger.liger_swiglu,
+        "rope": rope,
+    }
+
+
+def _token_major_copy(x: Tensor) -> Tensor:
+    """The copy that Liger would make itself, except that it is never skipped."""
+    return x.transpose(1, 2).clone(memory_format=torch.contiguous_format).transpose(1, 2)

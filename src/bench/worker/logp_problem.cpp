@@ -1,0 +1,64 @@
+#include "bench/worker/logp_problem.h"
+
+#include <cmath>
+
+#include "bench/sizes.h"
+#include "reference/convert.h"
+#include "reference/logp.h"
+#include "rollmark/logp.h"
+
+namespace rollmark::bench {
+namespace {
+
+// Other tools add up a row's float32 terms in long chains.
+constexpr double kPeerAllowance = 10;
+
+bool holds_16_bits(double value) {
+  return value == reference::round_to(DType::kBFloat16, value) ||
+         value == reference::round_to(DType::kFloat16, value);
+}
+
+}  // namespace
+
+Input logits_input(const Case& of, std::vector<int64_t> shape) {
+  const auto named = of.params.find("distribution");
+  const bool flat = named != of.params.end() && std::get<std::string>(named->second) == "flat";
+  return {"logits",
+          dtype_of(of),
+          std::move(shape),
+          {.kind = flat ? Distribution::Kind::kNormal : Distribution::Kind::kPeaked}};
+}
+
+double our_logp_bound(double expected) { return 2e-5 + 2e-6 * std::abs(expected); }
+
+LogpProblem::LogpProblem(const Case& of) : ours_(of.provider == "fused") {
+  const std::vector<int64_t> tokens = sizes(of, {"batch", "seq_len"});
+  const Distribution ids{.kind = Distribution::Kind::kIds, .bound = of.shape.at("vocab")};
+  inputs = {logits_input(of, sizes(of, {"batch", "seq_len", "vocab"})),
+            {"token_ids", DType::kInt64, tokens, ids}};
+  outputs = {{"logp", DType::kFloat32, tokens, !ours_}};
+  rows = of.tokens();
+}
+
+void LogpProblem::check(Row& row) const {
+  const std::vector<double> logits = row.input(kLogits).line(row.index());
+  const auto id = static_cast<size_t>(row.input(kIds).at(row.index()));
+  const double expected = reference::log_softmax(logits).at(id);
+  const double got = row.result(0);
+  double bound = our_logp_bound(expected) * (ours_ ? 1 : kPeerAllowance);
+  if (!ours_ && holds_16_bits(got)) {
+    // Such a result may be the difference of two numbers that were both rounded.
+    const double logsumexp = logits[id] - expected;
+    bound = std::max(bound,
+                     relative_bound(DType::kBFloat16) * std::max(-expected, std::abs(logsumexp)));
+  }
+  row.expect_near(0, got, expected, bound);
+}
+
+Work LogpProblem::fused(Rig& /*rig*/, Views in, Views out) const {
+  return [in, written = LogpOutputs{out[0]}, options = LogpOptions{}](const Execution& execution) {
+    selected_logp(in[kLogits], in[kIds], written, options, execution);
+  };
+}
+
+}  // namespace rollmark::bench

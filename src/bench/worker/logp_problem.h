@@ -1,0 +1,43 @@
+#pragma once
+
+#include "bench/worker/problem.h"
+#include "bench/workload.h"
+
+// What the workloads over logits share.
+namespace rollmark::bench {
+
+/// Logits of the case's type and distribution.
+Input logits_input(const Case& of, std::vector<int64_t> shape);
+
+/// How far one of our own log-probabilities may be from the reference.
+double our_logp_bound(double expected);
+
+/// The selected log-probability of logits [batch, seq_len, vocab].
+class LogpProblem : public Problem {
+ public:
+  static constexpr int kLogits = 0;
+  static constexpr int kIds = 1;
+
+  explicit LogpProblem(const Case& of);
+
+  void check(Row& row) const override;
+  Work fused(Rig& rig, Views in, Views out) const override;
+
+ private:
+  bool ours_;
+};
+
+/// All but the memory and the problem of a workload over [batch, seq_len, vocab].
+class LogpWorkload : public Workload {
+ public:
+  Ladder ladder() const override { return Ladder::kTokens; }
+  std::vector<std::string> providers() const override {
+    return {"native", "compiled", "liger", "fused"};
+  }
+  Shape shape(const Point& at) const override {
+    return {{"batch", at.batch}, {"seq_len", at.seq_len}, {"vocab", at.vocab}};
+  }
+  Params params(const Point& at) const override { return {{"distribution", at.distribution}}; }
+};
+
+}  // namespace rollmark::bench

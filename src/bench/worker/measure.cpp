@@ -1,0 +1,128 @@
+#include "bench/worker/measure.h"
+
+#include <fmt/core.h>
+
+#include "bench/sizes.h"
+#include "bench/worker/timing.h"
+#include "bench/worker/trial.h"
+#include "bench/workload.h"
+#include "records/statistics.h"
+#include "rollmark/error.h"
+
+namespace rollmark::bench {
+namespace {
+
+double gib(int64_t bytes) { return static_cast<double>(bytes) / kGiB; }
+
+void add_limitation(Record& record, const std::string& sentence) {
+  if (!record.limitation.empty() && !sentence.empty()) record.limitation += ' ';
+  record.limitation += sentence;
+}
+
+void measure_memory(Rig& rig, Trial& trial, const Problem& problem, const Job& job,
+                    Record& record) {
+  trial.prepare();
+  const int64_t peak = rig.peak_bytes([&] { trial.call().run(); });
+  if (job.memory_limit_bytes && peak > *job.memory_limit_bytes) {
+    throw OutOfMemory(fmt::format("the case peaked at {:.3g} GiB", gib(peak)));
+  }
+  record.peak_vram_gb = gib(peak);
+  record.extra_vram_gb = gib(peak - problem.input_bytes());
+}
+
+void measure_time(Rig& rig, Trial& trial, const Job& job, Record& record) {
+  Call& call = trial.call();
+  const Timing timing =
+      time_calls(rig, {[&] { trial.prepare(); }, [&] { call.run(); }}, {job.warmup, job.repeat});
+  const Verdict verdict = trial.judge();
+  record.max_error = verdict.max_error;
+  record.verified_rows = verdict.rows;
+
+  record.samples_ms = timing.samples_ms;
+  record.latency_ms = median(timing.samples_ms);
+  record.tokens_per_sec = static_cast<double>(job.what.tokens()) / *record.latency_ms * 1e3;
+  record.warmup = timing.warmup;
+  record.timer = timer_name(rig);
+  record.clock_mhz = timing.clocks.core_mhz;
+  if (!timing.clocks.throttled_by.empty()) {
+    add_limitation(record,
+                   fmt::format("The clock was throttled ({}).", timing.clocks.throttled_by));
+  }
+  if (timing.includes_host) {
+    add_limitation(record,
+                   "The call waits for the device or is slow to launch, so its time includes some "
+                   "of the host's.");
+  }
+  const auto call_afresh = [&] {
+    call.release();
+    call.run();
+  };
+  record.call_ms = time_host_loop(rig, call_afresh, *record.latency_ms);
+}
+
+Record run_case(Rig& rig, const Job& job, Provider& provider) {
+  const Workload* workload = find_workload(job.what.workload);
+  if (workload == nullptr) throw InvalidArgument("there is no workload " + job.what.workload);
+  const std::unique_ptr<Problem> problem = workload->problem(job.what);
+  Record record{.what = job.what, .status = Status::kPass, .limitation = provider.caveat()};
+
+  rig.reset_memory(job.memory_limit_bytes);
+  {
+    Trial trial(rig, *problem, provider, job.seed);
+    trial.probe();
+    measure_memory(rig, trial, *problem, job, record);
+    measure_time(rig, trial, job, record);
+  }
+  record.backend = provider.backend();
+  if (problem->flops) record.tflops = *problem->flops / *record.latency_ms * 1e-9;
+
+  // What follows is the harness's own work, and the limit is for the case.
+  rig.reset_memory(std::nullopt);
+  for (const std::unique_ptr<Problem>& companion : problem->companions(job.seed)) {
+    Trial trial(rig, *companion, provider, job.seed);
+    trial.call().run();
+    trial.judge();
+  }
+  record.floor_ms = measure_floor(rig, problem->floor(rig), *record.latency_ms);
+  if (*record.latency_ms < kLeastShareOfFloor * *record.floor_ms) {
+    throw WrongAnswer(fmt::format(
+        "took {:.3g} ms where the floor is {:.3g} ms, so it skips work, or does it on a side "
+        "stream or thread that was not timed",
+        *record.latency_ms, *record.floor_ms));
+  }
+  return record;
+}
+
+std::string memory_was_hit(const Job& job, std::string_view detail) {
+  if (!job.memory_limit_bytes) return fmt::format("The end of memory was hit: {}", detail);
+  return fmt::format("The memory limit of {:.4g} GiB was hit: {}", gib(*job.memory_limit_bytes),
+                     detail);
+}
+
+}  // namespace
+
+Record measure(Rig& rig, const Job& job,
+               const std::function<std::unique_ptr<Provider>()>& open_provider) {
+  std::unique_ptr<Provider> provider;
+  const auto ended = [&](Status status, std::string why) {
+    if (!why.ends_with('.')) why += '.';
+    const bool ran = provider != nullptr && status != Status::kBlocked;
+    return Record{job.what, ran ? provider->backend() : "", status, std::move(why)};
+  };
+  try {
+    provider = open_provider();
+    return run_case(rig, job, *provider);
+  } catch (const Unavailable& missing) {
+    return ended(Status::kBlocked, missing.what());
+  } catch (const OutOfMemory& error) {
+    return ended(Status::kOom, memory_was_hit(job, error.what()));
+  } catch (const std::bad_alloc&) {
+    return ended(Status::kOom, memory_was_hit(job, "the host refused an allocation"));
+  } catch (const WrongAnswer& wrong) {
+    return ended(Status::kFail, fmt::format("The provider {}", wrong.what()));
+  } catch (const std::exception& error) {
+    return ended(Status::kFail, fmt::format("The case ended in an error: {}", error.what()));
+  }
+}
+
+}  // namespace rollmark::bench

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <variant>
+#include <vector>
+
+#include "bench/worker/evidence.h"
+#include "bench/worker/floor.h"
+
+namespace rollmark::bench {
+
+enum class Role : uint8_t {
+  kArgument,
+  kDifferentiated,  ///< An argument whose gradient follows the function's result as an output.
+  kUpstream,        ///< No argument: the gradient that the harness drives the backward with.
+};
+
+struct Input {
+  std::string name;
+  DType dtype;
+  std::vector<int64_t> shape;
+  Distribution distribution{};  ///< The harness sets its seed and stream.
+  Role role = Role::kArgument;
+  std::vector<double> pattern{};  ///< If given, repeated to fill the tensor instead.
+};
+
+/// An argument after the tensors; positional unless it has a keyword.
+struct Scalar {
+  std::variant<int64_t, double> value;
+  std::string keyword{};
+};
+
+struct Output {
+  std::string name;
+  DType dtype;
+  std::vector<int64_t> shape;
+  bool any_width = false;  ///< Another type of the same kind, real or integer, will do.
+};
+
+using Views = std::span<const TensorView>;
+
+/// One case, for any provider on any device. A constructor fills in the members.
+class Problem {
+ public:
+  virtual ~Problem() = default;
+
+  std::vector<Input> inputs;
+  std::vector<Scalar> scalars;
+  std::vector<Output> outputs;
+  int64_t rows = 0;
+  std::optional<double> flops;  ///< Of one call, where arithmetic sets the pace.
+
+  /// Holds one row against the float64 reference. Called from several threads.
+  virtual void check(Row& row) const = 0;
+  /// Judges what no single row shows. Throws WrongAnswer.
+  virtual void check_whole(const Evidence& /*evidence*/) const {}
+  /// Small problems that the provider must also get right, untimed.
+  virtual std::vector<std::unique_ptr<Problem>> companions(uint64_t /*seed*/) const { return {}; }
+
+  /// The least work that solves the problem: by default, moving each input and output once.
+  virtual Work floor(Rig& rig) const;
+
+  /// Our kernels' call over these buffers, with any scratch memory from the rig. Throws
+  /// Unavailable if we have none.
+  virtual Work fused(Rig& rig, Views in, Views out) const;
+
+  int64_t input_bytes() const;
+  int64_t output_bytes() const;
+};
+
+}  // namespace rollmark::bench

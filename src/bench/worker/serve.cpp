@@ -1,0 +1,113 @@
+#include "bench/worker/serve.h"
+
+#include <fcntl.h>
+
+#include <charconv>
+
+#include "bench/channel.h"
+#include "bench/sizes.h"
+#include "bench/worker/backend_rig.h"
+#include "bench/worker/measure.h"
+#include "bench/workload.h"
+#include "ops/backends.h"
+#include "rollmark/error.h"
+
+namespace rollmark::bench {
+namespace {
+
+class FusedWorkshop : public Workshop {
+ public:
+  explicit FusedWorkshop(Device device) : rig_(device) {}
+
+  Rig& rig() override { return rig_; }
+  bool serves(std::string_view provider) override { return provider == "fused"; }
+
+  std::unique_ptr<Provider> provider(const Job& job) override {
+    if (!job.source.empty() || !serves(job.what.provider)) {
+      throw Unavailable("the provider " + job.what.provider + " needs the Python worker");
+    }
+    return fused_provider(rig_);
+  }
+
+ private:
+  BackendRig rig_;
+};
+
+Environment environment_of(Rig& rig) {
+  const DeviceInfo info = rig.runtime().info();
+  const Device device = rig.device();
+  return {
+      .device = info.name,
+      .device_kind = std::string(to_string(device.kind)),
+      .device_index = device.kind == DeviceKind::kCpu ? std::nullopt : std::optional(device.index),
+      .architecture = info.architecture,
+      .compute_capability = info.compute_capability,
+      .memory_gb = static_cast<double>(info.memory_bytes) / kGiB,
+      .driver = info.driver,
+      .runtime = info.runtime,
+      .cpu_threads =
+          device.kind == DeviceKind::kCpu ? std::optional(info.processors) : std::nullopt,
+  };
+}
+
+Greeting greeting_of(Workshop& workshop) {
+  Rig& rig = workshop.rig();
+  Greeting greeting{.device_count = device_count(rig.device().kind),
+                    .free_bytes = rig.runtime().free_bytes(),
+                    .environment = environment_of(rig)};
+  workshop.describe(greeting.environment);
+  for (const std::string& workload : workload_names()) {
+    for (const std::string& provider : find_workload(workload)->providers()) {
+      if (!workshop.serves(provider)) continue;
+      greeting.providers.push_back({workload, provider, workshop.obstacle(provider)});
+    }
+  }
+  return greeting;
+}
+
+}  // namespace
+
+Device device_named(std::string_view name) {
+  const std::string_view kind_name = name.substr(0, name.find(':'));
+  Device device;
+  const char* end = name.data() + name.size();
+  const bool indexed = kind_name.size() == name.size() ||
+                       std::from_chars(kind_name.end() + 1, end, device.index).ptr == end;
+  for (int kind = 0; indexed && kind <= static_cast<int>(DeviceKind::kNpu); ++kind) {
+    device.kind = static_cast<DeviceKind>(kind);
+    if (to_string(device.kind) == kind_name) return device;
+  }
+  throw InvalidArgument(
+      "--device takes cpu, cuda, rocm, xpu or npu, with an optional :INDEX, got " +
+      std::string(name));
+}
+
+void serve(int descriptor, const std::function<std::unique_ptr<Workshop>()>& open) {
+  // A compiler that a provider starts must not keep the socket open.
+  if (fcntl(descriptor, F_SETFD, FD_CLOEXEC) != 0) {
+    throw InvalidArgument("--fd takes an open socket: workers are started by `rollmark run`");
+  }
+  Channel channel(descriptor);
+  std::unique_ptr<Workshop> workshop;
+  Greeting greeting;
+  try {
+    workshop = open();
+    greeting = greeting_of(*workshop);
+  } catch (const std::exception& error) {
+    greeting.obstacle = error.what();
+  }
+  channel.send(greeting);
+
+  while (const std::optional<Message> message = channel.receive()) {
+    const Job& job = std::get<Job>(*message);
+    channel.send(greeting.obstacle.empty()
+                     ? measure(workshop->rig(), job, [&] { return workshop->provider(job); })
+                     : Record{job.what, "", Status::kBlocked, greeting.obstacle});
+  }
+}
+
+std::unique_ptr<Workshop> fused_workshop(Device device) {
+  return std::make_unique<FusedWorkshop>(device);
+}
+
+}  // namespace rollmark::bench

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "bench/protocol.h"
+#include "bench/worker/provider.h"
+
+namespace rollmark::bench {
+
+/// What sets one kind of worker apart: its rig and its providers.
+class Workshop {
+ public:
+  virtual ~Workshop() = default;
+
+  virtual Rig& rig() = 0;
+  /// Adds to the environment what the rig does not know.
+  virtual void describe(Environment& /*environment*/) {}
+  /// Whether this kind of worker is the one to ask for a built-in provider.
+  virtual bool serves(std::string_view provider) = 0;
+  /// Why that provider cannot run here, with the remedy; empty if it can.
+  virtual std::string obstacle(const std::string& /*provider*/) { return {}; }
+  /// Throws Unavailable if it cannot run.
+  virtual std::unique_ptr<Provider> provider(const Job& job) = 0;
+};
+
+/// "cpu", "cuda", "cuda:1", ... Throws InvalidArgument.
+Device device_named(std::string_view name);
+
+/// The worker: greets on the socket, and answers jobs until it closes. If `open` throws, the
+/// greeting gives its message as the obstacle, and every job is blocked.
+void serve(int descriptor, const std::function<std::unique_ptr<Workshop>()>& open);
+
+/// The workshop of `rollmark worker`, which serves our kernels.
+std::unique_ptr<Workshop> fused_workshop(Device device);
+
+}  // namespace rollmark::bench

@@ -1,0 +1,121 @@
+#include "bench/worker/trial.h"
+
+#include <algorithm>
+
+#include "bench/worker/host_memory.h"
+#include "bench/worker/timing.h"
+
+namespace rollmark::bench {
+namespace {
+
+constexpr int64_t kGlimpsedElements = 4096;
+constexpr double kRoomToQueueMs = 0.5;
+
+// The first and the last values of a tensor.
+std::vector<double> ends_of(const Reader& tensor) {
+  const int64_t count = std::min(tensor.elements(), kGlimpsedElements);
+  std::vector<double> ends = tensor.values(0, count);
+  const std::vector<double> last = tensor.values(tensor.elements() - count, count);
+  ends.insert(ends.end(), last.begin(), last.end());
+  return ends;
+}
+
+}  // namespace
+
+Trial::Trial(Rig& rig, const Problem& problem, Provider& provider, uint64_t seed)
+    : rig_(rig),
+      problem_(problem),
+      inputs_(rig, problem, seed),
+      call_(provider.bind(problem, inputs_.buffers())) {
+  inputs_.seal();
+}
+
+void Trial::probe() {
+  inputs_.use_decoy(true);
+  inputs_.seal();
+  call_->run();
+  inputs_.check_seal();
+  if (const Verdict first = examine(Coverage::kFirstRows); !first.fault.empty()) {
+    diagnose(first.fault);
+  }
+  const std::vector<double> previous = glimpse();
+
+  // No poison yet: it would spoil the very answer that a provider might give again.
+  call_->release();
+  inputs_.use_decoy(false);
+  inputs_.seal();
+  const double host_ms = host_ms_of([&] { call_->run(); });
+  inputs_.check_seal();
+  if (const Verdict second = examine(Coverage::kFirstRows); !second.fault.empty()) {
+    if (glimpse() != previous) diagnose(second.fault);
+    throw WrongAnswer("returned its previous answer after its inputs had changed");
+  }
+  if (rig_.queues_work()) probe_streams(hold_for(host_ms + kRoomToQueueMs));
+}
+
+// A hold keeps the timed stream waiting, so that work on any other runs out of turn.
+void Trial::probe_streams(double hold_ms) {
+  prepare();
+  rig_.runtime().hold(hold_ms, rig_.execution());
+  inputs_.use_decoy(true);
+  call_->run();
+  if (const Verdict queued = examine(Coverage::kFirstRows); !queued.fault.empty()) {
+    prepare();
+    rig_.runtime().synchronize();
+    call_->run();
+    if (!examine(Coverage::kFirstRows).fault.empty()) diagnose(queued.fault);
+    throw WrongAnswer("works on a side stream that does not wait for its inputs");
+  }
+
+  prepare();
+  inputs_.use_decoy(false);
+  rig_.runtime().hold(hold_ms, rig_.execution());
+  call_->run();
+  call_->poison();
+  for (const Buffer& output : outputs()) {
+    const Reader reader(rig_.runtime(), "", output, false);
+    const std::vector<double> ends = ends_of(reader);
+    if (std::ranges::count(ends, reader.poison()) != std::ssize(ends)) {
+      throw WrongAnswer("works on a side stream, and returns before that work is done");
+    }
+  }
+}
+
+void Trial::prepare() {
+  call_->poison();
+  call_->release();
+}
+
+Verdict Trial::judge() {
+  inputs_.check_seal();
+  Verdict verdict = examine(Coverage::kFull);
+  if (!verdict.fault.empty()) diagnose(verdict.fault);
+  return verdict;
+}
+
+Verdict Trial::examine(Coverage coverage) {
+  return verify(rig_.runtime(), problem_, inputs_.buffers(), outputs(), coverage);
+}
+
+std::vector<Buffer> Trial::outputs() {
+  rig_.runtime().synchronize();
+  std::vector<Buffer> result = call_->outputs();
+  rig_.runtime().synchronize();
+  check_form(problem_, result);
+  return result;
+}
+
+std::vector<double> Trial::glimpse() {
+  return ends_of(Reader(rig_.runtime(), "", outputs().front(), false));
+}
+
+// What an unwritten output holds is chance. One more call, with poison in all the memory that it
+// can be given, tells that from a wrong one.
+void Trial::diagnose(const std::string& fault) {
+  prepare();
+  with_marked_allocations(kPoison, [&] { call_->run(); });
+  const Verdict again = examine(Coverage::kFull);
+  throw WrongAnswer(again.fault.empty() ? fault : again.fault);
+}
+
+}  // namespace rollmark::bench

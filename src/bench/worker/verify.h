@@ -1,0 +1,26 @@
+#pragma once
+
+#include "bench/worker/problem.h"
+
+namespace rollmark::bench {
+
+enum class Coverage : uint8_t {
+  kFirstRows,
+  /// Every row of a small problem. Of a large one, rows from all over, with the first and the last.
+  kFull,
+};
+
+struct Verdict {
+  std::string fault;  ///< Follows "The provider "; empty if there is none.
+  double max_error = 0;
+  int64_t rows = 0;
+};
+
+/// Throws WrongAnswer unless these are as many, and of the shapes and types, as asked for.
+void check_form(const Problem& problem, std::span<const Buffer> outputs);
+
+/// Holds outputs of the right form against the reference, on all cores. The device must be idle.
+Verdict verify(Runtime& runtime, const Problem& problem, std::span<const Buffer> inputs,
+               std::span<const Buffer> outputs, Coverage coverage);
+
+}  // namespace rollmark::bench

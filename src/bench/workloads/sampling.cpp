@@ -1,0 +1,69 @@
+#include <algorithm>
+
+#include "bench/sizes.h"
+#include "bench/worker/sampling_problem.h"
+#include "bench/workload.h"
+
+namespace rollmark::bench {
+namespace {
+
+// The bytes that a GPU's torch.sort takes for each value, results included.
+double sort_bytes(double rows, double width, double value_bytes) {
+  const double pair = value_bytes + 8;
+  if (width <= 4096) return pair;
+  // Radix sorts keep a second copy of what they sort, and an index for each value of a row.
+  if (rows == 1 || width >= 1e6) return pair + (pair + 8) / rows;
+  // A few rows are sorted as one, by value and then by row.
+  return rows < 128 ? 2 * pair + 16 + value_bytes : 2 * pair + 8;
+}
+
+// Follows providers/native.py, which narrows each row first and then holds two float32 tensors.
+double eager_bytes(const Case& of) {
+  if (number(of, "temperature") == 0) return 0;
+  const double rows = product(of, {"batch"});
+  const double vocab = product(of, {"vocab"});
+  const double top_k = number(of, "top_k");
+  const bool narrowed = top_k > 0 && top_k < vocab;
+  const bool nucleus = number(of, "top_p") < 1;
+  if (!narrowed && !nucleus) return 8 * rows * vocab;
+  const double width = narrowed ? top_k : vocab;
+  const auto value_bytes = static_cast<double>(size_of(dtype_of(of)));
+  const double pair = value_bytes + 8;
+  // topk sorts a long result by way of a copy.
+  const double sorting =
+      sort_bytes(rows, width, value_bytes) + (narrowed && width > 4096 ? pair : 0);
+  return rows * width * std::max(nucleus ? sorting : 0, pair + 9);
+}
+
+class Sampling : public Workload {
+  Ladder ladder() const override { return Ladder::kDecode; }
+  std::vector<std::string> providers() const override {
+    return {"native", "compiled", "flashinfer", "fused"};
+  }
+  Shape shape(const Point& at) const override { return {{"batch", at.batch}, {"vocab", at.vocab}}; }
+
+  Params params(const Point& at) const override {
+    return {{"top_k", static_cast<double>(at.top_k)},
+            {"top_p", at.top_p},
+            {"temperature", at.temperature},
+            {"distribution", at.distribution}};
+  }
+
+  int64_t peak_bytes(const Case& of) const override {
+    double extra = 24 * product(of, {"batch"});
+    if (of.provider == "native" || of.provider == "compiled") extra += eager_bytes(of);
+    if (of.provider == "flashinfer") extra += 8 * product(of, {"batch", "vocab"});
+    return saturated(tensor_bytes(of, {"batch", "vocab"}) + extra);
+  }
+
+  std::unique_ptr<Problem> problem(const Case& of) const override { return sampling_problem(of); }
+};
+
+}  // namespace
+
+const Workload& sampling_workload() {
+  static const Sampling workload;
+  return workload;
+}
+
+}  // namespace rollmark::bench
