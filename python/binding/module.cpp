@@ -94,9 +94,18 @@ void run_sample(Tensor logits, const std::tuple<Tensor, Tensor, Tensor>& outputs
            [&](const Execution& execution) { sample(matrix, out, options, execution); });
 }
 
-// A path is bytes: it need not be UTF-8.
+// A path need not be UTF-8, and so neither need a message that quotes it.
 std::string profile_json(const nb::bytes& name_or_path) {
-  return to_json(load_profile({name_or_path.c_str(), name_or_path.size()}));
+  const std::string name(name_or_path.c_str(), name_or_path.size());
+  if (name.find('\0') != std::string::npos) {
+    throw InvalidArgument("a model's name or path must hold no null byte");
+  }
+  try {
+    return to_json(load_profile(name));
+  } catch (const InvalidArgument& error) {
+    const nb::str message(nb::bytes(error.what()).attr("decode")("utf-8", "backslashreplace"));
+    throw InvalidArgument(message.c_str());
+  }
 }
 
 }  // namespace

@@ -5,7 +5,7 @@ Each function tries the usual type first: these run on every call.
 """
 
 import numbers
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -34,7 +34,7 @@ def real(name: str, value: Any, expected: str = "a number") -> float:
         return float(value)
     if isinstance(value, bool) or not isinstance(value, int | numbers.Real | torch.SymFloat):
         raise wrong_type(name, expected, value)
-    if not -1e308 < value < 1e308 and isinstance(value, int):
+    if isinstance(value, int) and not -1e308 < value < 1e308:
         raise ValueError(f"{name} must fit in a float, got an integer that does not")
     return float(value)
 
@@ -42,13 +42,13 @@ def real(name: str, value: Any, expected: str = "a number") -> float:
 def integer(name: str, value: Any, expected: str = "an integer") -> int:
     if type(value) is not int:
         if isinstance(value, torch.SymInt):
-            return cast(int, value)
+            return value  # type: ignore[return-value]
         if isinstance(value, bool) or not isinstance(value, numbers.Integral):
             raise wrong_type(name, expected, value)
         value = int(value)
     if not -(2**63) <= value <= 2**63 - 1:
         raise ValueError(f"{name} must fit in int64, got an integer that does not")
-    return value
+    return value  # type: ignore[no-any-return]
 
 
 def real_per_row(name: str, value: object) -> tuple[Tensor | None, float]:

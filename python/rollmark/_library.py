@@ -34,6 +34,11 @@ def define(schema: str, run: Callable[..., Any], allocate: Callable[..., Any]) -
     return getattr(torch.ops.rollmark, name).default
 
 
+def empty_per_row(matrix: Tensor) -> Tensor:
+    """A float32 for each row. PyTorch parses a torch.Size faster by keyword than by position."""
+    return matrix.new_empty(size=matrix.shape[:-1], dtype=torch.float32)
+
+
 def refuse_gradient(op: Any) -> None:
     """Makes differentiating through a backward op an error, where PyTorch would only warn."""
 
@@ -45,7 +50,9 @@ def refuse_gradient(op: Any) -> None:
 
 def refuse_tangent(name: str, tensor: Tensor) -> None:
     """PyTorch would drop a forward-mode tangent at a library op without a word."""
-    if forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None:
+    if forward_ad._current_level < 0:
+        return
+    if forward_ad.unpack_dual(tensor).tangent is not None:  # type: ignore[no-untyped-call]
         raise RuntimeError(f"{name} has a tangent: forward-mode differentiation is not supported")
 
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from . import _C, _shards
 from ._arguments import LOGP_OPTIONS_SCHEMA, logp_options, tensor
-from ._library import LIBRARY, define, is_plain, refuse_gradient, refuse_tangent
+from ._library import LIBRARY, define, empty_per_row, is_plain, refuse_gradient, refuse_tangent
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -96,12 +96,11 @@ def selected_logp(
 
 
 def _allocate(logits: Tensor, with_entropy: bool, with_summary: bool) -> tuple[Any, Any, Any]:
-    rows = logits.shape[:-1]
-    logp = logits.new_empty(rows, dtype=torch.float32)
+    logp = empty_per_row(logits)
     return (
         logp,
         torch.empty_like(logp) if with_entropy else None,
-        logp.new_empty((*rows, 4)) if with_summary else None,
+        logp.new_empty((*logp.shape, 4)) if with_summary else None,
     )
 
 

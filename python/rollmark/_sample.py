@@ -9,7 +9,7 @@ from torch import Tensor
 
 from . import _C
 from ._arguments import integer, integer_per_row, real, real_per_row, tensor
-from ._library import LIBRARY, define, is_plain
+from ._library import LIBRARY, define, empty_per_row, is_plain
 
 
 class Sample(NamedTuple):
@@ -77,12 +77,11 @@ def sample(
 
 
 def _given_seed(seed: Any) -> tuple[Tensor | None, int]:
-    if isinstance(seed, Tensor):
-        return seed, 0
+    is_integer = type(seed) is int or isinstance(seed, numbers.Integral)
     # Unsigned 64-bit seeds, such as torch.initial_seed() and hashes, keep their bits.
-    if isinstance(seed, (int, numbers.Integral)) and 2**63 - 1 < seed < 2**64:
+    if is_integer and 2**63 - 1 < seed < 2**64:
         seed = int(seed) - 2**64
-    return None, integer("seed", seed, "an integer, a torch.Tensor or None")
+    return integer_per_row("seed", seed)
 
 
 _GENERATOR_LOCK = threading.Lock()
@@ -103,7 +102,7 @@ def _fresh_seed(logits: Tensor, plain: bool) -> tuple[Tensor | None, int]:
 
 
 def _allocate(logits: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    logp = logits.new_empty(logits.shape[:-1], dtype=torch.float32)
+    logp = empty_per_row(logits)
     return torch.empty_like(logp, dtype=torch.int64), logp, torch.empty_like(logp)
 
 
