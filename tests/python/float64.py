@@ -1,0 +1,90 @@
+"""The ops written plainly in float64 PyTorch, and inputs that are hard on them."""
+
+import math
+
+import torch
+
+DTYPES = [torch.float16, torch.bfloat16, torch.float32]
+
+
+def peaked(*shape, dtype=torch.float32, device="cpu", seed=0):
+    """Logits like a language model's: a normal bulk under a few that are much larger."""
+    generator = torch.Generator().manual_seed(seed)
+    head = torch.empty(shape).exponential_(generator=generator)
+    return (torch.randn(shape, generator=generator) + 1.5 * head).to(device, dtype)
+
+
+def ids_for(logits, below=None, seed=1):
+    generator = torch.Generator().manual_seed(seed)
+    ids = torch.randint(below or logits.shape[-1], logits.shape[:-1], generator=generator)
+    return ids.to(logits.device)
+
+
+def scaled(logits, temperature=1.0, softcap=None, vocab_size=None):
+    values = logits.double()[..., :vocab_size]
+    if softcap is not None:
+        values = softcap * torch.tanh(values / softcap)
+    if torch.is_tensor(temperature):
+        temperature = temperature.double().unsqueeze(-1)
+    return values / temperature
+
+
+def logp_and_entropy(logits, ids, mask=None, ignore_index=-100, **options):
+    counts = ids != ignore_index
+    if mask is not None:
+        counts &= mask != 0
+    logps = scaled(logits, **options).log_softmax(-1)
+    logp = logps.gather(-1, (ids * counts).long().unsqueeze(-1)).squeeze(-1)
+    entropy = -(logps.exp() * logps.clamp(min=-1e4)).sum(-1)
+    return logp.where(counts, 0), entropy.where(counts, 0)
+
+
+def weighted_sum(*outputs):
+    """A loss that gives each row of each output its own upstream gradient."""
+    total = 0
+    for phase, output in enumerate(outputs):
+        weights = torch.arange(output.numel(), device=output.device).add(phase).cos()
+        total = total + (output * weights.view(output.shape)).sum()
+    return total
+
+
+def gradient(logits, ids, with_entropy=False, **options):
+    """The gradient of `weighted_sum` of the log-probabilities, and perhaps the entropies."""
+    exact = logits.detach().double().requires_grad_()
+    outputs = logp_and_entropy(exact, ids, **options)
+    return torch.autograd.grad(weighted_sum(*outputs[: 1 + with_entropy]), exact)[0]
+
+
+def sampled_logps(logits, top_k=0, top_p=1.0, min_p=0.0, **options):
+    """[rows, V] log-probabilities after filtering, by a sort; -inf where a token is dropped."""
+    values = scaled(logits, **options)
+    ordered = values.neg().sort(-1).values
+    larger = torch.searchsorted(ordered, values.neg())
+    if top_k > 0:
+        values = values.masked_fill(larger >= top_k, -math.inf)
+    if top_p < 1:
+        running = values.softmax(-1).sort(-1, descending=True).values.cumsum(-1)
+        above = torch.nn.functional.pad(running, (1, 0)).gather(-1, larger)
+        values = values.masked_fill((above >= top_p) & (larger > 0), -math.inf)
+    share = (values - values.amax(-1, keepdim=True)).exp()
+    return values.masked_fill(share < min_p, -math.inf).log_softmax(-1)
+
+
+def assert_values(actual, expected):
+    """The bound on float32 outputs that the documentation gives."""
+    assert actual.dtype == torch.float32
+    torch.testing.assert_close(actual.double(), expected.double(), atol=2e-5, rtol=2e-6)
+
+
+def assert_gradient(actual, expected):
+    """Element by element: float32 arithmetic, then one rounding."""
+    info = torch.finfo(actual.dtype)
+    torch.testing.assert_close(actual.double(), expected, rtol=info.eps + 2e-5, atol=2e-6)
+
+
+def assert_same_bits(actual, expected):
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    as_bytes = [
+        each.detach().contiguous().view(-1).view(torch.uint8) for each in (actual, expected)
+    ]
+    assert torch.equal(*as_bytes)

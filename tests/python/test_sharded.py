@@ -1,0 +1,90 @@
+"""A vocabulary split among real processes. The test starts this same file under torchrun."""
+
+import datetime
+import math
+import os
+import subprocess
+import sys
+from unittest import mock
+
+import float64
+import pytest
+import torch
+import torch.distributed as dist
+from float64 import assert_gradient, assert_same_bits, assert_values, ids_for, peaked
+
+import rollmark
+
+
+@pytest.mark.slow
+def test_under_torchrun(device):
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=3"]
+    loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    printed = subprocess.check_output(
+        [*torchrun, *loopback, __file__, device],
+        env={**os.environ, "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"},
+        text=True,
+        timeout=600,
+    )
+    assert printed.count("every check passed") == 3
+
+
+def check(logits, ids, edges, group, op=rollmark.selected_logp, inplace=False, **options):
+    start, end = edges[group.rank() :][:2]
+    shard = logits[..., start:end].clone().requires_grad_()
+    sharding = {"group": group, "vocab_start": start, "inplace_backward": inplace}
+    with torch.no_grad():
+        alone = rollmark.selected_logp(shard, ids, **sharding, **options)
+    with mock.patch.object(dist, "all_gather", wraps=dist.all_gather) as collective:
+        outputs = op(shard, ids, return_entropy=True, **sharding, **options)
+        float64.weighted_sum(*outputs).backward()
+    collective.assert_called_once()
+    assert collective.call_args.args[1].numel() == 4 * ids.numel()
+    assert_same_bits(alone, outputs[0])
+    expected = float64.logp_and_entropy(logits, ids, **options)
+    for output, exact in zip(outputs, expected, strict=True):
+        assert_values(output, exact)
+    assert_gradient(shard.grad, float64.gradient(logits, ids, True, **options)[..., start:end])
+
+
+def check_bad_rows(logits, group):
+    ids = ids_for(logits, below=500)
+    logits, temperature = logits.clone(), torch.ones_like(logits[..., 0])
+    logits[0, 0, 1001:] = -math.inf
+    logits[0, 0, -1], ids[0, 1], temperature[0, 2] = math.nan, 2002, -1
+    start = 1001 * group.rank()
+    shard = logits[..., start : start + 1001]
+    options = {"group": group, "temperature": temperature, "return_entropy": True}
+    for output in rollmark.selected_logp(shard, ids, vocab_start=start, **options):
+        assert output[0, :3].isnan().all() and output[1].isfinite().all()
+    assert rollmark.selected_logp(shard, ids, group=group).isnan().all(), "vocab_start forgotten"
+
+
+def main(device):
+    dist.init_process_group("gloo", timeout=datetime.timedelta(seconds=300))
+    world, pair = dist.group.WORLD, dist.new_group([1, 2])
+    logits = peaked(2, 4, 2002, device=device)
+    ids = ids_for(logits, below=1400)
+    ids[0] = torch.tensor([0, 1000, 1001, -100])
+
+    if dist.get_rank() > 0:
+        check(logits, ids, [0, 1001, 2002], pair)
+        check_bad_rows(logits, pair)
+    uneven = [0, 7, 1500, 2002]
+    check(logits.bfloat16(), ids, uneven, world, inplace=True, temperature=0.7)
+    check(logits, ids, [0, 900, 900, 2002], world)
+    check(logits[0, 0], ids[0, 0], uneven, world)
+    check(logits[:0], ids[:0], uneven, world)
+    options = {"temperature": ids.abs() / 1000 + 0.5, "mask": ids % 4 != 1, "softcap": 5.0}
+    check(logits, ids, uneven, world, vocab_size=1400, **options)
+    banned = logits.index_fill(-1, torch.arange(1500, 2002, device=device), -math.inf)
+    check(banned, ids, uneven, world)
+    if device == "cpu":
+        compiled = torch.compile(rollmark.selected_logp, fullgraph=True, backend="aot_eager")
+        check(logits, ids, uneven, world, op=compiled)
+    dist.destroy_process_group()
+    print("every check passed", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
