@@ -8,6 +8,7 @@
 #include "bench/sweep/resume.h"
 #include "cli/output_paths.h"
 #include "cli/values.h"
+#include "records/append.h"
 #include "records/read.h"
 #include "report/output.h"
 #include "rollmark/error.h"
@@ -46,9 +47,14 @@ std::optional<RecordFormat> format_of(const fs::path& output, std::optional<Reco
 }
 
 std::vector<Record> records_in(const fs::path& file) {
-  std::error_code error;
-  if (!fs::exists(file, error) || fs::is_empty(file, error)) return {};
-  return parse_records(read_text(file, kMaxFileBytes), file.string()).records;
+  return parse_records(existing_text(file), file.string()).records;
+}
+
+void require_dashboard_or_nothing(const fs::path& file) {
+  const std::string text = existing_text(file);
+  if (text.empty() || text.find("Reporting Rules") != std::string::npos) return;
+  throw InvalidArgument(file.string() +
+                        " is not a dashboard, and would be lost: name another file");
 }
 
 /// The rows that a resumed run has yet to add: whether the earlier part got to write this file
@@ -68,14 +74,16 @@ std::vector<Record> missing_from(const fs::path& file, std::span<const Record> r
 }
 
 /// "20260131_093000".
-std::string time_stamp(std::string date) {
+std::string time_stamp(const Environment& environment) {
+  std::string date = environment.date;
   std::erase_if(date, [](char letter) { return letter == '-' || letter == ':' || letter == 'Z'; });
   std::ranges::replace(date, 'T', '_');
   return date;
 }
 
 /// As RL-Kernel names its reports.
-std::string report_stem(std::string device) {
+std::string report_stem(const Environment& environment) {
+  std::string device = environment.device;
   std::ranges::replace_if(
       device, [](char letter) { return letter == ' ' || letter == '/'; }, '_');
   return "perf_report_" + device;
@@ -101,7 +109,7 @@ Outputs::Outputs(const Arguments& arguments)
       wants_csv_(arguments.has("--csv")),
       wants_json_(arguments.has("--json")) {
   if (stream_) {
-    finished_ = sweep::read_finished(*stream_);
+    earlier_ = sweep::read_earlier(*stream_);
     require_writable_file(*stream_, "--resume");
   }
   const std::optional<RecordFormat> format = read_format(arguments);
@@ -116,25 +124,23 @@ Outputs::Outputs(const Arguments& arguments)
 }
 
 RecordStream Outputs::open(const Environment& environment) {
-  const std::string stem = report_stem(environment.device);
-  const std::string stamp = time_stamp(environment.date);
-  if (wants_csv_) add({folder_ / (stem + ".csv"), RecordFormat::kCsv}, "--csv");
-  if (wants_json_) {
-    exports_.push_back({claim_file(folder_, stem + '_' + stamp, ".json"), RecordFormat::kJson});
-  }
-  RecordStream stream(stream_ ? *stream_ : claim_file(folder_, "run_" + stamp, ".jsonl"));
+  if (wants_csv_) add({folder_ / (report_stem(environment) + ".csv"), RecordFormat::kCsv}, "--csv");
+  RecordStream stream(stream_ ? *stream_
+                              : claim_file(folder_, "run_" + time_stamp(environment), ".jsonl"));
   std::erase_if(exports_, [&](const Export& file) { return same_file(file.path, stream.path()); });
   return stream;
 }
 
-std::vector<fs::path> Outputs::write(std::span<const Record> records) const {
+std::vector<fs::path> Outputs::write(std::span<const Record> records, size_t resumed) {
+  if (records.empty()) return {};
+  if (wants_json_) {
+    const Environment& environment = records.back().environment;
+    const std::string stem = report_stem(environment) + '_' + time_stamp(environment);
+    exports_.push_back({claim_file(folder_, stem, ".json"), RecordFormat::kJson});
+  }
   std::vector<fs::path> written;
   for (const Export& file : exports_) {
-    try {
-      write(file, records);
-    } catch (const InvalidArgument& fault) {
-      throw std::runtime_error(fault.what());  // Too late to be bad input.
-    }
+    write(file, records, resumed);
     written.push_back(file.path);
   }
   return written;
@@ -147,6 +153,8 @@ void Outputs::add(const Export& file, std::string_view flag) {
       check_csv_appendable(file.path);
     } else if (file.format) {
       records_in(file.path);
+    } else {
+      require_dashboard_or_nothing(file.path);
     }
   } catch (const InvalidArgument& fault) {
     throw InvalidArgument(fmt::format("{}: {}", flag, fault.what()));
@@ -155,16 +163,16 @@ void Outputs::add(const Export& file, std::string_view flag) {
   if (std::ranges::none_of(exports_, is_same)) exports_.push_back(file);
 }
 
-void Outputs::write(const Export& file, std::span<const Record> records) const {
+void Outputs::write(const Export& file, std::span<const Record> records, size_t resumed) {
   if (!file.format) {
     report::write_output(file.path, records);
   } else if (file.format == RecordFormat::kJson) {
     replace_file(file.path, format_records(records, RecordFormat::kJson));
   } else if (file.format == RecordFormat::kCsv) {
-    append_csv(file.path, missing_from(file.path, records, finished_.size()));
+    append_csv(file.path, missing_from(file.path, records, resumed));
   } else {
     const RecordStream stream(file.path);
-    for (const Record& row : missing_from(file.path, records, finished_.size())) stream.write(row);
+    for (const Record& row : missing_from(file.path, records, resumed)) stream.write(row);
   }
 }
 

@@ -11,22 +11,22 @@
 
 namespace rollmark::cli {
 
-/// The files of one run. All but the writing at its end throws InvalidArgument, naming the flag,
-/// for a file that cannot be written or that holds something else than our records.
+/// The files of one run. One that cannot be written, or that holds something other than our
+/// results, is refused with InvalidArgument before anything is measured.
 class Outputs {
  public:
   static std::vector<Option> options();
 
   explicit Outputs(const Arguments& arguments);
 
-  /// The rows that --resume goes on from.
-  const std::vector<Record>& finished() const { return finished_; }
+  /// The rows in the file of --resume.
+  const std::vector<Record>& earlier() const { return earlier_; }
 
-  /// Names the files that are named after the device, and gives the one that rows are streamed to.
+  /// Checks the file that is named after the device, and gives the one that rows are streamed to.
   RecordStream open(const Environment& environment);
 
-  /// Writes the other files, and gives their paths. `records` starts with those of `finished`.
-  std::vector<std::filesystem::path> write(std::span<const Record> records) const;
+  /// Writes the other files, and gives their paths. The first `resumed` records are earlier ones.
+  std::vector<std::filesystem::path> write(std::span<const Record> records, size_t resumed);
 
  private:
   struct Export {
@@ -35,11 +35,11 @@ class Outputs {
   };
 
   void add(const Export& file, std::string_view flag);
-  void write(const Export& file, std::span<const Record> records) const;
+  static void write(const Export& file, std::span<const Record> records, size_t resumed);
 
   std::filesystem::path folder_;
   std::optional<std::filesystem::path> stream_;
-  std::vector<Record> finished_;
+  std::vector<Record> earlier_;
   std::vector<Export> exports_;
   bool wants_csv_;
   bool wants_json_;

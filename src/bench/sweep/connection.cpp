@@ -44,11 +44,6 @@ std::string last_line(std::string text) {
   return text.substr(text.find_last_of("\r\n") + 1, kQuotedOutputBytes);
 }
 
-std::string describe_end(int status) {
-  if (!WIFSIGNALED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
-  return fmt::format("crashed with signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
-}
-
 }  // namespace
 
 Connection::Connection(const Launch& launch, bool echo)
@@ -89,12 +84,7 @@ Expected Connection::await(double timeout_seconds) {
       lose("sent a message out of turn");
     }
     throw_if_interrupted();
-    if (status) {
-      if (WIFSIGNALED(*status) && WTERMSIG(*status) == SIGKILL && oom_kills() > earlier_kills) {
-        lose("hit the end of host memory, and the system killed it", true);
-      }
-      lose(describe_end(*status));
-    }
+    if (status) lose_to(*status, oom_kills() > earlier_kills);
     if (seconds_since(start) > timeout_seconds) {
       lose(fmt::format("timed out after {} s", timeout_seconds));
     }
@@ -124,10 +114,21 @@ void Connection::read_output() {
   if (printed_.size() > kKeptOutputBytes) printed_.erase(0, printed_.size() - kKeptOutputBytes);
 }
 
-void Connection::lose(const std::string& how, bool by_oom_killer) const {
+void Connection::lose_to(int status, bool system_ran_out) const {
+  using enum WorkerLost::Cause;
+  if (!WIFSIGNALED(status))
+    lose(fmt::format("exited with status {}", WEXITSTATUS(status)), kExited);
+  const int number = WTERMSIG(status);
+  if (number == SIGKILL && system_ran_out) {
+    lose("hit the end of host memory, and the system killed it", kOutOfMemory);
+  }
+  lose(fmt::format("crashed with signal {} ({})", number, strsignal(number)));
+}
+
+void Connection::lose(const std::string& how, WorkerLost::Cause cause) const {
   const std::string said = last_line(printed_);
   throw WorkerLost(said.empty() ? how : fmt::format("{}; it last printed \"{}\"", how, said),
-                   by_oom_killer);
+                   cause);
 }
 
 }  // namespace rollmark::sweep

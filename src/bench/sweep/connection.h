@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -11,10 +12,11 @@ namespace rollmark::sweep {
 
 /// A worker crashed, hung or talked nonsense. The message completes "The worker ...".
 struct WorkerLost : std::runtime_error {
-  explicit WorkerLost(const std::string& what, bool by_oom_killer = false)
-      : std::runtime_error(what), out_of_memory(by_oom_killer) {}
+  enum class Cause : uint8_t { kExited, kBroke, kOutOfMemory };
 
-  bool out_of_memory;
+  WorkerLost(const std::string& what, Cause why) : std::runtime_error(what), cause(why) {}
+
+  Cause cause;
 };
 
 /// Our side of the talk with one worker process. Waits throw WorkerLost or Interrupted.
@@ -35,7 +37,10 @@ class Connection {
   /// Waits a moment, and takes in whatever the worker has printed or sent.
   std::optional<bench::Message> listen();
   void read_output();
-  [[noreturn]] void lose(const std::string& how, bool by_oom_killer = false) const;
+  /// For a worker that has ended with this wait status.
+  [[noreturn]] void lose_to(int status, bool system_ran_out) const;
+  [[noreturn]] void lose(const std::string& how,
+                         WorkerLost::Cause cause = WorkerLost::Cause::kBroke) const;
 
   Process process_;
   bench::Channel channel_;

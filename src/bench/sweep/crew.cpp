@@ -37,9 +37,11 @@ Crew::Crew(Device device, bool echo)
 
 std::string Crew::obstacle(const Choice& choice) {
   std::string reason = worker_for(choice.provider).obstacle(choice);
+  if (reason.empty()) return reason;
+  if (!reason.ends_with('.')) reason += '.';
   if (has_device() || device_.kind == DeviceKind::kCpu) return reason;
   if (reason.find("--device cpu") != std::string::npos) return reason;
-  return reason + (reason.ends_with('.') ? "" : ".") + " To measure the CPU, use --device cpu.";
+  return reason + " To measure the CPU, use --device cpu.";
 }
 
 void Crew::keep_for(const std::vector<PlannedCase>& cases) {
@@ -72,13 +74,17 @@ RemoteWorker& Crew::worker_for(std::string_view provider) {
 
 Record Crew::outcome(const PlannedCase& planned, double timeout_seconds) {
   const Case& what = planned.job.what;
-  const std::string blocker = planned.absence.empty()
-                                  ? obstacle({what.workload, what.provider, planned.job.source})
-                                  : planned.absence;
-  if (!blocker.empty()) return {.what = what, .status = Status::kBlocked, .limitation = blocker};
+  RemoteWorker& worker = worker_for(what.provider);
+  const auto not_run = [&](Status status, const std::string& why) {
+    return Record{.what = what, .status = status, .limitation = why};
+  };
+  if (!planned.absence.empty()) return not_run(Status::kBlocked, planned.absence);
+  const std::string blocker = obstacle({what.workload, what.provider, planned.job.source});
+  if (worker.broke_at_start()) return not_run(Status::kFail, blocker);
+  if (!blocker.empty()) return not_run(Status::kBlocked, blocker);
   const std::string shortage = predicted_shortage(planned, free_bytes_);
-  if (!shortage.empty()) return {.what = what, .status = Status::kOom, .limitation = shortage};
-  return worker_for(what.provider).measure(planned.job, timeout_seconds);
+  if (!shortage.empty()) return not_run(Status::kOom, shortage);
+  return worker.measure(planned.job, timeout_seconds);
 }
 
 }  // namespace rollmark::sweep

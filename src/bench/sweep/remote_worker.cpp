@@ -40,7 +40,7 @@ Record RemoteWorker::measure(const bench::Job& job, double timeout_seconds) {
     if (record.status == Status::kFail) stop();  // It may have left the device in any state.
   } catch (const WorkerLost& lost) {
     stop();
-    if (lost.out_of_memory) record.status = Status::kOom;
+    if (lost.cause == WorkerLost::Cause::kOutOfMemory) record.status = Status::kOom;
     record.limitation = fmt::format("The {} {}.", kind_.name, lost.what());
   }
   return record;
@@ -58,6 +58,7 @@ bench::Greeting RemoteWorker::await_greeting() {
   try {
     greeting = connection_->await_greeting(kind_.start_seconds);
   } catch (const WorkerLost& lost) {
+    broke_at_start_ = !greeting_ && lost.cause != WorkerLost::Cause::kExited;
     greeting.obstacle =
         fmt::format("The {} did not start: it {}. {}", kind_.name, lost.what(), kind_.remedy);
   }

@@ -25,6 +25,9 @@ class RemoteWorker {
   /// Waits on the first call. A worker that does not start gives that as its obstacle.
   const bench::Greeting& greeting();
 
+  /// Whether it crashed or hung before its greeting, which is a failure and not a missing part.
+  bool broke_at_start() const { return broke_at_start_; }
+
   /// Why this provider cannot run here; empty if it can.
   std::string obstacle(const Choice& choice);
 
@@ -44,6 +47,7 @@ class RemoteWorker {
   bool echo_;
   std::unique_ptr<Connection> connection_;
   std::optional<bench::Greeting> greeting_;
+  bool broke_at_start_ = false;
   std::string restart_obstacle_;  ///< Kept, so that not every later case waits to find it again.
 };
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "records/export.h"
@@ -10,7 +11,7 @@
 
 namespace rollmark::sweep {
 
-std::vector<Record> read_finished(const std::filesystem::path& stream) {
+std::vector<Record> read_earlier(const std::filesystem::path& stream) {
   std::error_code error;
   if (record_format_of(stream) != RecordFormat::kJsonl || !is_regular_file(stream, error)) {
     throw InvalidArgument(fmt::format(
@@ -23,30 +24,31 @@ std::vector<Record> read_finished(const std::filesystem::path& stream) {
   }
 }
 
-void require_same_environment(const std::vector<Record>& finished, const Environment& present) {
-  for (const Record& record : finished) {
-    if (record.environment.id == present.id) continue;
+std::vector<Record> take_finished(std::vector<PlannedCase>& cases, std::vector<Record> earlier,
+                                  const Environment& present) {
+  if (earlier.empty()) return {};
+  std::unordered_set<std::string> left;
+  for (const PlannedCase& planned : cases) left.insert(planned.job.what.key());
+  if (earlier.back().environment.id != present.id) {
     throw InvalidArgument(fmt::format(
         "--resume: that run's environment was {}, and this one is {}; start a new run instead",
-        record.environment.id, present.id));
+        earlier.back().environment.id, present.id));
   }
-}
-
-std::vector<PlannedCase> unfinished(std::vector<PlannedCase> cases,
-                                    const std::vector<Record>& finished) {
-  std::unordered_set<std::string> planned;
-  for (const PlannedCase& each : cases) planned.insert(each.job.what.key());
-  std::unordered_set<std::string> done;
-  for (const Record& record : finished) {
-    if (!planned.contains(record.what.key())) {
-      throw InvalidArgument(fmt::format(
-          "--resume needs the earlier run's flags as well, and these do not select its row {}",
-          record.what.describe()));
+  if (!left.contains(earlier.back().what.key())) {
+    throw InvalidArgument(fmt::format(
+        "--resume needs the earlier run's flags as well, and these do not select its row {}",
+        earlier.back().what.describe()));
+  }
+  // A file may hold several runs, and a case's latest row counts.
+  std::vector<Record> finished;
+  for (auto row = earlier.rbegin(); row != earlier.rend(); ++row) {
+    if (row->environment.id == present.id && left.erase(row->what.key()) > 0) {
+      finished.push_back(std::move(*row));
     }
-    done.insert(record.what.key());
   }
-  std::erase_if(cases, [&](const PlannedCase& each) { return done.contains(each.job.what.key()); });
-  return cases;
+  std::ranges::reverse(finished);
+  std::erase_if(cases, [&](const auto& planned) { return !left.contains(planned.job.what.key()); });
+  return finished;
 }
 
 }  // namespace rollmark::sweep

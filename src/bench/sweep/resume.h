@@ -9,14 +9,11 @@
 namespace rollmark::sweep {
 
 /// The finished rows of an earlier run. A half-written last line is left out.
-std::vector<Record> read_finished(const std::filesystem::path& stream);
+std::vector<Record> read_earlier(const std::filesystem::path& stream);
 
-/// Refuses rows that were measured in another environment.
-void require_same_environment(const std::vector<Record>& finished, const Environment& present);
-
-/// The cases that have no row yet. Refuses a row that is none of the cases, as that means that the
-/// flags are not those of the earlier run.
-std::vector<PlannedCase> unfinished(std::vector<PlannedCase> cases,
-                                    const std::vector<Record>& finished);
+/// Takes out of `cases` those that `earlier` has a row for, and gives these rows. The last earlier
+/// row must be among them: if it is not, the environment or the flags are those of another run.
+std::vector<Record> take_finished(std::vector<PlannedCase>& cases, std::vector<Record> earlier,
+                                  const Environment& present);
 
 }  // namespace rollmark::sweep

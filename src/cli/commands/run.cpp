@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <iostream>
@@ -45,17 +45,47 @@ std::vector<PlannedCase> common_subset(const Request& request) {
 }
 
 /// The cases for the device and the providers that the crew has found.
-std::vector<PlannedCase> plan_for(Crew& crew, Request request) {
+std::vector<PlannedCase> plan_for(Crew& crew, Request& request) {
   request.device = crew.device();
   request.choices = sweep::runnable_choices(
       request.choices, [&](const sweep::Choice& choice) { return crew.obstacle(choice).empty(); });
-  std::vector<PlannedCase> cases = common_subset(request);
-  for (const std::string& note : notes_on(request)) tell(note);
-  if (!request.targets.empty()) {
-    tell(fmt::format("{} of {} cases fit every --target.", cases.size(),
-                     sweep::plan_cases(request).size()));
+  return common_subset(request);
+}
+
+void tell_what_is_left_out(const Request& asked, const Request& taken) {
+  std::vector<std::string> names;
+  for (const sweep::Choice& choice : asked.choices) {
+    if (std::ranges::count(taken.choices, choice) > 0) continue;
+    names.push_back(choice.workload + '-' + choice.provider);
   }
-  return cases;
+  if (!names.empty()) {
+    tell(fmt::format("Left out: {}. `rollmark devices` says why.", fmt::join(names, ", ")));
+  }
+  if (!taken.targets.empty()) {
+    tell(fmt::format("{} of {} cases fit every --target.", common_subset(taken).size(),
+                     sweep::plan_cases(taken).size()));
+  }
+  for (const std::string& note : notes_on(taken)) tell(note);
+}
+
+/// Hands `keep` a record for each case. Gives the interrupt that stopped it, if one did.
+std::optional<sweep::Interrupted> measure(Crew& crew, const std::vector<PlannedCase>& cases,
+                                          const Request& request, Progress progress,
+                                          const std::function<void(const Record&)>& keep) {
+  try {
+    crew.keep_for(cases);
+    for (const PlannedCase& planned : cases) {
+      sweep::throw_if_interrupted();
+      progress.begin(planned.job.what);
+      const Record record = crew.settle(planned, request);
+      keep(record);
+      progress.end(record);
+    }
+    crew.dismiss();
+    return std::nullopt;
+  } catch (const sweep::Interrupted& interrupt) {
+    return interrupt;
+  }
 }
 
 int status_of(const std::vector<Record>& records, bool strict) {
@@ -66,44 +96,38 @@ int status_of(const std::vector<Record>& records, bool strict) {
 }
 
 int run_sweep(const Arguments& arguments) {
-  const Request request = read_request(arguments);
-  common_subset(request);  // Refuses a sweep past the limits before any worker is started.
+  const Request asked = read_request(arguments);
+  common_subset(asked);  // Refuses a sweep past the limits before any worker is started.
   Outputs outputs(arguments);
 
   sweep::catch_interrupts();
   const bool verbose = arguments.has("--verbose");
-  Crew crew = request.device ? Crew(*request.device, verbose) : best_crew(verbose);
-  std::vector<Record> records = outputs.finished();
-  sweep::require_same_environment(records, crew.environment());
-  const std::vector<PlannedCase> cases = sweep::unfinished(plan_for(crew, request), records);
-  crew.keep_for(cases);
+  Crew crew = asked.device ? Crew(*asked.device, verbose) : best_crew(verbose);
+  Request request = asked;
+  std::vector<PlannedCase> cases = plan_for(crew, request);
+  std::vector<Record> records = sweep::take_finished(cases, outputs.earlier(), crew.environment());
+  const size_t resumed = records.size();
   const RecordStream stream = outputs.open(crew.environment());
+  tell_what_is_left_out(asked, request);
   tell(fmt::format("Cases to measure on {} ({}): {}{}.", to_string(crew.device()),
                    crew.environment().device, cases.size(),
-                   records.empty() ? "" : fmt::format(", after {} finished", records.size())));
+                   resumed == 0 ? "" : fmt::format(", after {} finished", resumed)));
 
-  std::optional<sweep::Interrupted> interrupt;
   try {
-    Progress progress(cases.size(), verbose);
-    for (const PlannedCase& planned : cases) {
-      sweep::throw_if_interrupted();
-      progress.begin(planned.job.what);
-      records.push_back(crew.settle(planned, request));
-      stream.write(records.back());
-      progress.end(records.back());
+    const auto keep = [&](const Record& record) { stream.write(records.emplace_back(record)); };
+    const auto interrupt = measure(crew, cases, request, Progress(cases.size(), verbose), keep);
+    if (!arguments.has("--no-summary")) std::cout << '\n' << summary_of(records);
+    std::cout << tally_of(records) << ", in " << stream.path().string() << '\n';
+    for (const auto& path : outputs.write(records, resumed)) {
+      std::cout << "Wrote " << path.string() << '\n';
     }
-  } catch (const sweep::Interrupted& caught) {
-    interrupt = caught;
+    if (!interrupt) return status_of(records, arguments.has("--strict"));
+    tell("Interrupted. To do the rest, run the same command with --resume " +
+         sweep::shell_word(stream.path().string()));
+    return interrupt->exit_status();
+  } catch (const InvalidArgument& fault) {
+    throw std::runtime_error(fault.what());  // A full disk, say: too late to be bad input.
   }
-  if (!interrupt) crew.dismiss();
-
-  if (!arguments.has("--no-summary")) std::cout << '\n' << summary_of(records);
-  std::cout << tally_of(records) << ", in " << stream.path().string() << '\n';
-  for (const auto& path : outputs.write(records)) std::cout << "Wrote " << path.string() << '\n';
-  if (!interrupt) return status_of(records, arguments.has("--strict"));
-  tell("Interrupted. To do the rest, run the same command with --resume " +
-       sweep::shell_word(stream.path().string()));
-  return interrupt->exit_status();
 }
 
 int run(const Arguments& arguments) {
