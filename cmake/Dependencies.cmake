@@ -33,13 +33,3 @@ if(ROLLMARK_TESTS)
   rollmark_dependency(GTest 1.12 google/googletest v1.14.0 INSTALL_GTEST)
   rollmark_dependency(rapidcheck "" emil-e/rapidcheck ff6af6fc683159deb51c543b065eba14dfcf329b)
 endif()
-
-# ROLLMARK_CHART_JS: the file chart.min.js, which is built into the program for the dashboard.
-find_file(ROLLMARK_CHART_JS chart.min.js
-  PATHS ${CMAKE_PREFIX_PATH} ${CMAKE_SYSTEM_PREFIX_PATH} PATH_SUFFIXES share/javascript/chart.js)
-if(NOT ROLLMARK_CHART_JS)
-  message(STATUS "Chart.js is not installed: fetching 3.9.1")
-  FetchContent_Declare(chart_js URL https://registry.npmjs.org/chart.js/-/chart.js-3.9.1.tgz)
-  FetchContent_MakeAvailable(chart_js)
-  set(ROLLMARK_CHART_JS ${chart_js_SOURCE_DIR}/dist/chart.min.js)
-endif()

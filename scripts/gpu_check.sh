@@ -29,7 +29,7 @@ kernel_tests() {
 }
 
 sanitize() {
-  kernel_tests '*cuda*:-Large*:*/Large*' compute-sanitizer --tool "$1" --error-exitcode 1
+  kernel_tests '*cuda*:-Large*' compute-sanitizer --tool "$1" --error-exitcode 1
 }
 
 stage_kernels() { kernel_tests '*cuda*'; }

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from .common import BUILD, PYTHON, ROOT, SEARCH_PATH, offline, output_of, run, say, start
-from .environment import ask, missing_modules
+from .environment import ask, missing_packages
 
 MIN_COMPUTE_CAPABILITY = 80
 SECONDS_OF_SILENCE = 3
@@ -55,7 +55,7 @@ def _python_options(warn: Warn) -> Options:
         cause = "Python is older than 3.10"
     elif not Path(include, "Python.h").exists():
         cause = "Python's headers are missing (Debian's python3-dev)"
-    elif missing_modules("nanobind"):
+    elif missing_packages("nanobind"):
         cause = "nanobind is missing"
     else:
         return {"ROLLMARK_PYTHON": "ON", "Python_EXECUTABLE": str(PYTHON)}

@@ -13,13 +13,16 @@ from pathlib import Path
 
 from .common import BUILD, PYTHON, SEARCH_PATH, VENV, Purpose, offline, output_of, say, succeeds
 
-# Each is imported under the name that pip knows it by.
 PACKAGES = {
     Purpose.RUN: ["nanobind", "numpy"],
-    Purpose.TEST: ["pytest"],
-    Purpose.CI: ["mypy", "ruff", "selenium", "transformers", "trl"],
+    Purpose.TEST: ["markdown-it-py", "pytest", "selenium"],
+    Purpose.CI: ["build", "mypy", "ruff", "transformers", "trl"],
 }
 MIN_CMAKE = (3, 25)
+LIST_MISSING = """
+import importlib.metadata, sys
+print(*(name for name in sys.argv[1:] if not any(importlib.metadata.distributions(name=name))))
+"""
 
 
 def ask(code: str, *arguments: str) -> str | None:
@@ -27,13 +30,10 @@ def ask(code: str, *arguments: str) -> str | None:
     return output_of(PYTHON, "-c", code, *arguments)
 
 
-def missing_modules(*names: str) -> list[str]:
-    code = (
-        "import importlib.util as u, sys; print(*(n for n in sys.argv[1:] if not u.find_spec(n)))"
-    )
-    # Importing nothing from the current folder, where a folder of any such name would count.
-    answer = ask(f"import sys; del sys.path[0]; {code}", *names)
-    return list(names) if answer is None else answer.split()
+def missing_packages(*packages: str) -> list[str]:
+    """Those that .venv neither has nor inherits."""
+    answer = ask(LIST_MISSING, *packages)
+    return list(packages) if answer is None else answer.split()
 
 
 def _site_packages() -> Path | None:
@@ -53,7 +53,7 @@ def create() -> None:
     inside = Path(sys.prefix).resolve() == VENV.resolve()
     has_torch = importlib.util.find_spec("torch") is not None
     site_packages = _site_packages()
-    if not inside and (site_packages is None or (has_torch and missing_modules("torch"))):
+    if not inside and (site_packages is None or (has_torch and missing_packages("torch"))):
         # Links to an earlier interpreter would be left as they are.
         for link in PYTHON.parent.glob("python*"):
             if link.is_symlink():
@@ -74,7 +74,7 @@ def _pip_install(packages: list[str]) -> bool:
     if offline():
         return False
     say(f"installing {' '.join(packages)} in .venv")
-    if missing_modules("pip") and not succeeds(PYTHON, "-m", "ensurepip", "--default-pip"):
+    if missing_packages("pip") and not succeeds(PYTHON, "-m", "ensurepip", "--default-pip"):
         return False
     # Naming the PyTorch that is there keeps another package from bringing a different one.
     version = ask("from importlib.metadata import version; print(version('torch'))")
@@ -94,9 +94,9 @@ def _missing_build_tools() -> list[str]:
 
 def install_missing(purpose: Purpose) -> None:
     # PyTorch goes alone, so that nothing else depends on its several gigabytes arriving.
-    if missing_modules("torch") and not _pip_install(["torch"]):
+    if missing_packages("torch") and not _pip_install(["torch"]):
         say("could not install PyTorch: carrying on. Its rows will be `blocked`; ours will run.")
     wanted = [name for need, names in PACKAGES.items() if need <= purpose for name in names]
-    missing = _missing_build_tools() + missing_modules(*wanted)
+    missing = _missing_build_tools() + missing_packages(*wanted)
     if missing and not _pip_install(missing):
         say(f"could not install {' '.join(missing)}: carrying on without.")
