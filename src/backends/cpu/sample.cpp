@@ -55,19 +55,19 @@ int64_t pick(std::span<const double> shares, double total, double& position) {
   return last;
 }
 
-/// Narrows the row to one of up to 64 parts, that part likewise, and so on down to a column. Each
+/// Narrows the row to one of up to 16 parts, that part likewise, and so on down to a column. Each
 /// step divides by its own total in double, so a tiny weight is not lost beside a large one.
 Draw draw(const Candidates& candidates, double position) {
-  constexpr int64_t kParts = 64;
-  std::array<double, kParts> shares{};
+  constexpr int64_t kParts = 16;
+  std::array<double, kMaxBlock> shares{};
   Draw result{0, 0};
   Row range = candidates.logits;
   do {
     const int64_t length =
-        range.columns <= kParts ? 1 : ceil_div(range.columns, kParts * kMaxBlock) * kMaxBlock;
+        range.columns <= kMaxBlock ? 1 : ceil_div(range.columns, kParts * kMaxBlock) * kMaxBlock;
     const std::span parts(shares.data(), ceil_div(range.columns, length));
     if (length == 1) {
-      std::array<float, kParts + kMaxBlock> weights{};
+      std::array<float, size_t{2} * kMaxBlock> weights{};
       candidates.weigh(range, weights.data());
       std::copy_n(weights.begin(), parts.size(), parts.begin());
     } else {
@@ -84,19 +84,24 @@ Draw draw(const Candidates& candidates, double position) {
   return result;
 }
 
-/// Each peak is a logit of its own, so the k-th largest peak is at most the k-th largest logit, and
-/// usually has few more than k logits above it. Returns whether those now stand in the shortlist.
+/// Returns whether the candidates now stand in the shortlist.
 bool apply_top_k(Candidates& candidates, int64_t k, Peaks& peaks, Shortlist& shortlist) {
+  const auto try_to_list = [&] {
+    if (k > Shortlist::kCapacity || !shortlist.fill(candidates)) return false;
+    candidates.logits = Row::of(shortlist.values.data(), shortlist.count);
+    return true;
+  };
   bool listed = false;
   if (k <= peaks.count) {
+    // Each peak is a logit of its own, so the k-th largest peak is at most the k-th largest logit,
+    // and usually has few more than k logits above it.
     Candidates highest = candidates;
     highest.logits = Row::of(peaks.values.data(), peaks.count);
     candidates.floor = threshold_by_count(highest, k);
-    listed = shortlist.fill(candidates);
+    listed = try_to_list();
   }
-  if (listed) candidates.logits = Row::of(shortlist.values.data(), shortlist.count);
   candidates.floor = threshold_by_count(candidates, k);
-  return listed;
+  return listed || try_to_list();
 }
 
 void apply_min_p(Candidates& candidates, float min_p) {

@@ -94,17 +94,17 @@ float select(const Candidates& candidates, Measure measure, double wanted) {
 /// values need sorting into bins. A wrong guess is noticed, and costs only time.
 class Pilot {
  public:
-  static bool pays(const Candidates& row) { return row.logits.columns >= 8 * kChunk; }
+  static bool pays(const Candidates& row) { return row.logits.columns >= 2 * kChunk; }
 
   explicit Pilot(const Candidates& row)
-      : spacing(ceil_div(row.logits.columns, kChunk) | 1), sample(row) {
+      : spacing(std::max<int64_t>(ceil_div(row.logits.columns, kChunk), 8) | 1), sample(row) {
     const Row& all = row.logits;
     const Row spaced{all.data, all.dtype, ceil_div(all.columns, spacing), all.stride * spacing};
     sample.logits = Row::of(
         values_.data(), row.kernels->collect(spaced, row.floor, row.max, values_.data(), nullptr));
   }
 
-  int64_t spacing;
+  int64_t spacing;  ///< Odd, so as not to fall in step with a pattern of even period.
   Candidates sample;
 
  private:
@@ -123,7 +123,7 @@ std::optional<float> select_count_near_guess(const Candidates& candidates, doubl
 std::optional<float> select_mass_near_guess(const Candidates& candidates, double kept,
                                             double dropped) {
   const Pilot pilot(candidates);
-  if (pilot.sample.logits.columns < kChunk / 4) return std::nullopt;  // Few are left as it is.
+  if (pilot.sample.logits.columns < kChunk / 4) return std::nullopt;  // Too few to gain from it.
   const double sampled = pilot.sample.mass(pilot.sample.logits);
   const double expected = dropped / static_cast<double>(pilot.spacing);
   const float floor = select(pilot.sample, Measure::kMass, sampled - 0.85 * expected);

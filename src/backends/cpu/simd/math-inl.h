@@ -33,8 +33,9 @@ struct Power {
   HWY_INLINE Floats value() const { return hn::Mul(coarse, fine); }
 };
 
-/// 2^(x * scale) for x at most 0, within 5e-7, or within 2e-7 if `kPrecise`. It is exactly 1 at 0
-/// and exactly 0 at -inf, and unlike Highway's Exp it keeps a NaN.
+/// 2^(x * scale) for x at most 0, within 5e-7, or within 2e-7 if `kPrecise` (without FMA, the
+/// product's rounding comes on top). It is exactly 1 at 0 and exactly 0 at -inf, and unlike
+/// Highway's Exp it keeps a NaN.
 template <bool kPrecise = false>
 class Exp2 {
  public:
