@@ -225,6 +225,7 @@ class TestPage:
         assert page.lines("#charts", 2)["inputs alone"] == [2] * 3
         assert page.find(".gaps").text == "oom native at 131,072 tokens: Needs 90 GiB."
         assert page.lines("#history") == {"fused": [16, 8]}
+        assert page.lines("#history", 1) == {"fused": [100, 50]}
 
     def test_filters_live_in_the_address(self, visit):
         page = visit(varied())

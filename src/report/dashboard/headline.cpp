@@ -61,12 +61,11 @@ std::string caveat_of(ResultSpan results, bool has_headline) {
     return fmt::format("No headline, since no case passed. The first is {}: {}", first.state(),
                        first.reason());
   }
-  std::string why;
-  for (const auto& [rule, detail] : examples)
-    add_part(why, fmt::format("{} ({})", detail, rule), "; ");
-  return fmt::format("{} {}: {}. The figures are below, marked unverified.",
-                     has_headline ? "Left out of this headline:" : "No headline. Kept out of it:",
-                     format_count(unverified, "unverified result"), why);
+  std::string text =
+      fmt::format("{}Left out as unverified: {}.", has_headline ? "" : "No headline. ",
+                  format_count(unverified, "result"));
+  for (const auto& [rule, detail] : examples) text += fmt::format(" Rule {}: {}.", rule, detail);
+  return text + " The dashboard's tables show the figures, marked.";
 }
 
 Headline headline_of(ResultSpan results) {

@@ -71,8 +71,7 @@ void write_results(PackedJson& json, ResultSpan results) {
     json.texts({record.environment.id,
                 what.model.value_or(record.status == Status::kPending ? "" : "none"), what.workload,
                 what.dtype, what.provider, result.state(), result.reason(), result.series,
-                format_shape(what.shape), format_commit(record.environment),
-                record.environment.date});
+                format_case(what), format_commit(record.environment), record.environment.date});
     json.number(static_cast<double>(what.tokens()));
     for (const auto figure : {&Record::latency_ms, &Record::tokens_per_sec, &Record::floor_ms,
                               &Record::peak_vram_gb, &Record::extra_vram_gb}) {

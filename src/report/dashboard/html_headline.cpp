@@ -13,6 +13,8 @@ namespace {
 
 constexpr size_t kMaxPanels = 24;
 constexpr size_t kMaxBars = 8;
+/// The width, in cards, of a panel that has only a caveat.
+constexpr size_t kCaveatCards = 3;
 
 std::string bar(std::string_view name, std::string_view kind, double latency_ms,
                 double longest_ms) {
@@ -68,7 +70,9 @@ std::string panel(const Headline& headline) {
     return value.empty() ? "" : name + " " + value;
   };
   std::string html =
-      fmt::format(R"(<div class="panel"><h3>{} <span>{}</span></h3>)", html_text(headline.device()),
+      fmt::format(R"(<div class="panel" style="--cards:{}"><h3>{} <span>{}</span></h3>)",
+                  headline.featured.empty() ? kCaveatCards : headline.featured.size(),
+                  html_text(headline.device()),
                   html_text(join_parts({environment.runtime, named("driver", environment.driver),
                                         named("PyTorch", environment.pytorch),
                                         named("commit", format_commit(environment)),
@@ -85,9 +89,10 @@ std::string panel(const Headline& headline) {
 
 std::string headline_html(const Dashboard& dashboard) {
   const std::span headlines(dashboard.headlines);
-  std::string html;
+  std::string html = R"(<div class="panels">)";
   for (const Headline& headline : headlines.first(std::min(headlines.size(), kMaxPanels)))
     html += panel(headline);
+  html += "</div>";
   if (headlines.size() > kMaxPanels) {
     html += fmt::format(
         R"(<p class="caveat">These are the first {} of {} environments. The tables have them all.</p>)",

@@ -1,6 +1,6 @@
 // Unpacks what html_data.cpp wrote. There, a text is an index into one list.
 const TEXT_FIELDS = [
-  "environment", "model", "workload", "dtype", "provider", "status", "reason", "series", "shape",
+  "environment", "model", "workload", "dtype", "provider", "status", "reason", "series", "label",
   "commit", "date",
 ];
 const NUMBER_FIELDS = ["tokens", "latency", "throughput", "floor", "memory", "extraMemory"];

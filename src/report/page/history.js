@@ -1,22 +1,22 @@
-// The latency of one case, commit by commit.
+// The latency of one case, commit by commit. A small change shows only in the relative chart.
 function startHistory(section, results) {
-  const keyOf = ({ workload, shape, series, environment }) =>
-    `${workload} · ${shape} · ${series} · ${environment}`;
+  const keyOf = ({ workload, label, environment }) => `${workload} · ${label} · ${environment}`;
   return startPicker(section, results, keyOf, (runs) => {
     const oldestFirst = runs.toSorted((a, b) => a.date.localeCompare(b.date));
-    const commits = [...groupBy(oldestFirst, (run) => run.commit).keys()];
+    const commits = [...new Set(oldestFirst.map((run) => run.commit))];
     const places = new Map(commits.map((commit, i) => [commit, i]));
-    const pointOf = ({ commit, date, latency }) => ({
-      x: places.get(commit),
-      y: latency,
-      title: `${commit}, ${date}`,
-    });
+    const point = ({ commit, date }, y) => ({ x: places.get(commit), y, title: `${commit}, ${date}` });
     const commitAxis = {
       type: "linear",
       title: "commit",
       offset: true,
       ticks: { precision: 0, callback: (place) => commits[place] },
     };
-    plot(section.querySelector("canvas"), providerLines(runs, pointOf), commitAxis, FIGURE_AXIS);
+    const absolute = providerLines(runs, (run) => point(run, run.latency));
+    const relative = providerLines(runs, (run, [first]) =>
+      point(run, (100 * run.latency) / first.latency));
+    const canvases = section.querySelectorAll("canvas");
+    plot(canvases[0], absolute, commitAxis, FIGURE_AXIS);
+    plot(canvases[1], relative, commitAxis, { suggestedMin: 95, suggestedMax: 105 });
   });
 }

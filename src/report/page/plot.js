@@ -14,7 +14,7 @@ function themeColor(name) {
 }
 
 function figure(value) {
-  const notation = value >= 1e5 ? "compact" : "standard";
+  const notation = value >= 1e4 ? "compact" : "standard";
   return value.toLocaleString("en-US", { maximumSignificantDigits: 3, notation });
 }
 
@@ -37,7 +37,7 @@ function providerLines(results, pointOf) {
     const verified = members[0].status === "pass";
     return {
       label,
-      data: plottable(members.map(pointOf)),
+      data: plottable(members.map((member) => pointOf(member, members))),
       borderColor: color,
       backgroundColor: verified ? color : themeColor("surface"),
       borderDash: verified ? [] : [2, 3],
@@ -57,6 +57,17 @@ function axis(options) {
     title: { color, display: Boolean(options.title), text: options.title },
   };
 }
+
+// Ticks at powers of ten, or also at 2 and 5 times them if that would leave too few.
+const FIGURE_AXIS = {
+  type: "logarithmic",
+  ticks: { callback: figure },
+  afterBuildTicks(scale) {
+    const digits = scale.max / scale.min > 300 ? "1" : "125";
+    const round = scale.ticks.filter(({ value }) => digits.includes(value.toExponential(0)[0]));
+    if (round.length > 1) scale.ticks = round;
+  },
+};
 
 function plot(canvas, datasets, x, y) {
   Chart.getChart(canvas)?.destroy();

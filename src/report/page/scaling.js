@@ -52,17 +52,6 @@ function tokenAxis(results) {
   };
 }
 
-// Ticks at powers of ten, or also at 2 and 5 times them if that would leave too few.
-const FIGURE_AXIS = {
-  type: "logarithmic",
-  ticks: { callback: figure },
-  afterBuildTicks(scale) {
-    const digits = scale.max / scale.min > 300 ? "1" : "125";
-    const round = scale.ticks.filter(({ value }) => digits.includes(value.toExponential(0)[0]));
-    if (round.length > 1) scale.ticks = round;
-  },
-};
-
 function gapItems(results) {
   const gaps = results.filter((result) => result.latency === null);
   const items = gaps.slice(0, MAX_GAPS).map(({ status, provider, tokens, reason }) =>

@@ -10,7 +10,7 @@ function cellElement({ text, style, note }, numeric) {
     cell.append(style === "status" ? badge(text) : text);
   }
   if (style === "command" || style === "name") cell.title = text;
-  if (note) cell.append(" ", element("small", {}, note));
+  if (note) cell.append(" ", element("small", { title: note }, note));
   return cell;
 }
 
@@ -82,6 +82,7 @@ function startTable(data, { id, rows }) {
 
   titles.forEach((title, i) => {
     const orders = [title, `-${title}`, ""];
+    if (!title.includes(" ")) headers[i].style.whiteSpace = "nowrap";
     headers[i].replaceChildren(button(title, () => {
       address.set(sortName, orders[(orders.indexOf(address.get(sortName)) + 1) % orders.length]);
       sort();
