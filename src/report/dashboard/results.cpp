@@ -70,7 +70,8 @@ std::string Result::reason() const {
   for (const Violation& violation : violations) {
     if (named.insert(violation.rule).second) add_part(rules, violation.rule);
   }
-  return join_parts({record->limitation, "Breaks " + rules + "."}, " ");
+  return join_parts({record->limitation, "Breaks " + rules + "."},
+                    record->limitation.ends_with('.') ? " " : ". ");
 }
 
 std::optional<double> Result::speedup() const {

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <unordered_set>
 
 #include "report/dashboard/columns.h"
 #include "report/dashboard/tables.h"
@@ -16,19 +17,19 @@ struct Setting {
   std::array<std::string_view, 2> always_in{};
 };
 
-constexpr auto kSizes = std::to_array<Setting>({{"batch", "Batch", {"logp", "sampling"}},
-                                                {"seq_len", "Sequence Length", {"logp"}},
-                                                {"context", "Context"},
-                                                {"hidden", "Hidden"},
-                                                {"intermediate", "Intermediate"},
-                                                {"q_heads", "Query Heads"},
-                                                {"kv_heads", "KV Heads"},
-                                                {"head_dim", "Head Size"},
-                                                {"vocab", "Vocabulary", {"logp", "sampling"}}});
-constexpr auto kParams = std::to_array<Setting>({{"top_k", "Top-k", {"sampling"}},
-                                                 {"top_p", "Top-p", {"sampling"}},
-                                                 {"temperature", "Temperature", {"sampling"}},
-                                                 {"distribution", "Distribution"}});
+constexpr auto kSettings = std::to_array<Setting>({{"batch", "Batch", {"logp", "sampling"}},
+                                                   {"seq_len", "Sequence Length", {"logp"}},
+                                                   {"context", "Context"},
+                                                   {"hidden", "Hidden"},
+                                                   {"intermediate", "Intermediate"},
+                                                   {"q_heads", "Query Heads"},
+                                                   {"kv_heads", "KV Heads"},
+                                                   {"head_dim", "Head Size"},
+                                                   {"vocab", "Vocabulary", {"logp", "sampling"}},
+                                                   {"top_k", "Top-k", {"sampling"}},
+                                                   {"top_p", "Top-p", {"sampling"}},
+                                                   {"temperature", "Temperature", {"sampling"}},
+                                                   {"distribution", "Distribution"}});
 
 std::string setting_of(const Case& what, std::string_view key) {
   if (const auto size = what.shape.find(key); size != what.shape.end())
@@ -40,44 +41,47 @@ std::string setting_of(const Case& what, std::string_view key) {
 /// The sizes and params that have no column.
 std::string other_settings(const Record& record) {
   std::string text;
-  const auto add_unlisted = [&](const auto& pairs, std::span<const Setting> listed) {
+  const auto add_unlisted = [&](const auto& pairs) {
     for (const auto& [key, value] : pairs) {
-      if (std::ranges::find(listed, key, &Setting::key) == listed.end()) {
+      if (std::ranges::find(kSettings, key, &Setting::key) == kSettings.end()) {
         add_part(text, key + '=' + setting_of(record.what, key), " ");
       }
     }
   };
-  add_unlisted(record.what.shape, kSizes);
-  add_unlisted(record.what.params, kParams);
+  add_unlisted(record.what.shape);
+  add_unlisted(record.what.params);
   return text;
 }
 
+Column setting_column(const Setting& setting) {
+  Column column = text_column(
+      std::string(setting.title),
+      [key = setting.key](const Record& record) { return setting_of(record.what, key); });
+  column.numeric = setting.key != "distribution";
+  return column;
+}
+
 void add_columns(Table& table, std::string_view workload) {
-  const auto add_if_used = [&](Column column, bool always = false) {
-    const auto is_filled = [&](const Row& row) {
-      return column.cell(row).style != Cell::Style::kMissing;
-    };
-    if (always || std::ranges::any_of(table.rows, is_filled))
-      table.columns.push_back(std::move(column));
-  };
-  const auto add_settings = [&](std::span<const Setting> settings) {
-    for (const Setting& setting : settings) {
-      Column column = text_column(
-          std::string(setting.title),
-          [key = setting.key](const Record& record) { return setting_of(record.what, key); });
-      column.numeric = setting.key != "distribution";
-      add_if_used(std::move(column),
-                  !workload.empty() && std::ranges::count(setting.always_in, workload) > 0);
-    }
-  };
+  bool has_model = false;
+  std::unordered_set<std::string_view> keys;
+  for (const Row& row : table.rows) {
+    const Case& what = row.front()->what();
+    has_model |= what.model.has_value();
+    for (const auto& size : what.shape) keys.insert(size.first);
+    for (const auto& param : what.params) keys.insert(param.first);
+  }
 
   table.columns = {environment_column(), provider_column(),
                    text_column("Backend", [](const Record& record) { return record.backend; })};
-  add_if_used(
-      text_column("Model", [](const Record& record) { return record.what.model.value_or(""); }));
-  add_settings(kSizes);
-  add_settings(kParams);
-  add_if_used(text_column("Other Settings", other_settings));
+  if (has_model) {
+    table.columns.push_back(
+        text_column("Model", [](const Record& record) { return record.what.model.value_or(""); }));
+  }
+  for (const Setting& setting : kSettings) {
+    const bool required = !workload.empty() && std::ranges::count(setting.always_in, workload) > 0;
+    if (keys.erase(setting.key) > 0 || required) table.columns.push_back(setting_column(setting));
+  }
+  if (!keys.empty()) table.columns.push_back(text_column("Other Settings", other_settings));
   table.columns.insert(
       table.columns.end(),
       {text_column("Dtype", [](const Record& record) { return record.what.dtype; }),

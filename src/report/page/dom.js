@@ -13,9 +13,7 @@ function badge(status) {
   return element("span", { className: `badge ${status}` }, status);
 }
 
-function count(number) {
-  return number.toLocaleString("en-US");
-}
+const count = new Intl.NumberFormat("en-US").format;
 
 const MAX_OPTIONS = 500;
 

@@ -5,7 +5,11 @@ function startHistory(section, results) {
     const oldestFirst = runs.toSorted((a, b) => a.date.localeCompare(b.date));
     const commits = [...new Set(oldestFirst.map((run) => run.commit))];
     const places = new Map(commits.map((commit, i) => [commit, i]));
-    const point = ({ commit, date }, y) => ({ x: places.get(commit), y, title: `${commit}, ${date}` });
+    const point = ({ commit, date }, y) => ({
+      x: places.get(commit),
+      y,
+      title: () => `${commit}, ${date}`,
+    });
     const commitAxis = {
       type: "linear",
       title: "commit",

@@ -74,7 +74,7 @@ function plot(canvas, datasets, x, y) {
   Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
   const labels = { color: themeColor("text"), usePointStyle: true, boxWidth: 7, boxHeight: 7 };
   const callbacks = {
-    title: ([item]) => item.raw.title,
+    title: ([item]) => item.raw.title(),
     label: ({ dataset, raw }) => `${dataset.label}: ${figure(raw.y)}`,
   };
   new Chart(canvas, {

@@ -18,7 +18,7 @@ const MAX_GAPS = 8;
 const MAX_TICKS = 8;
 
 function tokenPoint(tokens, y) {
-  return { x: tokens, y, title: `${count(tokens)} tokens` };
+  return { x: tokens, y, title: () => `${count(tokens)} tokens` };
 }
 
 function limitLine(results, { limit, limitOf, best }) {
