@@ -18,7 +18,8 @@ struct LogpOptions {
   /// Columns from here on are padding.
   std::optional<int64_t> vocab_size;
   /// Marks the logits as the shard that starts at this column. Ids and `vocab_size` are then
-  /// global, and only the summary is of use: merge the shards' summaries to get the result.
+  /// global, and only the summary is of use: merge the shards' summaries to get the result. A row
+  /// that does not count has the summary {0, 1, 0, 0} in every shard, and is not to be merged.
   std::optional<int64_t> vocab_start;
 };
 

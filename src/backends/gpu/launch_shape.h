@@ -9,11 +9,9 @@ namespace rollmark::gpu {
 
 inline constexpr int kMaxTeam = 8;
 inline constexpr int kMaxThreads = 1024;
-#ifndef SAMPLER_THREADS
-#define SAMPLER_THREADS 512
-#endif
+inline constexpr int kTeamBlockThreads = 512;
 /// Fixed, because the sampler's choice of path for a row depends on it.
-inline constexpr int kSamplerThreads = SAMPLER_THREADS;
+inline constexpr int kSamplerThreads = kTeamBlockThreads;
 
 struct Chip {
   int processors;
@@ -29,21 +27,31 @@ struct LaunchShape {
   bool operator==(const LaunchShape&) const = default;
 };
 
-/// The largest team that leaves room for every row at once, and has a span for each of its warps.
-inline int team_for(int64_t rows, int64_t spans, int warps, int64_t block_slots, const Chip& chip) {
-  const int64_t useful = std::min(block_slots / rows, (spans + warps - 1) / warps);
+/// The largest power of two that is at most `wanted`, within the limits.
+inline int power_of_two(int64_t wanted, int least, int most) {
   return static_cast<int>(
-      std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(useful, 1, chip.largest_team))));
+      std::bit_floor(static_cast<uint64_t>(std::clamp<int64_t>(wanted, least, most))));
+}
+
+/// As many blocks as leave a processor to each, while every warp still has a span.
+inline int team_for(int64_t blocks_per_row, int64_t spans, const Chip& chip) {
+  const int warps = kTeamBlockThreads / chip.lanes;
+  return power_of_two(std::min(blocks_per_row, (spans + warps - 1) / warps), 1, chip.largest_team);
 }
 
 inline LaunchShape logp_shape(int64_t rows, int64_t spans, const Chip& chip) {
-  const int warps = static_cast<int>(std::clamp<int64_t>(spans, 1, 512 / chip.lanes));
-  return {warps, team_for(rows, spans, warps, int64_t{2} * chip.processors, chip)};
+  const int team = team_for(chip.processors / rows, spans, chip);
+  if (team > 1) return {kTeamBlockThreads / chip.lanes, team};
+  // Enough warps to fill the chip; once it is full, enough spans each to pay for a warp's start.
+  const int most = kMaxThreads / chip.lanes;
+  const int64_t filling = int64_t{most} * chip.processors / rows;
+  return {power_of_two(std::min(spans, std::max<int64_t>({filling, spans / 12, 2})), 1, most)};
 }
 
 inline LaunchShape sampler_shape(int64_t rows, int64_t spans, const Chip& chip) {
-  const int warps = kSamplerThreads / chip.lanes;
-  return {warps, team_for(rows, spans, warps, int64_t{2} * chip.processors, chip)};
+  // Two blocks fit a processor, but only pairs are sure to find all those places at once.
+  const int64_t blocks = rows > chip.processors ? 1 : std::max<int64_t>(chip.processors / rows, 2);
+  return {kSamplerThreads / chip.lanes, team_for(blocks, spans, chip)};
 }
 
 }  // namespace rollmark::gpu

@@ -5,18 +5,19 @@
 namespace rollmark::gpu {
 namespace {
 
-#ifndef LOGP_BOUNDS
-#define LOGP_BOUNDS kMaxThreads
-#endif
+constexpr int kFirstBlocks = 1024;
+
 template <class T, bool kCapped, Sums kSums>
-__global__ void __launch_bounds__(LOGP_BOUNDS)
+__global__ void __launch_bounds__(kMaxThreads)
     logp_kernel(ROLLMARK_ARGUMENT LogpArgs args, Spans<T> spans, int64_t first_row) {
   __shared__ Partial partials[kMaxSpans];
 
   const Team team = Team::announce();
   const int64_t index = first_row + cluster_index();
-  const LogpInputs::Row settings = args.in.row(index);
   const auto row = Row<T>::of(args.in.logits, index, args.in.columns);
+  // The first blocks wait a trip to memory for their ids, so they send for their first tiles too.
+  if (blockIdx.x < kFirstBlocks) row.prefetch_tile(spans.first_tile(team.warp()));
+  const LogpInputs::Row settings = args.in.row(index);
   const bool writes = team.leads() && threadIdx.x == 0;
   team.meet();
   if (!settings.counts) {

@@ -5,14 +5,8 @@
 namespace rollmark::gpu {
 namespace {
 
-#ifndef PASS_THREADS
-#define PASS_THREADS 256
-#endif
-#ifndef PASS_EACH
-#define PASS_EACH 4
-#endif
-constexpr int kThreads = PASS_THREADS;
-constexpr int kEach = PASS_EACH;
+constexpr int kThreads = 256;
+constexpr int kEach = 4;
 
 /// The i-th of a thread's kEach items.
 ROLLMARK_DEVICE int64_t item(int64_t first_block, int i) {

@@ -108,6 +108,13 @@ struct Row {
     return gather_tile(from(first));
   }
 
+  /// Called by a whole warp. A hint only: it cannot fault, and no value comes of it.
+  ROLLMARK_DEVICE void prefetch_tile(int index) const {
+    const int64_t column =
+        int64_t{index} * Tile<T>::kColumns + lane_index() * kVectors * Vector<T>::kSize;
+    if (stride == 1 && column < columns) prefetch(data + column);
+  }
+
   /// One vector, read a column at a time.
   ROLLMARK_DEVICE Vector<T> gather(int first) const {
     Vector<T> vector;

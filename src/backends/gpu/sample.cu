@@ -7,89 +7,109 @@
 namespace rollmark::gpu {
 namespace {
 
-/// The general path: applies the filters to the spans' sums, and returns the floor.
+/// What the steps after the scan need. It waits in shared memory, since as registers it would
+/// spill.
 template <class T, bool kCapped>
-ROLLMARK_DEVICE float filter(const ScannedRow<T, kCapped>& in, const SampleRow& settings,
-                             const Partial& total, float floor, float min_p_floor) {
+struct Task {
+  ScannedRow<T, kCapped> in;
+  SampleRow settings;
+  double uniform;
+};
+
+ROLLMARK_DEVICE bool shortlists(const SampleRow& settings) {
+  return !settings.greedy && settings.top_k > 0 && settings.top_k <= kMaxShortlistedK;
+}
+
+/// Under a soft cap the scan's sums hold logits of -inf, which must not be drawn.
+template <bool kCapped>
+ROLLMARK_DEVICE bool filters(const SampleRow& settings) {
+  return !settings.greedy &&
+         (settings.top_k > 0 || settings.top_p < 1 || settings.min_p > 0 || kCapped);
+}
+
+template <class T, bool kCapped>
+ROLLMARK_DEVICE float min_p_floor(const Task<T, kCapped>& task, float max) {
+  if (task.settings.min_p == 0) return -kLargestFloat;
+  return lowest_logit_with_share(task.settings.min_p, max, task.in.softmax.inverse_temperature,
+                                 task.in.softmax.softcap);
+}
+
+/// Tokens that are each under (1 - p) / V of the mass cannot together reach 1 - p.
+template <class T, bool kCapped>
+ROLLMARK_DEVICE float top_p_bound(const Task<T, kCapped>& task, float max, float sum) {
+  const auto [inverse_temperature, softcap] = task.in.softmax;
+  const float share = 0.99F * (1 - task.settings.top_p) * sum / task.in.row.columns;
+  return kCapped ? lowest_logit_with_share(share, max, inverse_temperature, softcap)
+                 : max + logf(share) / inverse_temperature;
+}
+
+/// The general path: raises the floor to what the filters keep, and weighs the spans from there.
+template <class T, bool kCapped>
+ROLLMARK_DEVICE float filter(const Task<T, kCapped>& task, const Partial& total, float floor) {
+  const auto& [in, settings, uniform] = task;
   if (settings.top_k > 0) {
     floor = lowest_within(in, floor, total.max, {static_cast<Amount>(settings.top_k), 0});
   }
+  const bool survivors_differ = settings.top_k > 0 || kCapped;
+  const float sum = settings.top_p < 1 && survivors_differ ? keep_from(in, floor) : total.sum;
+  floor = fmaxf(floor, min_p_floor(task, total.max));
   if (settings.top_p < 1) {
-    // Under a soft cap the total holds logits of -inf, which are never drawn.
-    const float sum = settings.top_k > 0 || kCapped ? keep_from(in, floor) : total.sum;
-    // Tokens that are each under this share cannot together reach 1 - p.
-    const float share = 0.99F * (1 - settings.top_p) * sum / in.row.columns;
-    floor = fmaxf(fmaxf(floor, min_p_floor),
-                  lowest_logit_with_share(share, total.max, settings.inverse_temperature,
-                                          in.softmax.softcap));
-    floor = lowest_within(in, floor, total.max,
+    floor = lowest_within(in, fmaxf(floor, top_p_bound(task, total.max, sum)), total.max,
                           {__float2ull_ru(settings.top_p * kWholeMass), kWholeMass / sum});
   }
-  floor = fmaxf(floor, min_p_floor);
   keep_from(in, floor);
   return floor;
 }
 
-#ifndef SAMPLER_BLOCKS
-#define SAMPLER_BLOCKS (kMaxThreads / kSamplerThreads)
-#endif
 template <class T, bool kCapped>
-__global__ void __launch_bounds__(kSamplerThreads, SAMPLER_BLOCKS)
+ROLLMARK_DEVICE Draw draw(const Task<T, kCapped>& task, const Partial& total) {
+  const auto& [in, settings, uniform] = task;
+  float floor = settings.greedy ? total.max : -kLargestFloat;
+  if (shortlists(settings)) {
+    floor = shortlist_floor(in.spans.count * kLanes, static_cast<int>(settings.top_k));
+    if (const int listed = fill_shortlist(in, floor); listed <= kShortlistSize) {
+      return draw_from_shortlist(listed, in.softmax, settings, min_p_floor(task, total.max),
+                                 uniform);
+    }
+  }
+  if (filters<kCapped>(settings)) floor = filter(task, total, floor);
+  return in.team.leads() ? draw_from(in, total.max, floor, uniform) : Draw{-1};
+}
+
+template <class T, bool kCapped>
+__global__ void __launch_bounds__(kSamplerThreads, kMaxThreads / kSamplerThreads)
     sample_kernel(ROLLMARK_ARGUMENT SampleArgs args, Spans<T> spans, int64_t first_row) {
-  __shared__ double uniform;
+  __shared__ Task<T, kCapped> task;
 
   const Team team = Team::announce();
   const int64_t index = first_row + cluster_index();
+  const auto row = Row<T>::of(args.logits, index, args.columns);
+  row.prefetch_tile(spans.first_tile(team.warp()));
   const SampleRow settings = args.row(index);
-  ScannedRow<T, kCapped> in{Row<T>::of(args.logits, index, args.columns),
-                            spans,
-                            {settings.inverse_temperature, args.softcap},
-                            team};
-  const bool shortlists =
-      !settings.greedy && settings.top_k > 0 && settings.top_k <= kMaxShortlistedK;
-  const bool filters = !settings.greedy &&
-                       (settings.top_k > 0 || settings.top_p < 1 || settings.min_p > 0 || kCapped);
-  team.meet();
-  // The last warp has the fewest spans.
-  if (threadIdx.x == kSamplerThreads - 1) uniform = settings.greedy ? 0 : args.uniform(index);
-  in.scan(shortlists);
-
-  // Only passes over the whole row are worth the team's barriers.
-  if (shortlists || !filters) {
-    if (!team.leads()) return;
-    in.team.size = 1;
+  const ScannedRow<T, kCapped> in{row, spans, {settings.inverse_temperature, args.softcap}, team};
+  if (threadIdx.x == kSamplerThreads - 1) {  // The last warp has the fewest spans.
+    task = {in, settings, settings.greedy ? 0 : args.uniform(index)};
+    // After the scan, only passes over the whole row are worth the team's barriers.
+    if (shortlists(settings) || !filters<kCapped>(settings)) task.in.team.size = 1;
   }
-  const Partial total = in.total();
-  if (!settings.valid || !isfinite(total.max) || isnan(total.sum)) {
-    if (team.leads() && threadIdx.x == 0) args.store_failure(index);
+  team.meet();
+  in.scan(shortlists(settings));
+  if (task.in.team.rank >= task.in.team.size) return;
+
+  const Partial total = task.in.total();
+  if (!task.settings.valid || !isfinite(total.max) || isnan(total.sum)) {
+    if (task.in.team.leads() && threadIdx.x == 0) args.store_failure(index);
     return;
   }
+  const Draw drawn = draw(task, total);
+  if (drawn.column < 0) return;
 
-  float floor = settings.greedy ? total.max : -kLargestFloat;
-  const float min_p_floor =
-      settings.min_p > 0 ? lowest_logit_with_share(settings.min_p, total.max,
-                                                   settings.inverse_temperature, args.softcap)
-                         : floor;
-  int listed = INT32_MAX;
-  if (shortlists) {
-    floor = shortlist_floor(spans.count * kLanes, static_cast<int>(settings.top_k));
-    listed = fill_shortlist(in, floor);
-  }
-  Draw draw;
-  if (listed <= kShortlistSize) {
-    draw = draw_from_shortlist(listed, in.softmax, settings, min_p_floor, uniform);
-  } else {
-    if (filters) floor = filter(in, settings, total, floor, min_p_floor);
-    if (!team.leads()) return;
-    draw = draw_from(in, total.max, floor, uniform);
-  }
-  if (draw.column < 0) return;
-
-  RowSummary summary = in.softmax.summary(total, draw.logit);
-  const float unfiltered = logp_of(summary, settings.inverse_temperature);
-  if (filters) summary.sum = draw.kept_sum;
-  args.store(index, draw.column,
-             settings.greedy ? 0 : logp_of(summary, settings.inverse_temperature), unfiltered);
+  const float inverse_temperature = task.settings.inverse_temperature;
+  RowSummary summary = task.in.softmax.summary(total, drawn.logit);
+  const float unfiltered = logp_of(summary, inverse_temperature);
+  if (filters<kCapped>(task.settings)) summary.sum = drawn.kept_sum;
+  args.store(index, drawn.column, task.settings.greedy ? 0 : logp_of(summary, inverse_temperature),
+             unfiltered);
 }
 
 }  // namespace

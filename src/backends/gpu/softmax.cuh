@@ -17,6 +17,7 @@ struct Spans {
   int tiles_each;
   int count;
 
+  Spans() = default;
   ROLLMARK_PORTABLE explicit Spans(int columns)
       : tiles((columns + Tile<T>::kColumns - 1) / Tile<T>::kColumns),
         tiles_each((tiles + kMaxSpans - 1) / kMaxSpans),

@@ -52,6 +52,14 @@ struct Team {
     cluster_wait();
   }
 
+  /// Cheaper, and enough where each block has written to its own shared memory only.
+  ROLLMARK_DEVICE void sync_own_writes() const {
+    __syncthreads();
+    if (size == 1) return;
+    cluster_arrive_with_own_writes();
+    cluster_wait();
+  }
+
   /// The same shared variable in another block.
   template <class T>
   ROLLMARK_DEVICE T& in_block(int block, T& shared) const {

@@ -90,6 +90,11 @@ ROLLMARK_DEVICE uint4 load_once(const uint4* address) {
   return v;
 }
 
+/// A hint to bring the 64 bytes around this address into the L2 cache.
+ROLLMARK_DEVICE void prefetch(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 // Every lane of the warp takes part in these.
 
 template <class T>
@@ -114,6 +119,10 @@ ROLLMARK_DEVICE int cluster_rank() { return __clusterRelativeBlockRank(); }
 ROLLMARK_DEVICE int cluster_index() { return __clusterIdx().x; }
 ROLLMARK_DEVICE void cluster_announce() { __cluster_barrier_arrive_relaxed(); }
 ROLLMARK_DEVICE void cluster_arrive() { __cluster_barrier_arrive(); }
+ROLLMARK_DEVICE void cluster_arrive_with_own_writes() {
+  asm volatile("fence.release.sync_restrict::shared::cta.cluster;" ::: "memory");
+  __cluster_barrier_arrive_relaxed();
+}
 ROLLMARK_DEVICE void cluster_wait() { __cluster_barrier_wait(); }
 ROLLMARK_DEVICE void* cluster_map(void* shared, int rank) {
   return __cluster_map_shared_rank(shared, rank);
@@ -124,6 +133,7 @@ ROLLMARK_DEVICE int cluster_rank() { return 0; }
 ROLLMARK_DEVICE int cluster_index() { return blockIdx.x; }
 ROLLMARK_DEVICE void cluster_announce() {}
 ROLLMARK_DEVICE void cluster_arrive() {}
+ROLLMARK_DEVICE void cluster_arrive_with_own_writes() {}
 ROLLMARK_DEVICE void cluster_wait() {}
 ROLLMARK_DEVICE void* cluster_map(void* shared, int) { return shared; }
 #endif

@@ -52,10 +52,7 @@ struct Fragment {
 /// Goes down a band of rows before it moves right, so that the tiles in work at one time share
 /// their operands in the L2 cache.
 struct TileOrder {
-#ifndef BAND
-#define BAND 8
-#endif
-  static constexpr int kBand = BAND;
+  static constexpr int kBand = 8;
 
   int down;
   int across;

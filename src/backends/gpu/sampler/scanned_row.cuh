@@ -48,8 +48,8 @@ struct ScannedRow {
 
 /// Makes the spans' sums those of the logits from `floor` up, and returns their total.
 template <class T, bool kCapped>
-__device__ __noinline__ float keep_from(const ScannedRow<T, kCapped> in, float floor) {
-  in.team.sync();  // Everybody is done with the old sums.
+__device__ __noinline__ float keep_from(const ScannedRow<T, kCapped>& in, float floor) {
+  in.team.sync_own_writes();  // Everybody is done with the old sums.
   for (int span = in.team.warp(); span < in.spans.count; span += in.team.warps()) {
     float sum = 0;
     if (span_partials[span].max >= floor) {

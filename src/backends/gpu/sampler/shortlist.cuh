@@ -7,7 +7,7 @@
 
 namespace rollmark::gpu {
 
-inline constexpr int kShortlistSize = kSamplerThreads < 512 ? kSamplerThreads : 512;
+inline constexpr int kShortlistSize = kSamplerThreads;
 inline constexpr int kMaxShortlistedK = kShortlistSize / 2;
 
 struct Candidate {

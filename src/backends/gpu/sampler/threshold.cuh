@@ -2,11 +2,10 @@
 // histograms. Counts and masses are integers, so no order of addition can change the outcome.
 #pragma once
 
+#include "backends/gpu/sampler/histogram.cuh"
 #include "backends/gpu/sampler/scanned_row.cuh"
 
 namespace rollmark::gpu {
-
-using Amount = unsigned long long;
 
 /// The whole mass, in fixed point. A token's share is rounded to 2^-41.
 inline constexpr float kWholeMass = 0x1p40F;
@@ -47,59 +46,6 @@ struct Keys {
   }
 };
 
-/// Bin 0 holds the largest logits.
-struct Histogram {
-  static constexpr int kGroups = 32;
-  static constexpr int kBins = kGroups * kGroups;
-
-  // Shared memory adds 32 bits at a time, and few additions need the upper word.
-  unsigned lower[kBins];
-  unsigned upper[kBins];
-  Amount groups[kGroups];
-
-  ROLLMARK_DEVICE void clear() {
-    for (int i = threadIdx.x; i < kBins; i += kSamplerThreads) lower[i] = upper[i] = 0;
-    __syncthreads();
-  }
-
-  ROLLMARK_DEVICE void add(int bin, Amount amount) {
-    const auto part = static_cast<unsigned>(amount);
-    const auto carry = static_cast<unsigned>((amount + atomicAdd(&lower[bin], part)) >> 32);
-    if (carry != 0) atomicAdd(&upper[bin], carry);
-  }
-
-  ROLLMARK_DEVICE Amount operator[](int bin) const { return Amount{upper[bin]} << 32 | lower[bin]; }
-
-  ROLLMARK_DEVICE void sum_groups() {
-    __syncthreads();
-    for (int group = warp_index(); group < kGroups; group += kSamplerWarps) {
-      const Amount sum =
-          warp_sum(lane_index() < kGroups ? (*this)[group * kGroups + lane_index()] : 0);
-      if (lane_index() == 0) groups[group] = sum;
-    }
-  }
-
-  /// The last bin in use with at most `target` above it, over the team's histograms. One warp.
-  ROLLMARK_DEVICE LaneChoice<Amount> pick(const Team& team, Amount target) {
-    const auto over_team = [&](auto read) {
-      Amount sum = 0;
-#pragma unroll
-      for (int block = 0; block < kMaxTeam; ++block) {
-        if (block < team.size && lane_index() < kGroups) sum += read(team.in_block(block, *this));
-      }
-      return sum;
-    };
-    const LaneChoice<Amount> group =
-        pick_lane(over_team([](const Histogram& of) { return of.groups[lane_index()]; }), target);
-    const int first = group.lane * kGroups;
-    const LaneChoice<Amount> bin = pick_lane(
-        over_team([&](const Histogram& of) { return of[first + lane_index()]; }), group.rest);
-    return {first + bin.lane, bin.rest};
-  }
-};
-
-static __shared__ Histogram histogram;
-
 /// The answer lies among the keys from `low` to `high`, with at most `target` above it there.
 struct Bracket {
   int low;
@@ -107,56 +53,88 @@ struct Bracket {
   Amount target;
 };
 
-/// One pass over the logits from `low` to `high`. Warp 0 turns the chosen bin into the result.
+/// Calls add(tile, index) on the tiles that reach `low`. Warp 0 turns the chosen bin into the
+/// result.
 template <class T, bool kCapped, class Add, class Narrow>
-ROLLMARK_DEVICE Bracket histogram_pass(const ScannedRow<T, kCapped>& in, float low, float high,
-                                       Amount target, Add add, Narrow narrow) {
+ROLLMARK_DEVICE Bracket histogram_pass(const ScannedRow<T, kCapped>& in, float low, Amount target,
+                                       Add add, Narrow narrow) {
   __shared__ Bracket bracket;
   histogram.clear();
   for (int span = in.team.warp(); span < in.spans.count; span += in.team.warps()) {
     if (span_partials[span].max < low) continue;
     for (int index = in.spans.first_tile(span); index < in.spans.end_tile(span); ++index) {
-      const Tile<T> tile = in.row.tile(index);
-#pragma unroll
-      for (int i = 0; i < Tile<T>::kVectors * Vector<T>::kSize; ++i) {
-        const float logit = tile.vector[i / Vector<T>::kSize][i % Vector<T>::kSize];
-        if (logit >= low && logit <= high) add(logit);
-      }
+      add(in.row.tile(index), index);
     }
   }
   histogram.sum_groups();
-  in.team.sync();
+  in.team.sync_own_writes();
   if (warp_index() == 0) {
     const Bracket narrowed = narrow(histogram.pick(in.team, target));
     if (lane_index() == 0) bracket = narrowed;
   }
-  in.team.sync();  // Also: no block reads this one's histogram any more.
+  in.team.sync_own_writes();  // Also: no block reads this one's histogram any more.
   return bracket;
+}
+
+/// Visits this lane's logits from `low` to `high`. Made for rare hits: it does not branch for each
+/// logit, and keeps one hit at hand; further ones are read again.
+template <class T, class Visit>
+ROLLMARK_DEVICE void each_between(const Row<T>& row, const Tile<T>& tile, int index, float low,
+                                  float high, Visit visit) {
+  constexpr int kSize = Vector<T>::kSize;
+  unsigned hits = 0;
+  float hit = 0;
+#pragma unroll
+  for (int i = Tile<T>::kVectors * kSize - 1; i >= 0; --i) {
+    const float logit = tile.vector[i / kSize][i % kSize];
+    const bool between = logit >= low && logit <= high;
+    hits |= between ? 1U << i : 0;
+    hit = between ? logit : hit;
+  }
+  while (hits != 0) {
+    visit(hit);
+    hits &= hits - 1;
+    const int i = __ffs(hits) - 1;
+    if (i >= 0) hit = row[Tile<T>::column(index, lane_index(), i / kSize) + i % kSize];
+  }
 }
 
 /// The lowest logit from `floor` up that is within the quota. Takes at most three passes with
 /// 16-bit logits and five with float32, and usually one or two.
 template <class T, bool kCapped>
-__device__ __noinline__ float lowest_within(const ScannedRow<T, kCapped> in, float floor, float max,
-                                            Quota quota) {
+__device__ __noinline__ float lowest_within(const ScannedRow<T, kCapped>& in, float floor,
+                                            float max, Quota quota) {
   if (floor >= max) return max;
-  const float origin = in.softmax.origin(max);
+  const Softmax<kCapped> softmax = in.softmax;
+  const float origin = softmax.origin(max);
   const auto amount = [&](float logit) -> Amount {
-    return quota.unit > 0 ? __float2ull_rn(in.softmax.weight(logit, origin) * quota.unit) : 1;
+    return __float2ull_rn(fmaf(softmax.weight(logit, origin), quota.unit, quota.unit == 0));
   };
 
   // The first bins are even in value. Even in key, a few would take most logits, and additions to
   // one bin wait for each other. The last bin takes whatever is out of reach.
   constexpr float kLastBin = Histogram::kBins - 1;
-  const float reach = quota.unit > 0 ? fminf(32 / in.softmax.inverse_temperature, 1e30F) : 32;
+  const float reach = quota.unit > 0 ? fminf(32 / softmax.inverse_temperature, 1e30F) : 32;
   const float density = fminf(kLastBin / fminf(max - floor, reach), kLargestFloat);
   const auto bin_of = [&](float logit) -> int {
     // Adding 2^23 leaves the nearest integer in the low bits, faster than a conversion.
     return __float_as_int(fminf((max - logit) * density, kLastBin) + 0x1p23F) & 0xFFFF;
   };
   Bracket bracket = histogram_pass(
-      in, floor, max, quota.limit > 0 ? quota.limit - 1 : 0,
-      [&](float logit) { histogram.add(bin_of(logit), amount(logit)); },
+      in, floor, quota.limit > 0 ? quota.limit - 1 : 0,
+      [&](const Tile<T>& tile, int) {
+#pragma unroll
+        for (const Vector<T>& logits : tile.vector) {
+          int bins[Vector<T>::kSize];
+          Amount amounts[Vector<T>::kSize];
+#pragma unroll
+          for (int i = 0; i < Vector<T>::kSize; ++i) {
+            bins[i] = logits[i] >= floor ? bin_of(logits[i]) : Histogram::waste_bin();
+            amounts[i] = amount(logits[i]);
+          }
+          histogram.add(bins, amounts);
+        }
+      },
       [&](LaneChoice<Amount> bin) -> Bracket {
         // Lane 0 finds where the bin starts, and lane 1 where the bin above does.
         const int edge = Keys<T>::first(Keys<T>::of(max), [&](float logit) {
@@ -170,9 +148,13 @@ __device__ __noinline__ float lowest_within(const ScannedRow<T, kCapped> in, flo
     const unsigned width = Keys<T>::distance(low, high);
     const int shift = 32 - __clz(width / Histogram::kBins);
     bracket = histogram_pass(
-        in, Keys<T>::value(low), Keys<T>::value(high), target,
-        [&, high = high](float logit) {
-          histogram.add(Keys<T>::distance(Keys<T>::of(logit), high) >> shift, amount(logit));
+        in, Keys<T>::value(low), target,
+        [&, low = low, high = high](const Tile<T>& tile, int index) {
+          each_between(in.row, tile, index, Keys<T>::value(low), Keys<T>::value(high),
+                       [&](float logit) {
+                         const int bin = Keys<T>::distance(Keys<T>::of(logit), high) >> shift;
+                         histogram.add({bin}, {amount(logit)});
+                       });
         },
         [&, high = high](LaneChoice<Amount> bin) -> Bracket {
           const unsigned near = static_cast<unsigned>(bin.lane) << shift;
