@@ -174,6 +174,15 @@ def test_hostile_text_stays_text_and_is_copied_exactly(visit):
     assert box.get_property("value") == HOSTILE
 
 
+def test_a_long_reason_is_shown_whole_under_its_row(visit):
+    page = visit([{**sweep()[0], "status": "blocked", "limitation": "Install it. " * 60}])
+    badge, reason = page.find(f"{LOGP} .badge"), page.find(f"{LOGP} small")
+    assert reason.rect["height"] > 2 * badge.rect["height"]
+    ui.WebDriverWait(page.browser, 10).until(
+        lambda _: reason.rect["y"] >= badge.rect["y"] + badge.rect["height"]
+    )
+
+
 def test_tables_read_the_same_without_javascript(visit):
     records = varied() + hostile()
     cells = "[...document.querySelectorAll('td')].map((td) => [td.className, td.textContent])"

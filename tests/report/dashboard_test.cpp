@@ -76,6 +76,14 @@ TEST(Headline, NamesTheProviderWhereOursDidNotRun) {
   EXPECT_THAT(column(Dashboard(records).summary.table, "Provider"), ElementsAre("liger"));
 }
 
+TEST(Headline, OpensOnAnEnvironmentThatHasOne) {
+  const std::vector records{ending_in(Status::kBlocked, made_up("fused", 1)),
+                            on_h200(made_up("fused", 1))};
+  const Dashboard dashboard(records);
+  EXPECT_EQ(dashboard.headlines.at(0).device(), "NVIDIA H200");
+  EXPECT_THAT(dashboard.headlines.at(1).caveat, HasSubstr("blocked: It went wrong."));
+}
+
 TEST(Tables, ShowTheLatestResultAndKeepTheRestAsHistory) {
   const std::vector records{later(made_up("fused", 3)), made_up("fused", 2), made_up("native", 8)};
   const Dashboard dashboard(records);

@@ -22,8 +22,17 @@ size_t device_rank(const Environment& environment) {
          (environment.device_kind == "cpu" ? 1 : 0);
 }
 
+/// The best that an environment has to show.
+enum class Standing : uint8_t { kVerified, kTimed, kNothing };
+
+Standing standing_of(const Result& result) {
+  if (result.may_headline()) return Standing::kVerified;
+  return is_timed(*result.record) ? Standing::kTimed : Standing::kNothing;
+}
+
 /// Compared field by field, so that sorting looks nothing up.
 struct Place {
+  Standing standing;
   size_t device_rank;
   std::string_view environment;
   size_t workload_rank;
@@ -69,15 +78,19 @@ int64_t size_of(const Case& what, std::string_view name) {
 
 std::vector<Result> in_reading_order(std::vector<Result> results) {
   static constexpr std::array kFirstProviders{kFused, kNative};
-  std::map<std::string_view, size_t> device_ranks;
+  std::map<std::string_view, std::pair<Standing, size_t>> environments;
+  for (const Result& result : results) {
+    const auto [entry, is_new] = environments.try_emplace(result.environment().id);
+    if (is_new) entry->second = {Standing::kNothing, device_rank(result.environment())};
+    entry->second.first = std::min(entry->second.first, standing_of(result));
+  }
   std::vector<Place> places;
   places.reserve(results.size());
   for (const Result& result : results) {
     const Case& what = result.what();
     const Environment& environment = result.environment();
-    const auto [device, is_new] = device_ranks.try_emplace(environment.id);
-    if (is_new) device->second = device_rank(environment);
-    places.push_back({device->second, environment.id, workload_rank(what.workload), what.workload,
+    const auto [standing, device] = environments.at(environment.id);
+    places.push_back({standing, device, environment.id, workload_rank(what.workload), what.workload,
                       distance_from_default(what), -size_of(what, "vocab"), result.series,
                       what.tokens(), size_of(what, "batch"), size_of(what, "seq_len"),
                       rank_in(kFirstProviders, what.provider), what.provider, environment.date,

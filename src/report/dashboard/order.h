@@ -17,7 +17,8 @@ size_t distance_from_default(const Case& what);
 /// A named size, or 0.
 int64_t size_of(const Case& what, std::string_view name);
 
-/// By environment (accelerators first), workload, series, token count, provider and date.
+/// By environment (those with results first, then accelerators), workload, series, token count,
+/// provider and date.
 std::vector<Result> in_reading_order(std::vector<Result> results);
 
 }  // namespace rollmark::report

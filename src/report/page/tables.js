@@ -10,7 +10,7 @@ function cellElement({ text, style, note }, numeric) {
     cell.append(style === "status" ? badge(text) : text);
   }
   if (style === "command" || style === "name") cell.title = text;
-  if (note) cell.append(" ", element("small", { title: note }, note));
+  if (note) cell.append(" ", element("small", {}, note));
   return cell;
 }
 
@@ -30,6 +30,13 @@ function sortRows(rows, textOf, numeric, descending) {
   return keys.flatMap(({ text }) => groups.get(text));
 }
 
+// Tells each row how much room its note takes, for where the style sheet runs it under the row.
+function measureNotes(entries) {
+  for (const { target, contentRect } of entries) {
+    target.closest("tr").style.setProperty("--note-height", `${contentRect.height}px`);
+  }
+}
+
 // Takes over a table of the page, and shows one page of its rows however many it has. Returns the
 // function that filters it.
 function startTable(data, { id, rows }) {
@@ -39,6 +46,7 @@ function startTable(data, { id, rows }) {
   const numeric = headers.map((header) => header.classList.contains("number"));
   const titles = headers.map((header) => header.textContent);
   const sortName = `sort-${id}`;
+  const notes = new ResizeObserver(measureNotes);
   let matching = [];
   let sorted = [];
   let first = 0;
@@ -57,6 +65,8 @@ function startTable(data, { id, rows }) {
     first = row;
     const end = Math.min(first + PAGE_ROWS, sorted.length);
     frame.querySelector("tbody").replaceChildren(...sorted.slice(first, end).map(rowElement));
+    notes.disconnect();
+    for (const note of frame.querySelectorAll("small")) notes.observe(note);
     frame.hidden = sorted.length === 0;
     previous.hidden = next.hidden = sorted.length <= PAGE_ROWS;
     position.hidden = next.hidden && !frame.hidden;
