@@ -35,7 +35,7 @@ class Workload {
   virtual Ladder ladder() const = 0;
   /// The built-in providers, "native" first.
   virtual std::vector<std::string> providers() const = 0;
-  /// Why this model has no such step, if so.
+  /// Why this model has no such step, if so. Nothing below is asked of such a model.
   virtual std::optional<std::string> absent_from(const ModelProfile& /*model*/) const { return {}; }
   /// Points that give the same shape and params are one case.
   virtual Shape shape(const Point& point) const = 0;

@@ -65,7 +65,6 @@ class Attention : public Workload {
   }
 
   int64_t peak_bytes(const Case& of) const override {
-    if (!of.shape.contains("head_dim")) return 0;
     return saturated(2 * tensor_bytes(of, {"batch", "kv_heads", "context", "head_dim"}) +
                      2 * tensor_bytes(of, {"batch", "q_heads", "head_dim"}));
   }

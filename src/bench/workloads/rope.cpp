@@ -69,7 +69,6 @@ class Rope : public Workload {
   }
 
   int64_t peak_bytes(const Case& of) const override {
-    if (!of.shape.contains("head_dim")) return 0;
     const double q = tensor_bytes(of, {"batch", "q_heads", "seq_len", "head_dim"});
     const double k = tensor_bytes(of, {"batch", "kv_heads", "seq_len", "head_dim"});
     // Eager holds two products and their sum, for q and then for k.

@@ -37,13 +37,12 @@ class SwiGlu : public Workload {
   }
 
   Shape shape(const Point& at) const override {
-    Shape shape{{"batch", at.batch}, {"seq_len", at.seq_len}};
-    if (const std::optional<int64_t> size = width(at.model)) shape["intermediate"] = *size;
-    return shape;
+    return {{"batch", at.batch},
+            {"seq_len", at.seq_len},
+            {"intermediate", width(at.model).value_or(0)}};
   }
 
   int64_t peak_bytes(const Case& of) const override {
-    if (!of.shape.contains("intermediate")) return 0;
     const double tensors = of.provider == "native" ? 4 : 3;  // Eager keeps silu(gate) too.
     return saturated(tensors * tensor_bytes(of, {"batch", "seq_len", "intermediate"}));
   }

@@ -1,0 +1,59 @@
+#include "bench/workload.h"
+
+#include <gmock/gmock.h>
+
+#include "bench/worker/problem.h"
+
+namespace rollmark::bench {
+namespace {
+
+Case case_of(const std::string& name, const ModelProfile& model, int64_t batch,
+             const std::string& provider = "native") {
+  const Workload& workload = *find_workload(name);
+  const int64_t seq_len = workload.ladder() == Ladder::kTokens ? 512 : 1;
+  const Point point{model, batch, seq_len, model.vocab_size, 50, 0.9, 1, "peaked"};
+  return {name, provider, model.name, workload.shape(point), "bfloat16", workload.params(point)};
+}
+
+TEST(Workloads, AreNamedAfterTheirFiles) {
+  EXPECT_THAT(workload_names(), testing::IsSupersetOf({"attention", "logp", "logp-train", "rmsnorm",
+                                                       "rope", "sampling", "swiglu"}));
+  EXPECT_EQ(find_workload("logp_train"), nullptr);
+}
+
+TEST(Workloads, PredictAtLeastTheirInputsAndOutputsAndNeverOverflow) {
+  const ModelProfile model = load_profile("llama-3-8b");
+  for (const std::string& name : workload_names()) {
+    const Workload& workload = *find_workload(name);
+    EXPECT_EQ(workload.providers().front(), "native");
+    for (const std::string& provider : workload.providers()) {
+      const Case of = case_of(name, model, 2, provider);
+      const std::unique_ptr<Problem> problem = workload.problem(of);
+      EXPECT_EQ(problem->rows, of.tokens()) << name;
+      EXPECT_GE(workload.peak_bytes(of), problem->input_bytes() + problem->output_bytes())
+          << name << '-' << provider;
+      EXPECT_EQ(workload.peak_bytes(case_of(name, model, INT64_MAX, provider)), int64_t{1} << 62);
+    }
+  }
+}
+
+TEST(Workloads, TakeTheirSizesFromTheProfile) {
+  EXPECT_EQ(case_of("swiglu", load_profile("llama-3-8b"), 1).shape.at("intermediate"), 14336);
+  EXPECT_EQ(case_of("swiglu", load_profile("qwen3-30b-a3b"), 1).shape.at("intermediate"), 768);
+  EXPECT_EQ(case_of("attention", load_profile("gpt2"), 1).shape.at("context"), 1024);
+  EXPECT_EQ(
+      case_of("attention", load_profile("llama-3-8b"), 8).shape,
+      (Shape{
+          {"batch", 8}, {"context", 4096}, {"q_heads", 32}, {"kv_heads", 8}, {"head_dim", 128}}));
+}
+
+TEST(Workloads, SayWhatAModelLacks) {
+  const ModelProfile bare{.name = "mamba", .hidden_size = 8, .vocab_size = 8};
+  EXPECT_EQ(find_workload("attention")->absent_from(bare), "mamba has no attention.");
+  EXPECT_EQ(find_workload("rope")->absent_from(bare), "mamba has no attention.");
+  EXPECT_TRUE(find_workload("swiglu")->absent_from(bare));
+  EXPECT_FALSE(find_workload("rmsnorm")->absent_from(bare));
+}
+
+}  // namespace
+}  // namespace rollmark::bench
