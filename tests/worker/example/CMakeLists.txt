@@ -21,7 +21,7 @@ foreach(original rollmark_cli _bench)
   add_dependencies(example_${original} ${original})
 endforeach()
 set_target_properties(example_rollmark_cli example__bench PROPERTIES
-  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/example
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/example/bin
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/example
   PREFIX "")
 set_target_properties(example_rollmark_cli PROPERTIES OUTPUT_NAME rollmark)

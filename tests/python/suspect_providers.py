@@ -1,0 +1,182 @@
+"""Providers for the harness to judge. Most are wrong on purpose."""
+
+import torch
+
+from rollmark.providers import native
+
+_kept = {}
+
+
+def _once(name, compute):
+    if name not in _kept:
+        _kept[name] = compute()
+    return _kept[name]
+
+
+def chatty(logits, ids):
+    print('{"record": "not a message"}')
+    return native.logp(logits, ids)
+
+
+def rounded(logits, ids):
+    return logits.gather(-1, ids[..., None])[..., 0] - logits.logsumexp(-1)
+
+
+def strided(logits, ids):
+    return native.logp(logits, ids).t().contiguous().t()
+
+
+def reuses_its_buffer(logits, ids):
+    return _once("buffer", lambda: native.logp(logits, ids)).copy_(native.logp(logits, ids))
+
+
+def nan(logits, ids):
+    out = native.logp(logits, ids)
+    out[-1, -2] = torch.nan
+    return out
+
+
+def one_wrong_row(logits, ids):
+    out = native.logp(logits, ids)
+    out[1, 3] += 0.01
+    return out
+
+
+def unwritten(logits, ids):
+    return torch.empty_like(ids, dtype=torch.float32)
+
+
+def last_row_unwritten(logits, ids):
+    out = unwritten(logits, ids)
+    out.view(-1)[:-1] = native.logp(logits, ids).view(-1)[:-1]
+    return out
+
+
+def zeros(logits, ids):
+    return torch.zeros_like(ids, dtype=torch.float32)
+
+
+def view_of_input(logits, ids):
+    return logits[..., 0]
+
+
+def alters_logits(logits, ids):
+    out = native.logp(logits, ids)
+    logits[-1, -1, -1] = 0
+    return out
+
+
+def first_answer(logits, ids):
+    return _once("first", lambda: native.logp(logits, ids))
+
+
+def one_call_behind(logits, ids):
+    out = native.logp(logits, ids)
+    previous, _kept["behind"] = _kept.get("behind", out), out
+    return previous.clone()
+
+
+def wrong_shape(logits, ids):
+    return native.logp(logits, ids)[..., None]
+
+
+def wrong_dtype(logits, ids):
+    return native.logp(logits, ids).long()
+
+
+def wrong_type(logits, ids):
+    return native.logp(logits, ids).tolist()
+
+
+def raises(logits, ids):
+    raise ValueError("no luck")
+
+
+def needs_a_module(logits, ids):
+    import a_module_that_nobody_has  # noqa: F401
+
+
+def takes_a_terabyte(logits, ids):
+    return torch.ones(1 << 40, dtype=torch.uint8, device=logits.device)
+
+
+def takes_256_mib(logits, ids):
+    scratch = torch.ones(256 << 20, dtype=torch.uint8, device=logits.device)
+    return native.logp(logits, ids) * scratch[-1]
+
+
+def _on_side_stream(logits, ids, *, waits, is_waited_for):
+    main, side = torch.cuda.current_stream(), _once("stream", torch.cuda.Stream)
+    if waits:
+        side.wait_stream(main)
+    with torch.cuda.stream(side):
+        out = native.logp(logits, ids)
+    if is_waited_for:
+        main.wait_stream(side)
+    return out
+
+
+def side_stream(logits, ids):
+    return _on_side_stream(logits, ids, waits=False, is_waited_for=False)
+
+
+def side_stream_left_running(logits, ids):
+    return _on_side_stream(logits, ids, waits=True, is_waited_for=False)
+
+
+def side_stream_joined(logits, ids):
+    return _on_side_stream(logits, ids, waits=True, is_waited_for=True)
+
+
+def no_gradient(logits, ids):
+    return native.logp(logits.detach(), ids)
+
+
+def target_gradient_only(logits, ids):
+    selected = logits.float().gather(-1, ids[..., None])[..., 0]
+    return selected - logits.detach().float().logsumexp(-1)
+
+
+def argmax(logits, **settings):
+    return logits.argmax(-1)
+
+
+def ignores_temperature(logits, **settings):
+    return native.sampling(logits, **{**settings, "temperature": 1})
+
+
+def ignores_top_k(logits, **settings):
+    return native.sampling(logits, **{**settings, "top_k": 0})
+
+
+def ignores_top_p(logits, **settings):
+    return native.sampling(logits, **{**settings, "top_p": 1})
+
+
+def past_the_vocabulary(logits, **settings):
+    return native.sampling(logits, **settings) + logits.shape[-1]
+
+
+def samples_in_16_bits(logits, *, temperature, top_k, top_p):
+    scaled = logits / temperature
+    scaled = scaled.masked_fill(scaled < scaled.topk(top_k).values[:, -1:], -torch.inf)
+    probs, ids = scaled.softmax(-1).sort(descending=True)
+    probs = probs.masked_fill(probs.float().cumsum(-1).to(probs.dtype) - probs > top_p, 0)
+    return ids.gather(-1, probs.float().multinomial(1))[:, 0].int()
+
+
+def forgets_the_weight(x, weight, eps):
+    return native.rmsnorm(x, torch.ones_like(weight), eps)
+
+
+def swaps_gate_and_up(gate, up):
+    return native.swiglu(up, gate)
+
+
+def leaves_k_unturned(q, k, cos, sin):
+    return native.rope(q, k, cos, sin)[0], k.clone()
+
+
+def interleaves_groups(q, k, v):
+    times = (1, q.shape[1] // k.shape[1], 1, 1)
+    return native.attention(q, k.repeat(times), v.repeat(times))

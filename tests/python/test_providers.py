@@ -1,0 +1,239 @@
+"""The Python worker: built-in providers pass, and each kind of wrong one fails by name."""
+
+import contextlib
+import functools
+import importlib.util
+import json
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+SUSPECTS = Path(__file__).with_name("suspect_providers.py")
+EXAMPLES = Path(__file__).parents[2] / "examples"
+HEADS = {"q_heads": 8, "kv_heads": 2, "head_dim": 64}
+SHAPES = {
+    "logp": {"batch": 2, "seq_len": 8, "vocab": 1001},
+    "logp-train": {"batch": 2, "seq_len": 8, "vocab": 1001},
+    "sampling": {"batch": 8, "vocab": 1001},
+    "rmsnorm": {"batch": 2, "seq_len": 8, "hidden": 256},
+    "swiglu": {"batch": 2, "seq_len": 8, "intermediate": 256},
+    "rope": {"batch": 2, "seq_len": 8, **HEADS},
+    "attention": {"batch": 2, "context": 128, **HEADS},
+}
+SETTINGS = {"temperature": 0.8, "top_k": 20, "top_p": 0.9}
+LOGP_FAULTS = {
+    "nan": "returned NaN",
+    "one_wrong_row": "wrong logp in row 11",
+    "unwritten": "unwritten",
+    "last_row_unwritten": "element 15 of logp unwritten",
+    "zeros": "wrong logp in row 0",
+    "view_of_input": "wrong logp in row 0",
+    "alters_logits": "altered its input logits",
+    "first_answer": "previous answer",
+    "one_call_behind": "previous answer",
+    "wrong_shape": "wrong shape: [2, 8, 1] instead of [2, 8]",
+    "wrong_dtype": "wrong dtype: int64",
+    "wrong_type": "wrong type: list",
+    "raises": "raised ValueError: no luck",
+}
+FAULTS = [
+    *(("logp", name, words) for name, words in LOGP_FAULTS.items()),
+    ("logp", "absent", "has no function absent"),
+    ("logp-train", "no_gradient", "no gradient"),
+    ("logp-train", "target_gradient_only", "wrong gradient"),
+    ("sampling", "argmax", "wrong frequencies"),
+    ("sampling", "ignores_temperature", "outside the allowed set"),
+    ("sampling", "ignores_top_k", "outside the allowed set"),
+    ("sampling", "ignores_top_p", "outside the allowed set"),
+    ("sampling", "past_the_vocabulary", "outside the vocabulary"),
+    ("rmsnorm", "forgets_the_weight", "wrong output"),
+    ("swiglu", "swaps_gate_and_up", "wrong output"),
+    ("rope", "leaves_k_unturned", "wrong k"),
+    ("attention", "interleaves_groups", "wrong output"),
+]
+# PyTorch's threads wait for each other, which is very slow on a busy machine.
+ENVIRONMENT = {**os.environ, "OMP_NUM_THREADS": "1"}
+
+
+class Worker(contextlib.AbstractContextManager):
+    def __init__(self, device, *python_flags, **variables):
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            words = ["-m", "rollmark.worker", "--fd", str(theirs.fileno()), "--device", device]
+            self.process = subprocess.Popen(
+                [sys.executable, *python_flags, *words],
+                pass_fds=[theirs.fileno()],
+                env={**ENVIRONMENT, **variables},
+            )
+            self.lines = ours.makefile("rw")
+        self.greeting = json.loads(self.lines.readline())["greeting"]
+
+    def __exit__(self, *error):
+        self.lines.close()
+        assert self.process.wait(60) == 0
+
+    def measure(self, workload, provider, *, file=None, limit=None, **case):
+        what = {"workload": workload, "provider": provider, "dtype": "bfloat16"}
+        what |= {"shape": SHAPES[workload], "params": SETTINGS if workload == "sampling" else {}}
+        job = {"what": what | case, "source": f"{file}:{provider}" if file else "", "seed": 0}
+        job |= {"warmup": 0, "repeat": 3} | ({"memory_limit_bytes": limit} if limit else {})
+        print(json.dumps({"job": job}), file=self.lines, flush=True)
+        return json.loads(self.lines.readline())["record"]
+
+
+@pytest.fixture(scope="module")
+def worker_on():
+    with contextlib.ExitStack() as workers:
+        yield functools.cache(lambda device: workers.enter_context(Worker(device)))
+
+
+@pytest.fixture
+def measure(worker_on, device):
+    return worker_on(device).measure
+
+
+def assert_ended(record, status, words):
+    assert record["status"] == status, record["limitation"]
+    assert words in record["limitation"]
+    assert record["latency_ms"] is None
+
+
+def assert_passed(record, backend=""):
+    assert record["status"] == "pass", record["limitation"]
+    assert record["backend"].startswith(backend)
+    assert record["latency_ms"] >= 0.9 * record["floor_ms"] > 0
+    assert record["verified_rows"] == record["shape"]["batch"] * record["shape"].get("seq_len", 1)
+
+
+def run_rows(program, folder, device, providers, *flags):
+    words = [program, "run", "--device", device, "--workloads", "logp-fused", "--repeat", "3"]
+    words += [word for provider in providers for word in ("--provider", provider)]
+    done = subprocess.run([*words, "--output-dir", folder, *flags], env=ENVIRONMENT)
+    (file,) = folder.glob("*.jsonl")
+    records = map(json.loads, file.read_text().splitlines())
+    return done.returncode, {record["provider"]: record for record in records}
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16", "float32"])
+@pytest.mark.parametrize("workload", SHAPES)
+def test_native_passes(measure, workload, dtype):
+    assert_passed(measure(workload, "native", dtype=dtype), "pytorch-eager")
+
+
+@pytest.mark.parametrize(
+    "settings", [(1, 0, 0.9), (1.5, 0, 1), (0, 5, 0.9), (1, 1, 0), (0.3, 2000, 0.5), (1, 50, 1)]
+)
+def test_native_sampler_passes_at_any_setting(measure, settings):
+    assert_passed(measure("sampling", "native", params=dict(zip(SETTINGS, settings, strict=True))))
+
+
+@pytest.mark.parametrize("workload", ["logp", "logp-train", "sampling"])
+def test_fused_runs_through_the_pytorch_ops(measure, device, workload):
+    assert_passed(measure(workload, "fused"), device)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("workload", SHAPES)
+def test_compiled_passes(measure, workload):
+    assert_passed(measure(workload, "compiled"), "pytorch-inductor")
+
+
+@pytest.mark.slow
+def test_compiled_is_blocked_rather_than_run_eagerly():
+    with Worker("cpu", TORCHDYNAMO_DISABLE="1") as worker:
+        assert_ended(worker.measure("logp", "compiled"), "blocked", "eagerly")
+
+
+@pytest.mark.parametrize(
+    ("workload", "provider"),
+    [("logp", name) for name in ("chatty", "rounded", "strided", "reuses_its_buffer")]
+    + [("sampling", "samples_in_16_bits")],
+)
+def test_an_unusual_but_right_provider_passes(measure, workload, provider):
+    assert_passed(measure(workload, provider, file=SUSPECTS), "user-function")
+
+
+@pytest.mark.parametrize(("workload", "provider", "words"), FAULTS)
+def test_a_wrong_provider_fails_by_name(measure, workload, provider, words):
+    assert_ended(measure(workload, provider, file=SUSPECTS), "fail", words)
+
+
+def test_an_ignored_temperature_fails_with_no_filter_to_show_it(measure):
+    settings = {"temperature": 0.9, "top_k": 0, "top_p": 1}
+    record = measure("sampling", "ignores_temperature", file=SUSPECTS, params=settings)
+    assert_ended(record, "fail", "wrong frequencies")
+
+
+def test_memory_is_that_of_the_case_alone_and_its_limit_holds(measure):
+    greedy = functools.partial(measure, "logp", "takes_256_mib", file=SUSPECTS)
+    assert greedy()["extra_vram_gb"] == pytest.approx(0.25, abs=0.01)
+    assert_ended(greedy(limit=128 << 20), "oom", "limit of 0.125 GiB was hit")
+    assert_ended(measure("logp", "takes_a_terabyte", file=SUSPECTS), "oom", "was hit")
+    record = measure("logp", "fused", shape={"batch": 1, "seq_len": 128, "vocab": 65536})
+    assert record["peak_vram_gb"] * 1024 == pytest.approx(16, abs=1.5)
+
+
+def test_a_missing_dependency_is_blocked(worker_on):
+    worker = worker_on("cpu")
+    record = worker.measure("logp", "needs_a_module", file=SUSPECTS)
+    assert_ended(record, "blocked", "a_module_that_nobody_has")
+    assert_ended(worker.measure("logp", "liger"), "blocked", "--device cuda")
+    obstacles = {entry["provider"]: entry["obstacle"] for entry in worker.greeting["providers"]}
+    assert {name for name in obstacles if not obstacles[name]} == {"native", "compiled"}
+
+
+def test_without_pytorch_the_greeting_gives_the_remedy():
+    (package,) = importlib.util.find_spec("rollmark").submodule_search_locations
+    folder = Path(package).parent
+    if (folder / "torch").exists():
+        pytest.skip("PyTorch is installed in the same folder as Rollmark")
+    with Worker("cpu", "-S", PYTHONPATH=str(folder)) as worker:
+        assert "pip install torch" in worker.greeting["obstacle"]
+        assert_ended(worker.measure("logp", "native"), "blocked", "No module named 'torch'")
+
+
+@pytest.mark.parametrize("workload", ["logp", "logp-train", "rmsnorm", "swiglu", "rope"])
+def test_liger_passes(worker_on, cuda, workload):
+    if importlib.util.find_spec("liger_kernel") is None:
+        pytest.skip("liger-kernel is not installed")
+    assert_passed(worker_on(cuda).measure(workload, "liger"), "liger-triton")
+
+
+@pytest.mark.parametrize("settings", [(0.8, 20, 0.9), (0.8, 0, 0.9), (1, 0, 1), (0, 0, 1)])
+def test_flashinfer_passes(worker_on, cuda, settings):
+    if importlib.util.find_spec("flashinfer") is None:
+        pytest.skip("flashinfer-python is not installed")
+    params = dict(zip(SETTINGS, settings, strict=True))
+    assert_passed(worker_on(cuda).measure("sampling", "flashinfer", params=params), "flashinfer")
+
+
+def test_the_triton_example_passes(worker_on, cuda):
+    record = worker_on(cuda).measure("logp", "triton_logp", file=EXAMPLES / "triton_logp.py")
+    assert_passed(record, "triton")
+
+
+def test_run_fails_or_times_work_on_a_side_stream(program, tmp_path, cuda):
+    names = ["side_stream_joined", "side_stream_left_running", "side_stream"]
+    shape = ["--batch-sizes", "1", "--seq-lens", "128", "--vocab-sizes", "128256"]
+    status, rows = run_rows(program, tmp_path, cuda, [f"{SUSPECTS}:{n}" for n in names], *shape)
+    assert status == 1
+    assert_passed(rows["side_stream_joined"])
+    assert_ended(rows["side_stream_left_running"], "fail", "side stream")
+    assert_ended(rows["side_stream"], "fail", "side stream")
+
+
+@pytest.mark.slow
+def test_run_names_each_fault_and_goes_on(program, tmp_path):
+    providers = [f"{SUSPECTS}:{name}" for name in [*LOGP_FAULTS, "chatty"]]
+    providers.append(f"{EXAMPLES / 'rollmark_ops.py'}:ops_logp")
+    shape = ["--batch-sizes", "2", "--seq-lens", "8", "--vocab-sizes", "1001"]
+    status, rows = run_rows(program, tmp_path, "cpu", providers, *shape)
+    assert status == 1
+    for name, words in LOGP_FAULTS.items():
+        assert_ended(rows[name], "fail", words)
+    for name in ("fused", "chatty", "ops_logp"):
+        assert_passed(rows[name])
