@@ -5,7 +5,6 @@ HWY_BEFORE_NAMESPACE();
 namespace rollmark::cpu::HWY_NAMESPACE {
 
 constexpr int64_t kVectorBytes = kLanes * sizeof(uint32_t);
-constexpr int64_t kReadAhead = 4096;
 
 HWY_INLINE Words load_words(const std::byte* from) {
   return hn::LoadU(kWords, reinterpret_cast<const uint32_t*>(from));

@@ -39,42 +39,73 @@ struct Sums {
   }
 };
 
-template <bool kWithEntropy>
-HWY_INLINE void add_tile(const Tile& tile, Scaling scaling, Lookahead lookahead, Partial& partial) {
+/// Adds the tile to `partial`, and calls `after_block(column)` as it is done with each block.
+template <bool kWithEntropy, class Function>
+HWY_INLINE void add_tile(const Tile& tile, Scaling scaling, Partial& partial,
+                         const Function& after_block) {
   const Weigher weight_of(partial.max, scaling);
   Sums sum;
   Sums weighted;
-  for (int64_t at = 0; at < tile.columns; at += kBlock) {
-    lookahead.advance();
+  for (int64_t at = 0, end = tile.columns; at < end; at += kBlock) {
     ROLLMARK_UNROLLED
     for (int i = 0; i < kUnroll; ++i) {
       const auto [d, exp] = weight_of(tile[at + i * kLanes]);
       sum.add_product(i, exp.coarse, exp.fine);
       if constexpr (kWithEntropy) weighted.add_product(i, hn::Mul(exp.coarse, d), exp.fine);
     }
+    after_block(at);
   }
   partial.sum += sum.value();
   if constexpr (kWithEntropy) partial.weighted += weighted.value();
 }
 
-Partial summarize(const Row& logits, Scaling scaling, bool with_entropy, Peaks* peaks) {
+/// Adds the tile and refills it with a whole dense one in the same loop, so that memory never rests
+/// during the arithmetic, and the loads fill the gaps that its latency leaves.
+template <bool kWithEntropy>
+void add_and_refill(Tile& tile, Scaling scaling, Partial& partial, const Row& next) {
+  with_format(next.dtype, [&]<class Format>(Format) HWY_ATTR {
+    const auto* from = static_cast<const typename Format::Bits*>(next.data);
+    float* to = tile.values;
+    Floats peak = splat(-kInfinity);
+    add_tile<kWithEntropy>(tile, scaling, partial, [&](int64_t at) HWY_ATTR {
+      ROLLMARK_UNROLLED
+      for (size_t line = 0; line < kBlock * sizeof(*from); line += kCacheLine) {
+        prefetch(reinterpret_cast<uintptr_t>(from + at) + kReadAhead + line);
+      }
+      peak = hn::Max(peak, widen_block<Format>(from + at, to + at));
+    });
+    tile.max = peak;
+  });
+}
+
+template <bool kWithEntropy>
+Partial summarize_tiles(const Row& logits, Scaling scaling, Peaks* peaks) {
   Partial partial;
   Tile tile;
+  bool loaded = false;
   for (int64_t begin = 0; begin < logits.columns; begin += kTile) {
     const Row part = logits.part(begin, kTile);
-    tile.load(part);
+    if (!loaded) tile.load(part);
     if (peaks != nullptr) add_peaks(tile.max, *peaks);
     if (scaling.softcap > 0) cap_tile(tile, scaling.softcap);
     if (!hn::AllTrue(kFloats, hn::Le(tile.max, splat(partial.max)))) {
       partial.raise_max(largest(tile.max), scaling.inverse_temperature);
     }
-    if (with_entropy) {
-      add_tile<true>(tile, scaling, Lookahead(part), partial);
+    loaded = logits.stride == 1 && begin + 2 * kTile <= logits.columns;
+    if (loaded) {
+      add_and_refill<kWithEntropy>(tile, scaling, partial, logits.part(begin + kTile, kTile));
     } else {
-      add_tile<false>(tile, scaling, Lookahead(part), partial);
+      Lookahead lookahead(part);
+      add_tile<kWithEntropy>(tile, scaling, partial,
+                             [&](int64_t) HWY_ATTR { lookahead.advance(); });
     }
   }
   return partial;
+}
+
+Partial summarize(const Row& logits, Scaling scaling, bool with_entropy, Peaks* peaks) {
+  return with_entropy ? summarize_tiles<true>(logits, scaling, peaks)
+                      : summarize_tiles<false>(logits, scaling, peaks);
 }
 
 /// Replaces the tile's logits by their gradients, leaving out the term of the id's column.

@@ -11,6 +11,8 @@ static_assert(kBlock <= kMaxBlock);
 /// Fits the first-level cache, and keeps each float sum to 64 terms.
 constexpr int64_t kTile = 64 * kBlock;
 constexpr int64_t kCacheLine = 64;
+/// Bytes from a load to its prefetch: enough to cover the latency of memory.
+constexpr int64_t kReadAhead = 8192;
 
 #define ROLLMARK_UNROLLED _Pragma("GCC unroll 4")
 
@@ -164,12 +166,12 @@ HWY_INLINE void prefetch(uintptr_t address) {
   hwy::Prefetch(reinterpret_cast<const char*>(address));  // NOLINT(performance-no-int-to-ptr)
 }
 
-/// Asks for the memory after a tile, a block at a time, so that it arrives during the arithmetic.
-/// After a row's last tile that is usually the next row.
+/// Asks for memory beyond the next tile, a block at a time, so that it arrives during the
+/// arithmetic. After a row's last tile that is usually the next row.
 class Lookahead {
  public:
   HWY_INLINE explicit Lookahead(const Row& tile)
-      : next_(reinterpret_cast<uintptr_t>(tile.data) + kTile * tile.element_bytes()),
+      : next_(reinterpret_cast<uintptr_t>(tile.data) + kTile * tile.element_bytes() + kReadAhead),
         step_(tile.stride == 1 ? kBlock * tile.element_bytes() : 0) {}
 
   HWY_INLINE void advance() {
