@@ -1,5 +1,7 @@
 #include "records/cells.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <initializer_list>
 
@@ -58,6 +60,16 @@ bool cell_boolean(std::string_view cell) {
   if (is_one_of(cell, {"true", "1", "yes", "wahr", "vrai", "verdadero", "vero"})) return true;
   if (is_one_of(cell, {"false", "0", "no", "falsch", "faux", "falso"})) return false;
   throw InvalidArgument(excerpt(cell) + " is not true or false");
+}
+
+std::string cell_version(const std::string& cell) {
+  std::string dotted = cell;
+  std::ranges::replace(dotted, ',', '.');
+  const std::optional<double> number = parse_whole<double>(dotted);
+  if (!number) return cell;
+  // Only CUDA's own numbers are known to have one decimal; the driver 535.10 is not 535.1.
+  const std::string rounded = fmt::format("{:.1f}", *number);
+  return *number >= 1 && *number < 20 && parse_whole<double>(rounded) == number ? rounded : dotted;
 }
 
 DecimalMark mark_shown_by(std::string_view cell) {

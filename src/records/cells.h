@@ -15,6 +15,9 @@ std::string cell_text(std::string_view cell);
 /// Throws InvalidArgument.
 bool cell_boolean(std::string_view cell);
 
+/// A version that was taken for a number, as it was written: 9,0 and 9 and 9.00E+00 are 9.0.
+std::string cell_version(const std::string& cell);
+
 enum class DecimalMark : uint8_t { kUnknown, kPoint, kComma };
 
 /// The mark that this number can only have: 0,5 has a comma, and 1,234 could have either.

@@ -43,18 +43,6 @@ class Evidence {
   bool mixed_ = false;
 };
 
-/// A spreadsheet takes the version 9.0 for a number, and saves it as 9,0 or 9.
-void restore_versions(Environment& environment) {
-  for (std::string* version : {&environment.compute_capability, &environment.driver}) {
-    const size_t comma = version->find(',');
-    if (is_digits(version->substr(0, comma)) && is_digits(version->substr(comma + 1))) {
-      std::ranges::replace(*version, ',', '.');
-    }
-  }
-  std::string& capability = environment.compute_capability;
-  if (is_digits(capability) && capability.size() <= 2) capability += ".0";
-}
-
 class CsvReader {
  public:
   CsvReader() {
@@ -64,6 +52,7 @@ class CsvReader {
   bool find_header(std::string_view text) {
     for (int line = 1; line <= kMaxLinesAboveHeader + 1 && !text.empty(); ++line) {
       const std::string_view first = text.substr(0, text.find('\n'));
+      if (first.starts_with('{')) break;  // A line of JSON holds our names too.
       for (const char delimiter : {',', ';', '\t', '|'}) {
         if (!is_header(first, delimiter)) continue;
         rows_ = CsvRows(text, delimiter, line);
@@ -139,7 +128,10 @@ class CsvReader {
     while (rows_.next(cells_)) {
       if (is_remark()) continue;
       for (size_t i = 0; i < std::min(cells_.size(), layout_.size()); ++i) {
-        if (layout_[i] != nullptr && layout_[i]->numeric) marks.note(mark_shown_by(cells_[i]));
+        // A spreadsheet that does not take 1.5e-06 for a number leaves its point as it was.
+        const bool telling = layout_[i] != nullptr && layout_[i]->numeric &&
+                             cells_[i].find('e') == std::string::npos;
+        if (telling) marks.note(mark_shown_by(cells_[i]));
       }
       orders.note(order_shown_by(cell(cell("date").empty() ? "timestamp" : "date")));
     }
@@ -194,7 +186,8 @@ class CsvReader {
     }
     Environment& environment = row_.record.environment;
     environment.date = normalize_date(environment.date, order_);
-    restore_versions(environment);
+    environment.compute_capability = cell_version(environment.compute_capability);
+    environment.driver = cell_version(environment.driver);
     return to_record(std::move(row_));
   }
 

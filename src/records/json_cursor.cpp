@@ -168,6 +168,7 @@ void JsonCursor::walk(std::string* copy, int depth) {
   } else if (const std::optional<int64_t> integer = take_integer()) {
     emit_value(*integer);
   } else {
+    if (!parse_whole<double>(digits)) expected("a JSON value");
     emit_value(number() + 0.0);  // -0 would read back as the integer 0.
   }
 }

@@ -11,6 +11,9 @@
 namespace rollmark {
 namespace {
 
+/// How our own reports start. Any other is told from a record by reading all of it ahead.
+constexpr std::string_view kReportStart = R"({"report_version":"1.0","generated_at":)";
+
 class JsonReader {
  public:
   JsonReader(std::string_view text, const std::string& name, Collector& into)
@@ -50,6 +53,7 @@ class JsonReader {
   Kind kind_of_next_object() {
     if (in_.peek() == '{') {
       try {
+        if (text_.substr(in_.offset()).starts_with(kReportStart)) return Kind::kReport;
         if (in_.find("schema")) return Kind::kRecord;
         if (in_.find("metrics")) return Kind::kReport;
         if (in_.find("status")) return Kind::kRecord;
@@ -115,7 +119,7 @@ void write_metric(std::string& out, const Record& record) {
 
 std::string format_json_report(std::span<const Record> records) {
   Environment first = records.empty() ? Environment{} : records.front().environment;
-  std::string out = R"({"report_version":"1.0","generated_at":)" + encoded(utc_now()) +
+  std::string out = std::string(kReportStart) + encoded(utc_now()) +
                     ",\n\"gpu_target\":" + encoded(GpuTarget{first}) + ",\n\"metrics\":[";
   for (const Record& record : records) {
     out += &record == records.data() ? "\n" : ",\n";

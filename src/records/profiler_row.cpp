@@ -39,9 +39,7 @@ void import_environment(Environment& environment) {
   }
   // The profiler's driver column holds the version of the runtime.
   if (const std::string version = std::exchange(environment.driver, {}); !version.empty()) {
-    const bool dotless = is_digits(version);  // A spreadsheet saves 13.0 as 13.
-    environment.runtime =
-        (environment.device_kind == "rocm" ? "ROCm " : "CUDA ") + version + (dotless ? ".0" : "");
+    environment.runtime = (environment.device_kind == "rocm" ? "ROCm " : "CUDA ") + version;
   }
   if (environment.device_index < 0) environment.device_index.reset();
   if (environment.memory_gb <= 0) environment.memory_gb.reset();

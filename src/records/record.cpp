@@ -3,8 +3,9 @@
 #include <fmt/core.h>
 
 #include <array>
-#include <cctype>
 #include <limits>
+
+#include "records/text.h"
 
 namespace rollmark {
 namespace {
@@ -32,10 +33,11 @@ std::string slug(std::string text) {
   }
   std::string result;
   bool gap = false;
-  for (const unsigned char c : text) {
-    const bool kept = c < 0x80 && (std::isalnum(c) != 0 || (c == '.' && !result.empty()));
+  for (const char c : lower_case(text)) {
+    const bool in_version = c == '.' && !gap && !result.empty() && is_digit(result.back());
+    const bool kept = is_letter(c) || is_digit(c) || in_version || (c & 0x80) != 0;
     if (kept && gap && !result.empty()) result += '-';
-    if (kept) result += static_cast<char>(std::tolower(c));
+    if (kept) result += c;
     gap = !kept;
   }
   return result;

@@ -63,7 +63,9 @@ TEST(Spreadsheet, ASavedCsvReadsLikeTheCleanOne) {
   const std::string semicolons = replaced(clean, ",", ";");
   const std::string dates = replaced(clean, "2026-03-25T", "25/03/2026 ");
   for (const std::string& saved :
-       {replaced(replaced(semicolons, ".", ","), "128256", "128.256"), replaced(clean, ",", "\t"),
+       {replaced(replaced(replaced(semicolons, "1e-06", "1#0e-06"), ".", ","), "#", "."),
+        replaced(clean, ",9.0,0,12.0,", ",9.00E+00,0,12.00,"),
+        replaced(replaced(semicolons, ".", ","), "128256", "128.256"), replaced(clean, ",", "\t"),
         replaced(clean, ",", " , "), replaced(clean, ".0,", ","),
         replaced(clean, "128256", "\"128,256\""), replaced(clean, "latency_ms", "Latency (ms)"),
         "sep=;\nA \"title\n;;\n" + replaced(semicolons, "\n", ";\n\n;;;\n"),

@@ -1,0 +1,10 @@
+option(ROLLMARK_FUZZ "Build the libFuzzer targets (see tests/fuzz/run)" OFF)
+if(NOT ROLLMARK_FUZZ)
+  return()
+endif()
+
+foreach(name json records config)
+  add_executable(fuzz_${name} ${name}.cpp)
+  target_link_libraries(fuzz_${name} PRIVATE rollmark_report)
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+endforeach()
