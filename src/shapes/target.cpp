@@ -31,7 +31,8 @@ Target read_target(const EmbeddedFile& file) {
 
 bool Target::is(std::string_view reported_name) const {
   return std::ranges::any_of(reported_names, [&](const std::string& part) {
-    return !std::ranges::search(reported_name, part, same_letter).empty();
+    return std::search(reported_name.begin(), reported_name.end(), part.begin(), part.end(),
+                       same_letter) != reported_name.end();
   });
 }
 
