@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
-from torch._C import _are_functorch_transforms_active, _is_tracing, _len_torch_dispatch_stack
+from torch._C import _are_functorch_transforms_active, _len_torch_dispatch_stack
 from torch.autograd import forward_ad
 from torch.compiler import is_compiling
 
@@ -15,6 +15,7 @@ _C.attach(Tensor)
 
 LIBRARY = torch.library.Library("rollmark", "DEF")  # type: ignore[no-untyped-call]
 _PLAIN_TYPES = (Tensor, torch.nn.Parameter)
+_is_tracing = getattr(torch._C, "_is_tracing", lambda: False)  # TorchScript is on its way out.
 
 
 def define(schema: str, run: Callable[..., Any], allocate: Callable[..., Any]) -> Any:

@@ -172,6 +172,14 @@ def _may_overlap(logits: Tensor) -> bool:
     return False
 
 
+def _can_overwrite(logits: Tensor, inputs: tuple[Tensor | None, ...]) -> bool:
+    """Not while a graph is being made of the backward pass: that graph would need the logits."""
+    if torch.is_grad_enabled() or not is_plain(*inputs) or _may_overlap(logits):
+        return False
+    # Autograd has two kinds of gradient with no memory: batched ones, and lazy zeros.
+    return all(x is None or (torch._C._has_storage(x) and not x._is_zerotensor()) for x in inputs)
+
+
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor, Tensor]) -> None:
     logits, token_ids, with_entropy, _, inplace, _, mask, temperatures, *ctx.scalars = inputs
     _, entropy, summary = output
@@ -190,12 +198,7 @@ def _gradient(
     logits, token_ids, summary, mask, temperatures = ctx.saved_tensors
     upstream = grad_logp, grad_entropy if ctx.with_entropy else None
     tensors = logits, token_ids, summary, *upstream, mask, temperatures
-    if (
-        ctx.inplace
-        and not torch.is_grad_enabled()
-        and is_plain(*tensors)
-        and not _may_overlap(logits)
-    ):
+    if ctx.inplace and _can_overwrite(logits, tensors):
         torch.autograd.graph.increment_version(logits)
         grad_logits = _backward_into(logits.detach(), *tensors, *ctx.scalars)
     else:

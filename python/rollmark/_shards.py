@@ -17,7 +17,7 @@ def name_of(group: object) -> str:
 
 
 def process_group(name: str) -> "dist.ProcessGroup":
-    return dist.distributed_c10d._resolve_process_group(name)  # type: ignore[attr-defined]
+    return dist.distributed_c10d._resolve_process_group(name)  # type: ignore[attr-defined, arg-type]
 
 
 def merge_across(

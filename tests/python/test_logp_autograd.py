@@ -1,5 +1,7 @@
 """selected_logp among PyTorch's saved tensors, and what it allocates."""
 
+import gc
+
 import float64
 import pytest
 import torch
@@ -51,6 +53,20 @@ def test_inplace_backward_writes_the_same_gradient_over_the_logits(leaf):
     assert_same_bits(leaf.grad, expected)
 
 
+@pytest.mark.filterwarnings("ignore:There is a performance drop")
+@pytest.mark.parametrize("inplace", [False, True])
+def test_upstream_gradients_with_no_memory(inplace):
+    logits = peaked(3, 20).requires_grad_()
+    ids = ids_for(logits)
+
+    def score(logits):
+        return rollmark.selected_logp(logits * 1, ids, inplace_backward=inplace)
+
+    assert torch.autograd.grad(score(logits).sgn().sum(), logits)[0].eq(0).all()
+    rows = torch.autograd.functional.jacobian(score, logits, vectorize=True)
+    assert_same_bits(rows.sum(0), torch.autograd.grad(score(logits).sum(), logits)[0])
+
+
 @pytest.mark.parametrize("changed", ["logits", "ids", "mask", "temperature"])
 def test_an_input_changed_before_the_backward_is_caught(leaf, changed):
     ones = torch.ones(6, device=leaf.device)
@@ -94,6 +110,7 @@ def test_double_backward_is_refused(leaf, inplace):
         gradient.square().sum().backward()
 
 
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
 def test_forward_mode_is_refused():
     logits = peaked(2, 8)
     with forward_ad.dual_level(), pytest.raises(RuntimeError, match="forward-mode"):
@@ -110,10 +127,11 @@ def test_no_graph_without_gradients(leaf, mode):
 
 
 def peak_bytes(work):
+    gc.collect()
     torch.cuda.reset_peak_memory_stats()
-    before = torch.cuda.memory_allocated()
+    before = torch.cuda.memory_stats()["requested_bytes.all.current"]
     work()
-    return torch.cuda.max_memory_allocated() - before
+    return torch.cuda.memory_stats()["requested_bytes.all.peak"] - before
 
 
 def test_nothing_is_allocated_but_the_outputs(cuda):

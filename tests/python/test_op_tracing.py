@@ -152,6 +152,7 @@ def test_a_subclass_sees_the_ops():
         assert_same_bits(pair.b, b)
 
 
+@pytest.mark.filterwarnings("ignore:There is a performance drop")
 def test_vmap():
     logits = peaked(3, 4, 33)
     ids = ids_for(logits)

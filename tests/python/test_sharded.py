@@ -1,4 +1,4 @@
-"""A vocabulary split among real processes. The test starts this same file under torchrun."""
+"""A vocabulary split among real processes. One test starts this same file under torchrun."""
 
 import datetime
 import math
@@ -17,16 +17,30 @@ import rollmark
 
 
 @pytest.mark.slow
-def test_under_torchrun(device):
+def test_under_torchrun():
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=3"]
     loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     printed = subprocess.check_output(
-        [*torchrun, *loopback, __file__, device],
+        [*torchrun, *loopback, __file__],
         env={**os.environ, "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"},
         text=True,
         timeout=600,
     )
     assert printed.count("every check passed") == 3
+
+
+def test_a_group_of_one(device, monkeypatch):
+    """All that one GPU can show of the path through NCCL."""
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    monkeypatch.setenv("NCCL_SOCKET_IFNAME", "lo")
+    backend = "nccl" if device == "cuda" else "gloo"
+    dist.init_process_group(backend, store=dist.HashStore(), rank=0, world_size=1)
+    try:
+        logits = peaked(2, 4, 1001, dtype=torch.bfloat16, device=device)
+        ids = ids_for(logits)
+        check(logits, ids, [0, 1001], dist.group.WORLD, mask=ids % 4 != 1, temperature=0.7)
+    finally:
+        dist.destroy_process_group()
 
 
 def check(logits, ids, edges, group, op=rollmark.selected_logp, inplace=False, **options):
@@ -60,10 +74,10 @@ def check_bad_rows(logits, group):
     assert rollmark.selected_logp(shard, ids, group=group).isnan().all(), "vocab_start forgotten"
 
 
-def main(device):
+def main():
     dist.init_process_group("gloo", timeout=datetime.timedelta(seconds=300))
     world, pair = dist.group.WORLD, dist.new_group([1, 2])
-    logits = peaked(2, 4, 2002, device=device)
+    logits = peaked(2, 4, 2002)
     ids = ids_for(logits, below=1400)
     ids[0] = torch.tensor([0, 1000, 1001, -100])
 
@@ -77,14 +91,13 @@ def main(device):
     check(logits[:0], ids[:0], uneven, world)
     options = {"temperature": ids.abs() / 1000 + 0.5, "mask": ids % 4 != 1, "softcap": 5.0}
     check(logits, ids, uneven, world, vocab_size=1400, **options)
-    banned = logits.index_fill(-1, torch.arange(1500, 2002, device=device), -math.inf)
+    banned = logits.index_fill(-1, torch.arange(1500, 2002), -math.inf)
     check(banned, ids, uneven, world)
-    if device == "cpu":
-        compiled = torch.compile(rollmark.selected_logp, fullgraph=True, backend="aot_eager")
-        check(logits, ids, uneven, world, op=compiled)
+    compiled = torch.compile(rollmark.selected_logp, fullgraph=True, backend="aot_eager")
+    check(logits, ids, uneven, world, op=compiled)
     dist.destroy_process_group()
     print("every check passed", flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main()
