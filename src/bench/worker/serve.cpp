@@ -100,9 +100,14 @@ void serve(int descriptor, const std::function<std::unique_ptr<Workshop>()>& ope
 
   while (const std::optional<Message> message = channel.receive()) {
     const Job& job = std::get<Job>(*message);
-    channel.send(greeting.obstacle.empty()
-                     ? measure(workshop->rig(), job, [&] { return workshop->provider(job); })
-                     : Record{job.what, "", Status::kBlocked, greeting.obstacle});
+    if (!greeting.obstacle.empty()) {
+      channel.send(Record{job.what, "", Status::kBlocked, greeting.obstacle});
+      continue;
+    }
+    const Record record = measure(workshop->rig(), job, [&] { return workshop->provider(job); });
+    // The next case may go to the other worker, which needs what an allocator here has cached.
+    if (record.status != Status::kFail) workshop->rig().reset_memory(std::nullopt);
+    channel.send(record);
   }
 }
 
