@@ -11,4 +11,5 @@ from bootstrap.common import PROGRAM, Purpose
 if __name__ == "__main__":
     prepare(Purpose.RUN, quick=True)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and exec would keep that.
-    os.execv(PROGRAM, [str(PROGRAM), "run", *sys.argv[1:]])
+    # RL-Kernel's script of this name writes both reports unasked, and its users' scripts read them.
+    os.execv(PROGRAM, [str(PROGRAM), "run", "--csv", "--json", *sys.argv[1:]])

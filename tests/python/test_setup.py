@@ -55,7 +55,8 @@ def launch(python, clone, *arguments):
 def test_launcher_builds_once_and_leaves_stdout_to_the_program(users_python, clone):
     first, second = (launch(users_python, clone, "--output", "a b.csv") for _ in range(2))
     for done in first, second:
-        assert (done.returncode, done.stdout) == (3, f"{clone.parent}|run|--output|a b.csv|")
+        assert done.returncode == 3
+        assert done.stdout == f"{clone.parent}|run|--csv|--json|--output|a b.csv|"
     assert "could not install PyTorch" in first.stderr
     assert "without the Python package" in first.stderr
     assert "PyTorch" not in second.stderr and "noise" not in second.stderr
