@@ -56,7 +56,7 @@ fs::path claim_file(const fs::path& folder, const std::string& stem, std::string
   fs::create_directories(folder, error);
   for (int attempt = 1;; ++attempt) {
     const std::string name = attempt == 1 ? stem : fmt::format("{}_{}", stem, attempt);
-    const fs::path path = folder / (name + std::string(suffix));
+    fs::path path = folder / (name + std::string(suffix));
     const int fd = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (fd >= 0) {
       close(fd);

@@ -6,11 +6,12 @@
 #include <vector>
 
 #include "bench/protocol.h"
+#include "bench/sizes.h"
 #include "bench/sweep/request.h"
 
 namespace rollmark::sweep {
 
-inline double gibibytes(int64_t bytes) { return static_cast<double>(bytes) / (1 << 30); }
+inline double gibibytes(int64_t bytes) { return static_cast<double>(bytes) / bench::kGiB; }
 
 struct PlannedCase {
   bench::Job job;
