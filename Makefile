@@ -7,7 +7,7 @@ PYTHON ?= python3
 # A row that fails still gets its dashboard.
 run: build
 	.venv/bin/rollmark run $(ARGS); status=$$?; [ $$status -le 1 ] || exit $$status; \
-	  .venv/bin/rollmark report reports --output reports/dashboard.html && exit $$status
+	  .venv/bin/rollmark report reports/*.jsonl --output reports/dashboard.html && exit $$status
 
 test:
 	$(PYTHON) scripts/prepare.py test

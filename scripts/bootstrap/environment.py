@@ -15,8 +15,8 @@ from .common import BUILD, PYTHON, SEARCH_PATH, VENV, Purpose, offline, output_o
 
 PACKAGES = {
     Purpose.RUN: ["nanobind", "numpy"],
-    Purpose.TEST: ["markdown-it-py", "pytest", "selenium"],
-    Purpose.CI: ["build", "mypy", "ruff", "transformers", "trl"],
+    Purpose.TEST: ["markdown-it-py", "pytest"],
+    Purpose.CI: ["build", "mypy", "ruff", "selenium", "transformers", "trl"],
 }
 MIN_CMAKE = (3, 25)
 LIST_MISSING = """
