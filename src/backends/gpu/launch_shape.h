@@ -42,10 +42,11 @@ inline int team_for(int64_t blocks_per_row, int64_t spans, const Chip& chip) {
 inline LaunchShape logp_shape(int64_t rows, int64_t spans, const Chip& chip) {
   const int team = team_for(chip.processors / rows, spans, chip);
   if (team > 1) return {kTeamBlockThreads / chip.lanes, team};
-  // Enough warps to fill the chip; once it is full, enough spans each to pay for a warp's start.
   const int most = kMaxThreads / chip.lanes;
-  const int64_t filling = int64_t{most} * chip.processors / rows;
-  return {power_of_two(std::min(spans, std::max<int64_t>({filling, spans / 12, 2})), 1, most)};
+  if (rows <= chip.processors) return {power_of_two(spans, 1, most)};
+  // Enough warps to keep memory busy; beyond that, enough spans each to pay for a warp's start.
+  const int64_t filling = int64_t{most} / 2 * chip.processors / rows;
+  return {power_of_two(std::min(spans, std::max<int64_t>({filling, spans / 7, 2})), 1, most / 2)};
 }
 
 inline LaunchShape sampler_shape(int64_t rows, int64_t spans, const Chip& chip) {

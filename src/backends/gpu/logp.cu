@@ -13,7 +13,7 @@ __global__ void __launch_bounds__(kMaxThreads)
   __shared__ Partial partials[kMaxSpans];
 
   const Team team = Team::announce();
-  const int64_t index = first_row + cluster_index();
+  const int64_t index = first_row + blockIdx.x;
   const auto row = Row<T>::of(args.in.logits, index, args.in.columns);
   // The first blocks wait a trip to memory for their ids, so they send for their first tiles too.
   if (blockIdx.x < kFirstBlocks) row.prefetch_tile(spans.first_tile(team.warp()));
@@ -31,7 +31,12 @@ __global__ void __launch_bounds__(kMaxThreads)
   const Softmax<kCapped> softmax{settings.inverse_temperature, args.in.softcap};
   for (int span = team.warp(); span < spans.count; span += team.warps()) {
     const Partial partial = reduce_span<kSums>(row, spans, span, softmax).partial;
-    if (lane_index() == 0) team.in_block(0, partials[span]) = partial;
+    if (lane_index() > 0) continue;
+    if (team.leads()) {
+      partials[span] = partial;
+    } else {
+      team.in_block(0, partials[span]) = partial;
+    }
   }
   const bool selects = writes && column >= 0;
   const uint32_t selected = selects ? row.data[column * row.stride] : 0;

@@ -85,13 +85,19 @@ struct Row {
   Bits* data;
   int64_t stride;
   int columns;
+  int aligned_tiles;  ///< How many can be read with no question asked.
+
+  ROLLMARK_DEVICE static Row at(Bits* data, int64_t stride, int columns) {
+    const bool aligned = stride == 1 && reinterpret_cast<uintptr_t>(data) % 16 == 0;
+    return {data, stride, columns, aligned ? columns / Tile<T>::kColumns : 0};
+  }
 
   ROLLMARK_DEVICE static Row of(const MatrixOperand& matrix, int64_t row, int64_t columns) {
-    return {matrix.rows.at<Bits>(row), matrix.column_stride, static_cast<int>(columns)};
+    return at(matrix.rows.at<Bits>(row), matrix.column_stride, static_cast<int>(columns));
   }
 
   ROLLMARK_DEVICE Row from(int column) const {
-    return {data + column * stride, stride, columns - column};
+    return at(data + column * stride, stride, columns - column);
   }
 
   ROLLMARK_DEVICE int misalignment() const { return reinterpret_cast<uintptr_t>(data) % 16; }
@@ -101,11 +107,10 @@ struct Row {
   /// Called by a whole warp.
   ROLLMARK_DEVICE Tile<T> tile(int index) const {
     const int first = Tile<T>::column(index, lane_index(), 0);
+    if (index < aligned_tiles) return load_aligned<false>(first);
     const int beyond = columns - (index + 1) * Tile<T>::kColumns;
-    const bool whole_vectors = beyond >= 0 || columns % Vector<T>::kSize == 0;
-    if (stride == 1 && misalignment() == 0 && whole_vectors) return load_aligned(first);
     if (stride == 1 && index > 0 && beyond >= Vector<T>::kSize) return load_shifted(first);
-    return gather_tile(from(first));
+    return load_edge(data + first * stride, stride, columns - first);
   }
 
   /// Called by a whole warp. A hint only: it cannot fault, and no value comes of it.
@@ -131,6 +136,7 @@ struct Row {
     return column < columns ? data[column * stride] : Vector<T>::kMinusInfinity;
   }
 
+  template <bool kMayEnd>
   ROLLMARK_DEVICE Tile<T> load_aligned(int first) const {
     const auto* source = reinterpret_cast<const uint4*>(data + first);
     Tile<T> tile;
@@ -138,7 +144,7 @@ struct Row {
     for (int v = 0; v < kVectors; ++v) {
       constexpr uint32_t kPast = Vector<T>::kMinusInfinity * (sizeof(T) == 4 ? 1U : 0x10001U);
       tile.vector[v] = {kPast, kPast, kPast, kPast};
-      if (first + v * Tile<T>::kVectorStep < columns) {
+      if (!kMayEnd || first + v * Tile<T>::kVectorStep < columns) {
         tile.vector[v] = bit_copy<Vector<T>>(load_once(source + v * kLanes));
       }
     }
@@ -146,7 +152,11 @@ struct Row {
   }
 
   // For ragged ends and column strides. Long and seldom run, so kept out of line.
-  __device__ __noinline__ static Tile<T> gather_tile(const Row rest) {
+  __device__ __noinline__ static Tile<T> load_edge(Bits* data, int64_t stride, int columns) {
+    const Row rest{data, stride, columns};
+    if (stride == 1 && rest.misalignment() == 0 && columns % Vector<T>::kSize == 0) {
+      return rest.template load_aligned<true>(0);
+    }
     Tile<T> tile;
 #pragma unroll
     for (int v = 0; v < kVectors; ++v) tile.vector[v] = rest.gather(v * Tile<T>::kVectorStep);

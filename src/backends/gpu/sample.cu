@@ -50,8 +50,11 @@ ROLLMARK_DEVICE float filter(const Task<T, kCapped>& task, const Partial& total,
   if (settings.top_k > 0) {
     floor = lowest_within(in, floor, total.max, {static_cast<Amount>(settings.top_k), 0});
   }
-  const bool survivors_differ = settings.top_k > 0 || kCapped;
-  const float sum = settings.top_p < 1 && survivors_differ ? keep_from(in, floor) : total.sum;
+  float sum = total.sum;
+  if (settings.top_p < 1 && (settings.top_k > 0 || kCapped)) {
+    keep_from(in, floor);
+    sum = in.total().sum;
+  }
   floor = fmaxf(floor, min_p_floor(task, total.max));
   if (settings.top_p < 1) {
     floor = lowest_within(in, fmaxf(floor, top_p_bound(task, total.max, sum)), total.max,
@@ -82,7 +85,7 @@ __global__ void __launch_bounds__(kSamplerThreads, kMaxThreads / kSamplerThreads
   __shared__ Task<T, kCapped> task;
 
   const Team team = Team::announce();
-  const int64_t index = first_row + cluster_index();
+  const int64_t index = first_row + blockIdx.x;
   const auto row = Row<T>::of(args.logits, index, args.columns);
   row.prefetch_tile(spans.first_tile(team.warp()));
   const SampleRow settings = args.row(index);

@@ -34,7 +34,7 @@ struct Team {
   /// A block's shared memory exists only once the block runs, so each announces itself, and all
   /// call `meet` before touching another's. Slow loads can go between the two.
   ROLLMARK_DEVICE static Team announce() {
-    const Team team{cluster_size(), cluster_rank()};
+    const Team team{static_cast<int>(gridDim.y), static_cast<int>(blockIdx.y)};
     if (team.size > 1) cluster_announce();
     return team;
   }
@@ -63,7 +63,7 @@ struct Team {
   /// The same shared variable in another block.
   template <class T>
   ROLLMARK_DEVICE T& in_block(int block, T& shared) const {
-    return size == 1 ? shared : *static_cast<T*>(cluster_map(&shared, block));
+    return *static_cast<T*>(cluster_map(&shared, block));
   }
 };
 

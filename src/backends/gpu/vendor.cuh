@@ -44,16 +44,19 @@ inline int largest_team(const cudaFuncAttributes& kernel) {
   return kernel.ptxVersion >= 90 ? kMaxTeam : 1;
 }
 
+/// blockIdx.x numbers the teams, and blockIdx.y the blocks of a team.
 template <class... Parameters, class... Arguments>
 cudaError_t launch_teams(void (*kernel)(Parameters...), int64_t teams, LaunchShape shape,
                          void* stream, const Arguments&... arguments) {
-  cudaLaunchAttribute cluster{cudaLaunchAttributeClusterDimension};
-  cluster.val.clusterDim = {static_cast<unsigned>(shape.team), 1, 1};
-  const cudaLaunchConfig_t config{.gridDim = static_cast<unsigned>(teams * shape.team),
+  cudaLaunchAttribute cluster[2] = {{cudaLaunchAttributeClusterDimension},
+                                    {cudaLaunchAttributeClusterSchedulingPolicyPreference}};
+  cluster[0].val.clusterDim = {1, static_cast<unsigned>(shape.team), 1};
+  cluster[1].val.clusterSchedulingPolicyPreference = cudaClusterSchedulingPolicyLoadBalancing;
+  const cudaLaunchConfig_t config{.gridDim = dim3(teams, shape.team),
                                   .blockDim = static_cast<unsigned>(shape.warps * kLanes),
                                   .stream = static_cast<cudaStream_t>(stream),
-                                  .attrs = &cluster,
-                                  .numAttrs = shape.team > 1 ? 1U : 0U};
+                                  .attrs = cluster,
+                                  .numAttrs = shape.team > 1 ? 2U : 0U};
   return cudaLaunchKernelEx(&config, kernel, arguments...);
 }
 
@@ -114,9 +117,6 @@ ROLLMARK_DEVICE int warp_max(int value) { return __reduce_max_sync(~0U, value); 
 // Clusters: blocks that run at the same time and reach each other's shared memory.
 
 #if __CUDA_ARCH__ >= 900
-ROLLMARK_DEVICE int cluster_size() { return __clusterSizeInBlocks(); }
-ROLLMARK_DEVICE int cluster_rank() { return __clusterRelativeBlockRank(); }
-ROLLMARK_DEVICE int cluster_index() { return __clusterIdx().x; }
 ROLLMARK_DEVICE void cluster_announce() { __cluster_barrier_arrive_relaxed(); }
 ROLLMARK_DEVICE void cluster_arrive() { __cluster_barrier_arrive(); }
 ROLLMARK_DEVICE void cluster_arrive_with_own_writes() {
@@ -128,9 +128,6 @@ ROLLMARK_DEVICE void* cluster_map(void* shared, int rank) {
   return __cluster_map_shared_rank(shared, rank);
 }
 #else
-ROLLMARK_DEVICE int cluster_size() { return 1; }
-ROLLMARK_DEVICE int cluster_rank() { return 0; }
-ROLLMARK_DEVICE int cluster_index() { return blockIdx.x; }
 ROLLMARK_DEVICE void cluster_announce() {}
 ROLLMARK_DEVICE void cluster_arrive() {}
 ROLLMARK_DEVICE void cluster_arrive_with_own_writes() {}

@@ -19,6 +19,8 @@ inline constexpr int kGroupThreads = 128;
 inline constexpr int kProductThreads = 3 * kGroupThreads;
 inline constexpr int kSwizzleBytes = 1024;
 
+ROLLMARK_DEVICE int pair_rank() { return blockIdx.x % 2; }
+
 /// A thread's logits: value[4 * j + 2 * h + e] is in row(h) and column(j) + e.
 struct Fragment {
   static constexpr int kPairs = kTileSize / 8;
@@ -89,8 +91,8 @@ struct Ring {
 
 ROLLMARK_DEVICE void feed(Ring ring, const CUtensorMap& hidden, const CUtensorMap& weight,
                           const TileOrder& order) {
-  const int rank = cluster_rank();
-  for (int tile = cluster_index(); tile < order.count(); tile += gridDim.x / 2) {
+  const int rank = pair_rank();
+  for (int tile = blockIdx.x / 2; tile < order.count(); tile += gridDim.x / 2) {
     const int2 corner = order.corner(tile);
     for (int step = 0; step < order.steps; ++step, ring.advance()) {
       ring.drained().wait(ring.parity ^ 1);  // In both blocks, since the weight goes to both.
@@ -108,12 +110,12 @@ ROLLMARK_DEVICE void consume(Ring ring, const TileOrder& order, const Epilogue& 
   const auto release = [](Barrier drained) {
     if (lane_index() < 2) drained.arrive_in_block(lane_index());
   };
-  for (int tile = cluster_index(); tile < order.count(); tile += gridDim.x / 2) {
+  for (int tile = blockIdx.x / 2; tile < order.count(); tile += gridDim.x / 2) {
     const int2 corner = order.corner(tile);
     Fragment logits;
     logits.tile_column = corner.x;
     logits.first_row =
-        corner.y + cluster_rank() * kBoxRows + (warp_index() - 4) * 16 + lane_index() / 4;
+        corner.y + pair_rank() * kBoxRows + (warp_index() - 4) * 16 + lane_index() / 4;
     const typename Epilogue::RowTerms terms[2] = {epilogue.terms(logits.row(0)),
                                                   epilogue.terms(logits.row(1))};
     Barrier previous{};
@@ -151,7 +153,7 @@ __global__ void __cluster_dims__(2) __launch_bounds__(kProductThreads, 1)
     own.filled().init(1);
     own.drained().init(2 * 2 * kGroupThreads / kLanes);  // Every multiplying warp of the pair.
   }
-  const Team pair{2, cluster_rank()};
+  const Team pair{2, pair_rank()};
   pair.sync();
 
   if (threadIdx.x < kGroupThreads) {

@@ -46,9 +46,9 @@ struct ScannedRow {
   ROLLMARK_DEVICE Partial total() const { return merge(span_partials, spans.count, softmax); }
 };
 
-/// Makes the spans' sums those of the logits from `floor` up, and returns their total.
+/// Makes the spans' sums those of the logits from `floor` up.
 template <class T, bool kCapped>
-__device__ __noinline__ float keep_from(const ScannedRow<T, kCapped>& in, float floor) {
+__device__ __noinline__ void keep_from(const ScannedRow<T, kCapped>& in, float floor) {
   in.team.sync_own_writes();  // Everybody is done with the old sums.
   for (int span = in.team.warp(); span < in.spans.count; span += in.team.warps()) {
     float sum = 0;
@@ -58,7 +58,6 @@ __device__ __noinline__ float keep_from(const ScannedRow<T, kCapped>& in, float 
     if (lane_index() < in.team.size) in.team.in_block(lane_index(), span_partials[span].sum) = sum;
   }
   in.team.sync();
-  return in.total().sum;
 }
 
 /// Draws a span by its sum, then a column in it. Called by one whole block.

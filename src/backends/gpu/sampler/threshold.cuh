@@ -34,13 +34,16 @@ struct Keys {
   }
 
   /// The first key whose value passes a test that all larger values pass too; else `high` + 1.
+  /// Called by a whole warp, which tries 32 keys at a time.
   template <class Test>
   ROLLMARK_DEVICE static int first(int high, Test test) {
     int found = high + 1;
-    for (unsigned step = 1U << (8 * sizeof(T) - 1); step > 0; step /= 2) {
-      if (step > distance(-kLargest, found)) continue;
-      const auto lower = static_cast<int>(found - step);
-      if (test(value(lower))) found = lower;
+#pragma unroll 1
+    for (int shift = 8 * sizeof(T) / 5 * 5; shift >= 0; shift -= 5) {
+      const int64_t lower = found - (int64_t{lane_index() % 32} << shift);
+      const bool passes =
+          lower >= -kLargest && lower < found && test(value(static_cast<int>(lower)));
+      found -= static_cast<unsigned>(warp_max(passes ? lane_index() % 32 : 0)) << shift;
     }
     return found;
   }
@@ -118,7 +121,8 @@ __device__ __noinline__ float lowest_within(const ScannedRow<T, kCapped>& in, fl
   const float density = fminf(kLastBin / fminf(max - floor, reach), kLargestFloat);
   const auto bin_of = [&](float logit) -> int {
     // Adding 2^23 leaves the nearest integer in the low bits, faster than a conversion.
-    return __float_as_int(fminf((max - logit) * density, kLastBin) + 0x1p23F) & 0xFFFF;
+    return __float_as_int(fminf(fmaf(logit - max, -density, 0x1p23F), 0x1p23F + kLastBin)) -
+           __float_as_int(0x1p23F);
   };
   Bracket bracket = histogram_pass(
       in, floor, quota.limit > 0 ? quota.limit - 1 : 0,
@@ -136,11 +140,12 @@ __device__ __noinline__ float lowest_within(const ScannedRow<T, kCapped>& in, fl
         }
       },
       [&](LaneChoice<Amount> bin) -> Bracket {
-        // Lane 0 finds where the bin starts, and lane 1 where the bin above does.
-        const int edge = Keys<T>::first(Keys<T>::of(max), [&](float logit) {
-          return logit >= floor && bin_of(logit) <= bin.lane - lane_index();
-        });
-        return {from_lane(edge, 0), from_lane(edge, 1) - 1, bin.rest};
+        const auto start_of = [&](int wanted) {
+          return Keys<T>::first(Keys<T>::of(max), [&](float logit) {
+            return logit >= floor && bin_of(logit) <= wanted;
+          });
+        };
+        return {start_of(bin.lane), start_of(bin.lane - 1) - 1, bin.rest};
       });
 
   while (bracket.low < bracket.high) {
