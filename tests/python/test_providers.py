@@ -56,7 +56,7 @@ FAULTS = [
     ("attention", "interleaves_groups", "wrong output"),
 ]
 # PyTorch's threads wait for each other, which is very slow on a busy machine.
-ENVIRONMENT = {**os.environ, "OMP_NUM_THREADS": "1"}
+ENVIRONMENT = {**os.environ, "OMP_NUM_THREADS": "1", "ROLLMARK_PYTHON": sys.executable}
 
 
 class Worker(contextlib.AbstractContextManager):

@@ -11,7 +11,7 @@ from . import Kernel, function_for, peer_obstacle
 
 _ROWS_A_LAUNCH = 65520  # A grid holds 65535, and a multiple of 16 keeps the pointers aligned.
 _CAVEATS = {
-    "logp-train": "Liger's cross-entropy overwrites the logits, so the time includes a copy of them.",
+    "logp-train": "Liger's cross-entropy overwrites the logits, so the time includes a copy.",
     "rope": "Liger rotates token-major tensors in place, so the time includes a copy of q and k.",
 }
 

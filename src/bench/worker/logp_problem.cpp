@@ -10,8 +10,10 @@
 namespace rollmark::bench {
 namespace {
 
-// Other tools add up a row's float32 terms in long chains.
-constexpr double kPeerAllowance = 10;
+// Other tools add up a row's float32 terms in long chains, whose error grows with the row.
+double peer_allowance(size_t vocab) {
+  return 10 * std::max(1.0, static_cast<double>(vocab) / 0x1p17);
+}
 
 bool holds_16_bits(double value) {
   return value == reference::round_to(DType::kBFloat16, value) ||
@@ -45,7 +47,7 @@ void LogpProblem::check(Row& row) const {
   const auto id = static_cast<size_t>(row.input(kIds).at(row.index()));
   const double expected = reference::log_softmax(logits).at(id);
   const double got = row.result(0);
-  double bound = our_logp_bound(expected) * (ours_ ? 1 : kPeerAllowance);
+  double bound = our_logp_bound(expected) * (ours_ ? 1 : peer_allowance(logits.size()));
   if (!ours_ && holds_16_bits(got)) {
     // Such a result may be the difference of two numbers that were both rounded.
     const double logsumexp = logits[id] - expected;
