@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <initializer_list>
 
 #include "records/encode.h"
@@ -23,6 +24,8 @@ bool needs_guard(std::string_view text) {
   text = trim(text);
   return !text.empty() && std::string_view("=+-@'").find(text[0]) != std::string::npos;
 }
+
+std::string escaped_cell(std::string_view text) { return "'" + encoded(text); }
 
 void replace_all(std::string& text, std::string_view from, std::string_view to) {
   for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size()) {
@@ -45,7 +48,7 @@ bool is_grouped(std::string_view digits, char mark) {
 std::string text_cell(std::string_view text) {
   // Saving or reading the file would change these characters, so they go in JSON's escapes.
   const auto is_fragile = [](unsigned char c) { return c < 0x20 && c != '\n'; };
-  if (std::ranges::any_of(text, is_fragile)) return "'" + encoded(text);
+  if (std::ranges::any_of(text, is_fragile)) return escaped_cell(text);
   return (needs_guard(text) ? "'" : "") + repair_utf8(text);
 }
 
@@ -55,21 +58,26 @@ std::string cell_text(std::string_view cell) {
   return std::string(cell.substr(needs_guard(cell.substr(1)) ? 1 : 0));
 }
 
+std::string version_cell(std::string_view version) {
+  const std::string cell = text_cell(version);
+  return cell_version(cell) == cell_text(cell) ? cell : escaped_cell(version);
+}
+
+std::string cell_version(std::string_view cell) {
+  std::string dotted(cell);
+  std::ranges::replace(dotted, ',', '.');
+  const std::optional<double> number = parse_whole<double>(dotted);
+  if (!number) return cell_text(cell);
+  // No other zero is added or dropped: the driver 6.10 is not 6.1.
+  const bool small_and_whole = *number >= 1 && *number < 20 && *number == std::floor(*number);
+  return small_and_whole ? fmt::format("{:.1f}", *number) : dotted;
+}
+
 bool cell_boolean(std::string_view cell) {
   // A spreadsheet saves these in its own language.
   if (is_one_of(cell, {"true", "1", "yes", "wahr", "vrai", "verdadero", "vero"})) return true;
   if (is_one_of(cell, {"false", "0", "no", "falsch", "faux", "falso"})) return false;
   throw InvalidArgument(excerpt(cell) + " is not true or false");
-}
-
-std::string cell_version(const std::string& cell) {
-  std::string dotted = cell;
-  std::ranges::replace(dotted, ',', '.');
-  const std::optional<double> number = parse_whole<double>(dotted);
-  if (!number) return cell;
-  // Only CUDA's own numbers are known to have one decimal; the driver 535.10 is not 535.1.
-  const std::string rounded = fmt::format("{:.1f}", *number);
-  return *number >= 1 && *number < 20 && parse_whole<double>(rounded) == number ? rounded : dotted;
 }
 
 DecimalMark mark_shown_by(std::string_view cell) {

@@ -12,11 +12,12 @@ namespace rollmark {
 std::string text_cell(std::string_view text);
 std::string cell_text(std::string_view cell);
 
+/// The same for a version, which a spreadsheet takes for a number: 9,0 and 9 are read as 9.0.
+std::string version_cell(std::string_view version);
+std::string cell_version(std::string_view cell);
+
 /// Throws InvalidArgument.
 bool cell_boolean(std::string_view cell);
-
-/// A version that was taken for a number, as it was written: 9,0 and 9 and 9.00E+00 are 9.0.
-std::string cell_version(const std::string& cell);
 
 enum class DecimalMark : uint8_t { kUnknown, kPoint, kComma };
 

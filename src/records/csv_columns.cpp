@@ -43,6 +43,14 @@ void from_cell(std::string_view cell, [[maybe_unused]] DecimalMark mark, T& memb
 
 template <class T>
 void add(std::vector<CsvColumn>& columns, std::string_view name, T& member) {
+  if constexpr (std::same_as<T, std::string>) {
+    if (name.ends_with("compute_capability") || name.find("driver") != std::string::npos) {
+      columns.push_back(
+          {std::string(name), false, [&member] { return version_cell(member); },
+           [&member](std::string_view cell, DecimalMark) { member = cell_version(cell); }});
+      return;
+    }
+  }
   columns.push_back(
       {std::string(name), Numeric<T>, [&member] { return to_cell(member); },
        [&member](std::string_view cell, DecimalMark mark) { from_cell(cell, mark, member); }});

@@ -184,10 +184,8 @@ class CsvReader {
     for (size_t i = 0; i < cells_.size(); ++i) {
       if (i >= layout_.size() || layout_[i] == nullptr) read_cell(i);
     }
-    Environment& environment = row_.record.environment;
-    environment.date = normalize_date(environment.date, order_);
-    environment.compute_capability = cell_version(environment.compute_capability);
-    environment.driver = cell_version(environment.driver);
+    std::string& date = row_.record.environment.date;
+    date = normalize_date(date, order_);
     return to_record(std::move(row_));
   }
 

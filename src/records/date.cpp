@@ -15,6 +15,7 @@ namespace rollmark {
 namespace {
 
 constexpr int64_t kSecondsPerDay = 86400;
+constexpr int64_t kEndOf9999 = 253'402'300'799;
 constexpr std::array<std::string_view, 12> kMonths{"january",   "february", "march",    "april",
                                                    "may",       "june",     "july",     "august",
                                                    "september", "october",  "november", "december"};
@@ -144,11 +145,11 @@ std::optional<int64_t> time_of(const Spelling& spelling, DateOrder order, std::s
     if (order == DateOrder::kDayFirst) std::swap(values[1], values[2]);
   }
   const int year = values[0] < 100 ? 2000 + values[0] : values[0];
-  if (year < 1970 || year > 9000 || values[1] > 12 || values[2] > 31) return std::nullopt;
+  if (year < 1970 || year > 9999 || values[1] > 12 || values[2] > 31) return std::nullopt;
   const std::chrono::year_month_day day = std::chrono::year(year) / values[1] / values[2];
   if (!day.ok()) return std::nullopt;
   const int64_t days = std::chrono::sys_days(day).time_since_epoch().count();
-  return std::max<int64_t>(0, days * kSecondsPerDay + spelling.seconds);
+  return std::clamp<int64_t>(days * kSecondsPerDay + spelling.seconds, 0, kEndOf9999);
 }
 
 }  // namespace

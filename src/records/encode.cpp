@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <iterator>
 
 #include "records/fields.h"
 #include "support/unicode.h"
@@ -34,11 +33,7 @@ void encode(std::string& out, int64_t value) { out += std::to_string(value); }
 void encode(std::string& out, Status status) { encode(out, to_string(status)); }
 
 void encode(std::string& out, double value) {
-  if (std::isfinite(value)) {
-    fmt::format_to(std::back_inserter(out), "{}", value);
-  } else {
-    out += "null";
-  }
+  out += std::isfinite(value) ? fmt::format("{}", value) : "null";
 }
 
 void encode(std::string& out, const std::vector<double>& values) {

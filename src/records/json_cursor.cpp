@@ -162,7 +162,8 @@ void JsonCursor::walk(std::string* copy, int depth) {
     emit_value(boolean());
   } else if (take_null()) {
     emit("null");
-  } else if (const std::string_view digits = word(); is_digits(digits) && digits[0] != '0') {
+  } else if (const std::string_view digits = word();
+             is_digits(digits) && digits[0] != '0' && digits.size() <= 20) {
     emit(digits);  // A 64-bit seed has more digits than a double keeps.
     at_ += digits.size();
   } else if (const std::optional<int64_t> integer = take_integer()) {

@@ -59,6 +59,14 @@ TEST(RoundTrip, KeepsUsersText) {
   }
 }
 
+TEST(RoundTrip, KeepsVersionsThatLookLikeNumbers) {
+  for (const char* version : {"6.10", "535.10", "9", "1,5", "-1"}) {
+    Record record = good_record();
+    record.environment.driver = record.environment.compute_capability = version;
+    expect_round_trip(record);
+  }
+}
+
 TEST(RoundTrip, KeepsUnknownKeys) {
   std::string line =
       replaced(to_json_line(good_record()), R"("os":)", R"("rack": "b\u00e9", "os":)");
