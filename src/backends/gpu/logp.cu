@@ -16,7 +16,8 @@ __global__ void __launch_bounds__(kMaxThreads)
   const int64_t index = first_row + blockIdx.x;
   const auto row = Row<T>::of(args.in.logits, index, args.in.columns);
   // The first blocks wait a trip to memory for their ids, so they send for their first tiles too.
-  if (blockIdx.x < kFirstBlocks) row.prefetch_tile(spans.first_tile(team.warp()));
+  const bool first_wave = blockIdx.x < kFirstBlocks;
+  if (first_wave) row.prefetch_tile(spans.first_tile(team.warp()));
   const LogpInputs::Row settings = args.in.row(index);
   const bool writes = team.leads() && threadIdx.x == 0;
   team.meet();
@@ -25,8 +26,10 @@ __global__ void __launch_bounds__(kMaxThreads)
     return;
   }
 
-  __shared__ int column;  // Waits here, to leave the registers to the loop.
-  if (writes) column = static_cast<int>(settings.column);
+  // Read early it is at hand in the end, but costs a trip to memory; read late it is in the cache.
+  const int column = writes ? static_cast<int>(settings.column) : -1;
+  uint32_t selected = 0;
+  if (column >= 0 && first_wave) selected = row.data[column * row.stride];
 
   const Softmax<kCapped> softmax{settings.inverse_temperature, args.in.softcap};
   for (int span = team.warp(); span < spans.count; span += team.warps()) {
@@ -38,15 +41,14 @@ __global__ void __launch_bounds__(kMaxThreads)
       team.in_block(0, partials[span]) = partial;
     }
   }
-  const bool selects = writes && column >= 0;
-  const uint32_t selected = selects ? row.data[column * row.stride] : 0;
+  if (column >= 0 && !first_wave) selected = row.data[column * row.stride];
   team.sync();  // The leader has every partial.
   if (team.warp() > 0) return;
 
   Partial total = merge(partials, spans.count, softmax);
   if (kSums != Sums::kWithEntropy) total.weighted = 0;
   if (writes) {
-    args.store(index, softmax.summary(total, selects ? Vector<T>::widen(selected) : kNaN),
+    args.store(index, softmax.summary(total, column >= 0 ? Vector<T>::widen(selected) : kNaN),
                settings.inverse_temperature);
   }
 }

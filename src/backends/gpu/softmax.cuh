@@ -111,13 +111,10 @@ ROLLMARK_DEVICE SpanResult reduce_tile(const Row<T>& row, int index,
 template <Sums kSums, class T, bool kCapped>
 ROLLMARK_DEVICE SpanResult reduce_span(const Row<T>& row, const Spans<T>& spans, int span,
                                        const Softmax<kCapped>& softmax, float floor = 0) {
-  SpanResult result;
+  if (spans.tiles_each == 1) return reduce_tile<kSums>(row, span, softmax, floor);
+  SpanResult result{{-kInfinity, 0, 0}, -kInfinity};
   for (int index = spans.first_tile(span); index < spans.end_tile(span); ++index) {
     const SpanResult next = reduce_tile<kSums>(row, index, softmax, floor);
-    if (index == spans.first_tile(span)) {
-      result = next;
-      continue;
-    }
     const float max = fmaxf(result.partial.max, next.partial.max);
     const Partial a = softmax.raised(result.partial, max);
     const Partial b = softmax.raised(next.partial, max);
