@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(rollmark SHARED ${sources})
 add_library(rollmark::rollmark ALIAS rollmark)
 target_compile_features(rollmark PUBLIC cxx_std_20)

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "backends/common/distribution.h"
+#include "backends/common/head_kernels.h"
 #include "backends/common/logp_args.h"
 #include "backends/common/sample_args.h"
 
@@ -73,6 +74,7 @@ class Backend {
   /// What runs, as records name it: "cuda", "cpu-avx2", ...
   virtual std::string name() const = 0;
   virtual Runtime& runtime() = 0;
+  virtual HeadKernels& head() = 0;
 
   virtual void selected_logp(const LogpArgs& args, const Execution& execution) = 0;
   virtual void selected_logp_backward(const LogpBackwardArgs& args, const Execution& execution) = 0;

@@ -1,6 +1,7 @@
 #include "backends/cpu/cpu_backend.h"
 
 #include "backends/cpu/cpu_runtime.h"
+#include "backends/cpu/head.h"
 #include "backends/cpu/logp.h"
 #include "backends/cpu/sample.h"
 
@@ -11,6 +12,7 @@ class CpuBackend final : public Backend {
  public:
   std::string name() const override { return "cpu-" + std::string(active_kernels().target); }
   Runtime& runtime() override { return *runtime_; }
+  HeadKernels& head() override { return *head_; }
 
   void selected_logp(const LogpArgs& args, const Execution& execution) override {
     logp_forward(active_kernels(), args, execution.threads);
@@ -26,6 +28,7 @@ class CpuBackend final : public Backend {
 
  private:
   std::unique_ptr<Runtime> runtime_ = open_runtime();
+  std::unique_ptr<HeadKernels> head_ = open_head();
 };
 
 }  // namespace

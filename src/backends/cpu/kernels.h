@@ -69,6 +69,8 @@ struct Kernels {
 
   /// Rounds a float for each column to the row's type.
   void (*store)(const float* values, const Row& out);
+  /// Copies a row into one of any type.
+  void (*convert)(const Row& from, const Row& to);
   void (*read_pass)(const std::byte* data, int64_t bytes);
   void (*copy_pass)(std::byte* to, const std::byte* from, int64_t bytes);
 };

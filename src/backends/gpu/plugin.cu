@@ -1,5 +1,6 @@
 #include <mutex>
 
+#include "backends/gpu/head.h"
 #include "backends/gpu/kernels.h"
 #include "backends/gpu/launch.cuh"
 #include "backends/gpu/runtime.h"
@@ -44,6 +45,8 @@ class GpuBackend final : public Backend {
     return *runtime_;
   }
 
+  HeadKernels& head() override { return *head_; }
+
   void selected_logp(const LogpArgs& args, const Execution& execution) override {
     const DeviceScope scope(device_);
     gpu::selected_logp(args, chip_, execution.stream);
@@ -62,6 +65,7 @@ class GpuBackend final : public Backend {
  private:
   int device_;
   Chip chip_;
+  std::unique_ptr<HeadKernels> head_ = open_head(device_, chip_);
   std::once_flag opened_;
   std::unique_ptr<Runtime> runtime_;
 };

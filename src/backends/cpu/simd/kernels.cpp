@@ -36,6 +36,7 @@ constexpr Kernels kKernels{
     .weigh = weigh,
     .collect = collect,
     .store = store,
+    .convert = convert,
     .read_pass = read_pass,
     .copy_pass = copy_pass,
 };

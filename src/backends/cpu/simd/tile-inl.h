@@ -161,6 +161,14 @@ HWY_NOINLINE void store(const float* values, const Row& out) {
   });
 }
 
+void convert(const Row& from, const Row& to) {
+  Tile tile;
+  for (int64_t begin = 0; begin < from.columns; begin += kTile) {
+    tile.load(from.part(begin, kTile));
+    store(tile.values, to.part(begin, kTile));
+  }
+}
+
 /// Takes a number, since the address may lie past the end of a buffer: a prefetch never faults.
 HWY_INLINE void prefetch(uintptr_t address) {
   hwy::Prefetch(reinterpret_cast<const char*>(address));  // NOLINT(performance-no-int-to-ptr)

@@ -1,0 +1,57 @@
+#include "backends/cpu/head.h"
+
+#include <stdexcept>
+
+#include "backends/cpu/blas.h"
+#include "backends/cpu/kernels.h"
+#include "backends/cpu/pool.h"
+
+namespace rollmark::cpu {
+namespace {
+
+constexpr int64_t kChunkBytes = int64_t{64} << 20;
+
+const Blas& blas() {
+  static const Blas library;
+  return library;
+}
+
+class CpuHead final : public HeadKernels {
+ public:
+  FusedHead* fused() override { return nullptr; }
+  ProductLibrary library() override { return {blas().name(), 0, kChunkBytes}; }
+  DType operand_type(DType /*dtype*/) const override { return DType::kFloat32; }
+
+  void multiply(const Product& product, Scratch /*scratch*/,
+                const Execution& /*execution*/) override {
+    blas().multiply(product);
+  }
+
+  void convert(const Conversion& conversion, const Execution& execution) override {
+    const Kernels& kernels = active_kernels();
+    const Matrix& to = conversion.to;
+    if (to.columns == 0) return;
+    const Row first{to.data, to.dtype, to.columns};
+    float fill = conversion.fill;
+    parallel_for(to.rows, threads_for(to.rows * first.bytes(), execution.threads), [&](int64_t i) {
+      kernels.convert(conversion.reads(i) ? Row::of(conversion.from, i, to.columns)
+                                          : Row{&fill, DType::kFloat32, to.columns, 0},
+                      {first.address(i * to.row_stride), to.dtype, to.columns});
+    });
+  }
+
+  void merge_summaries(const SummaryMerge& merge, const Execution& /*execution*/) override {
+    parallel_for(merge.args.in.rows, 1, merge);
+  }
+
+  void choose_scale(const LogpBackwardArgs& /*args*/, DType /*dtype*/, GradientScale* /*scale*/,
+                    const Execution& /*execution*/) override {
+    throw std::logic_error("the CPU multiplies in float32, which needs no scale");
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<HeadKernels> open_head() { return std::make_unique<CpuHead>(); }
+
+}  // namespace rollmark::cpu

@@ -1,0 +1,58 @@
+// A pass says how it lays out its buffers once, in a function of an Arena. That function gives both
+// the sizes in the plan and the addresses in the call, so the two cannot disagree.
+#pragma once
+
+#include <functional>
+
+#include "ops/linear/job.h"
+
+namespace rollmark::linear {
+
+class Arena {
+ public:
+  /// Counts bytes, and hands out null.
+  Arena() = default;
+  /// Refuses a workspace under `minimum` bytes.
+  Arena(const Job& job, std::span<std::byte> workspace, int64_t minimum);
+
+  Scratch take(int64_t bytes);
+  /// Rows start at multiples of 128 bytes, as fast products need.
+  Matrix matrix(DType dtype, int64_t rows, int64_t columns);
+
+  template <class T>
+  T* array(int64_t count) {
+    return static_cast<T*>(take(count * static_cast<int64_t>(sizeof(T))).data);
+  }
+
+  /// The workspace that holds all that was taken, wherever it starts.
+  int64_t needed() const { return used_ + kAlignment; }
+  /// The most that `take` can still give.
+  int64_t left() const { return (capacity_ - needed()) / kAlignment * kAlignment; }
+
+ private:
+  static constexpr int64_t kAlignment = 256;
+
+  std::byte* start_ = nullptr;
+  int64_t capacity_ = 0;
+  int64_t used_ = 0;
+};
+
+/// The cut of the vocabulary into chunks, for buffers that grow in step with a chunk's width.
+class Chunking {
+ public:
+  /// Widths are multiples of this, the largest tile of any product.
+  static constexpr int64_t kStep = 256;
+
+  explicit Chunking(const std::function<void(Arena&, int64_t width)>& lay_out);
+
+  LinearPlan plan(const Job& job) const;
+  int64_t minimum_bytes() const { return fixed_bytes_ + step_bytes_; }
+  /// The width that takes the fewest chunks that fit, and leaves no sliver at the end.
+  int64_t width(int64_t columns, int64_t workspace_bytes) const;
+
+ private:
+  int64_t fixed_bytes_;
+  int64_t step_bytes_;
+};
+
+}  // namespace rollmark::linear

@@ -1,0 +1,51 @@
+#include "ops/logp_arguments.h"
+
+namespace rollmark {
+namespace {
+
+constexpr int64_t kSummaryFloats = sizeof(RowSummary) / sizeof(float);
+
+RowSummary* checked_summary(const Batch& batch, const TensorView& summary) {
+  return static_cast<RowSummary*>(
+      batch.buffer("summary", summary, DType::kFloat32, kSummaryFloats));
+}
+
+}  // namespace
+
+LogpInputs checked_inputs(const Batch& batch, int64_t width, const TensorView& token_ids,
+                          const LogpOptions& options) {
+  return {
+      .rows = batch.rows(),
+      .columns = batch.columns(width, options.vocab_size, options.vocab_start),
+      .token_ids = batch.integers("token_ids", token_ids),
+      .mask = options.mask ? batch.flags("mask", *options.mask) : RowOperand{},
+      .temperature = batch.setting("temperature", options.temperature, usable_temperature,
+                                   "finite and above 0"),
+      .ignore_index = options.ignore_index,
+      .vocab_start = options.vocab_start.value_or(0),
+      .softcap = batch.softcap(options.softcap),
+  };
+}
+
+LogpArgs checked_forward(const Batch& batch, const LogpInputs& in, const LogpOutputs& out) {
+  LogpArgs args{in};
+  args.logp = static_cast<float*>(batch.buffer("logp", out.logp, DType::kFloat32));
+  if (out.entropy) {
+    args.entropy = static_cast<float*>(batch.buffer("entropy", *out.entropy, DType::kFloat32));
+  }
+  if (out.summary) args.summary = checked_summary(batch, *out.summary);
+  return args;
+}
+
+LogpBackwardArgs checked_backward(const Batch& batch, const LogpInputs& in,
+                                  const TensorView& summary, const LogpUpstream& upstream) {
+  return {
+      .in = in,
+      .summary = checked_summary(batch, summary),
+      .grad_logp = upstream.logp ? batch.reals("grad_logp", *upstream.logp) : RowOperand{},
+      .grad_entropy =
+          upstream.entropy ? batch.reals("grad_entropy", *upstream.entropy) : RowOperand{},
+  };
+}
+
+}  // namespace rollmark
