@@ -22,6 +22,7 @@ LIBRARIES = {
 TEST_LIBRARIES = {
     "libgtest-dev": "include/gtest/gtest.h",
     "libgmock-dev": "include/gmock/gmock.h",
+    "libopenblas-dev": "share/doc/libopenblas-dev",
     "librapidcheck-dev": "include/rapidcheck.h",
 }
 PACKAGES = {

@@ -40,6 +40,9 @@ uint32_t alignment_of(const Matrix& matrix) {
   return 1U << std::countr_zero(reinterpret_cast<uintptr_t>(matrix.data) | row_bytes | 256);
 }
 
+template <class Descriptor>
+using Owned = std::unique_ptr<Descriptor, cublasStatus_t (*)(Descriptor*)>;
+
 class CublasLt final : public Blas {
  public:
   CublasLt() { require(create_(&handle_), "starting"); }
@@ -49,35 +52,34 @@ class CublasLt final : public Blas {
   // The library reads by columns, so it sees each matrix transposed, and computes
   // out^T = right^T * left^T. It keeps its own cache of the kernels that it has chosen.
   void multiply(const Product& product, Scratch scratch, void* stream) const override {
-    cublasLtMatmulDescOpaque_t operation = operation_of(product);
-    cublasLtMatmulPreferenceOpaque_t limits = limits_of(product, scratch);
-    cublasLtMatrixLayoutOpaque_t a = layout_of(product.right.matrix);
-    cublasLtMatrixLayoutOpaque_t b = layout_of(product.left.matrix);
-    cublasLtMatrixLayoutOpaque_t c = layout_of(product.out);
+    const auto operation = operation_of(product);
+    const auto a = layout_of(product.right.matrix);
+    const auto b = layout_of(product.left.matrix);
+    const auto c = layout_of(product.out);
     cublasLtMatmulHeuristicResult_t choice{};
     int found = 0;
-    require(choose_(handle_, &operation, &a, &b, &c, &c, &limits, 1, &choice, &found),
+    require(choose_(handle_, operation.get(), a.get(), b.get(), c.get(), c.get(),
+                    limits_of(product, scratch).get(), 1, &choice, &found),
             "choosing a kernel");
     if (found == 0) require(CUBLAS_STATUS_NOT_SUPPORTED, "choosing a kernel");
 
-    static constexpr GradientScale kUnscaled;
-    const GradientScale* factors = product.undoes != nullptr ? product.undoes : &kUnscaled;
-    require(multiply_(handle_, &operation, &factors->down, product.right.matrix.data, &a,
-                      product.left.matrix.data, &b,
-                      product.accumulates ? &factors->one : &factors->zero, product.out.data, &c,
-                      product.out.data, &c, &choice.algo, scratch.data, scratch.bytes,
+    const GradientScale unscaled;
+    const GradientScale* factors = product.undoes != nullptr ? product.undoes : &unscaled;
+    require(multiply_(handle_, operation.get(), &factors->down, product.right.matrix.data, a.get(),
+                      product.left.matrix.data, b.get(),
+                      product.accumulates ? &factors->one : &factors->zero, product.out.data,
+                      c.get(), product.out.data, c.get(), &choice.algo, scratch.data, scratch.bytes,
                       static_cast<cudaStream_t>(stream)),
             "multiplying");
   }
 
  private:
   // CUBLAS_COMPUTE_32F never rounds float32 operands to TF32.
-  cublasLtMatmulDescOpaque_t operation_of(const Product& product) const {
-    cublasLtMatmulDescOpaque_t operation{};
-    require(init_operation_(&operation, sizeof(operation), CUBLAS_COMPUTE_32F, CUDA_R_32F),
-            "describing a product");
+  Owned<cublasLtMatmulDescOpaque_t> operation_of(const Product& product) const {
+    auto operation = make(make_operation_, drop_operation_, CUBLAS_COMPUTE_32F, CUDA_R_32F);
     const auto set = [&](cublasLtMatmulDescAttributes_t attribute, int32_t value) {
-      require(set_operation_(&operation, attribute, &value, sizeof(value)), "describing a product");
+      require(set_operation_(operation.get(), attribute, &value, sizeof(value)),
+              "describing a product");
     };
     set(CUBLASLT_MATMUL_DESC_TRANSA, product.right.transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
     set(CUBLASLT_MATMUL_DESC_TRANSB, product.left.transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
@@ -86,11 +88,10 @@ class CublasLt final : public Blas {
     return operation;
   }
 
-  cublasLtMatmulPreferenceOpaque_t limits_of(const Product& product, Scratch scratch) const {
-    cublasLtMatmulPreferenceOpaque_t limits{};
-    require(init_limits_(&limits, sizeof(limits)), "limiting its choice");
+  Owned<cublasLtMatmulPreferenceOpaque_t> limits_of(const Product& product, Scratch scratch) const {
+    auto limits = make(make_limits_, drop_limits_);
     const auto set = [&](cublasLtMatmulPreferenceAttributes_t attribute, auto value) {
-      require(set_limit_(&limits, attribute, &value, sizeof(value)), "limiting its choice");
+      require(set_limit_(limits.get(), attribute, &value, sizeof(value)), "limiting its choice");
     };
     set(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, static_cast<uint64_t>(scratch.bytes));
     // The other schemes add the parts of a split sum in the output's type.
@@ -103,12 +104,17 @@ class CublasLt final : public Blas {
     return limits;
   }
 
-  cublasLtMatrixLayoutOpaque_t layout_of(const Matrix& matrix) const {
-    cublasLtMatrixLayoutOpaque_t layout{};
-    require(init_layout_(&layout, sizeof(layout), type_of(matrix), matrix.columns, matrix.rows,
-                         matrix.row_stride),
-            "describing a matrix");
-    return layout;
+  Owned<cublasLtMatrixLayoutOpaque_t> layout_of(const Matrix& matrix) const {
+    return make(make_layout_, drop_layout_, type_of(matrix), matrix.columns, matrix.rows,
+                matrix.row_stride);
+  }
+
+  template <class Create, class Descriptor, class... Arguments>
+  Owned<Descriptor> make(Create create, cublasStatus_t (*destroy)(Descriptor*),
+                         Arguments... arguments) const {
+    Descriptor* made = nullptr;
+    require(create(&made, arguments...), "describing a product");
+    return {made, destroy};
   }
 
   void require(cublasStatus_t status, const char* action) const {
@@ -128,11 +134,14 @@ class CublasLt final : public Blas {
   void* library_ = open_library();
   CUBLASLT_FUNCTION(create_, Create);
   CUBLASLT_FUNCTION(explain_, GetStatusString);
-  CUBLASLT_FUNCTION(init_operation_, MatmulDescInit_internal);
+  CUBLASLT_FUNCTION(make_operation_, MatmulDescCreate);
   CUBLASLT_FUNCTION(set_operation_, MatmulDescSetAttribute);
-  CUBLASLT_FUNCTION(init_limits_, MatmulPreferenceInit_internal);
+  CUBLASLT_FUNCTION(drop_operation_, MatmulDescDestroy);
+  CUBLASLT_FUNCTION(make_limits_, MatmulPreferenceCreate);
   CUBLASLT_FUNCTION(set_limit_, MatmulPreferenceSetAttribute);
-  CUBLASLT_FUNCTION(init_layout_, MatrixLayoutInit_internal);
+  CUBLASLT_FUNCTION(drop_limits_, MatmulPreferenceDestroy);
+  CUBLASLT_FUNCTION(make_layout_, MatrixLayoutCreate);
+  CUBLASLT_FUNCTION(drop_layout_, MatrixLayoutDestroy);
   CUBLASLT_FUNCTION(choose_, MatmulAlgoGetHeuristic);
   CUBLASLT_FUNCTION(multiply_, Matmul);
   cublasLtHandle_t handle_ = nullptr;  // Lives as long as the process.

@@ -1,0 +1,119 @@
+#include "kernels/linear_call.h"
+
+#include <cmath>
+
+#include "reference/convert.h"
+
+namespace rollmark::test {
+namespace {
+
+constexpr int64_t kSummaryFloats = sizeof(RowSummary) / sizeof(float);
+constexpr int64_t kHiddenPeriod = 7;
+constexpr int64_t kWeightPeriod = 263;
+
+LogpOptions options_of(const LinearCall& call, Operands& operands) {
+  LogpOptions options{.temperature = operands.reals(call.temperature),
+                      .softcap = call.softcap,
+                      .vocab_size = call.vocab_size,
+                      .vocab_start = call.vocab_start};
+  if (!call.mask.empty()) options.mask = operands.flags(call.mask);
+  return options;
+}
+
+/// Full of NaN, starting at an odd address, and followed by bytes that must not change.
+class Workspace {
+ public:
+  Workspace(const LinearCall& call, const LinearPlan& plan)
+      : bytes_(call.least_workspace ? plan.minimum_bytes : plan.recommended_bytes),
+        memory_(allocate(1 + bytes_ + kGuard)) {
+    runtime().fill(memory_.get(), 0xFF, 1 + bytes_ + kGuard, {});
+  }
+
+  std::span<std::byte> span() const { return {memory_.get() + 1, static_cast<size_t>(bytes_)}; }
+
+  void check_guard() const {
+    if (download(memory_.get() + 1 + bytes_, kGuard) != Bytes(kGuard, std::byte{0xFF})) {
+      throw std::runtime_error("a write past the end of the workspace");
+    }
+  }
+
+ private:
+  static constexpr int64_t kGuard = 1024;
+
+  int64_t bytes_;
+  std::shared_ptr<std::byte> memory_;
+};
+
+}  // namespace
+
+LinearInputs LinearCall::inputs() const {
+  LinearInputs inputs{hidden.view, weight.view};
+  if (bias) {
+    const TensorView& row = bias->view;
+    inputs.bias = TensorView{row.data, row.dtype, row.device, 1, {row.shape[1]}, {row.strides[1]}};
+  }
+  return inputs;
+}
+
+std::vector<Row> normal_rows(int64_t period, int64_t columns, double deviation) {
+  std::vector<Row> rows(period);
+  for (int64_t i = 0; i < period; ++i) {
+    rows[i] = make_row(Pattern::kFlat, columns, period * 1000 + i);
+    for (double& value : rows[i]) value *= deviation;
+  }
+  return rows;
+}
+
+LinearCall linear_call(DType dtype, int64_t tokens, int64_t hidden, int64_t vocab) {
+  return {{dtype, normal_rows(kHiddenPeriod, hidden, 1), Layout::dense(tokens, hidden)},
+          {dtype, normal_rows(kWeightPeriod, hidden, 3 / std::sqrt(hidden)),
+           Layout::dense(vocab, hidden)},
+          spread_ids(vocab, 23)};
+}
+
+LogpResult run(const LinearCall& call) {
+  const int64_t rows = call.hidden.rows();
+  Operands operands(call.hidden, {});
+  const DeviceTensor logp = output_buffer(DType::kFloat32, rows);
+  const DeviceTensor entropy = output_buffer(DType::kFloat32, rows);
+  const DeviceTensor summary = output_buffer(DType::kFloat32, rows * kSummaryFloats);
+  const Workspace workspace(call, plan_linear_logp(call.inputs()));
+  linear_logp(call.inputs(), operands.integers(call.ids),
+              {logp.view(), entropy.view(), summary.view()}, workspace.span(),
+              options_of(call, operands));
+  workspace.check_guard();
+  return {logp.read_as<float>(), entropy.read_as<float>(), summary.read_as<RowSummary>()};
+}
+
+LinearResult run_backward(const LinearCall& call, const LogpResult& forward) {
+  Operands operands(call.hidden, {});
+  const DeviceTensor summary =
+      DeviceTensor::input(DType::kFloat32, Layout::dense(call.hidden.rows(), kSummaryFloats),
+                          std::as_bytes(std::span(forward.summary)));
+  LogpUpstream upstream;
+  if (!call.upstream.logp.empty()) upstream.logp = operands.reals(call.upstream.logp);
+  if (!call.upstream.entropy.empty()) upstream.entropy = operands.reals(call.upstream.entropy);
+
+  LinearResult result{forward};
+  LinearGradients gradients;
+  std::vector<std::pair<DeviceTensor, Row*>> buffers;
+  const auto buffer_for = [&](const Logits& input, Row& values) {
+    const DType dtype = call.float32_gradients ? DType::kFloat32 : input.view.dtype;
+    return buffers.emplace_back(output_buffer(dtype, input.view.elements()), &values).first.view();
+  };
+  if (call.trains_hidden) gradients.hidden = buffer_for(call.hidden, result.grad_hidden);
+  if (call.trains_weight) gradients.weight = buffer_for(call.weight, result.grad_weight);
+  if (call.bias) gradients.bias = buffer_for(*call.bias, result.grad_bias);
+
+  const Workspace workspace(call, plan_linear_logp_backward(call.inputs(), gradients));
+  linear_logp_backward(call.inputs(), operands.integers(call.ids), summary.view(), upstream,
+                       gradients, workspace.span(), options_of(call, operands));
+  workspace.check_guard();
+  for (const auto& [buffer, values] : buffers) {
+    *values =
+        reference::to_doubles(buffer.read().data(), buffer.view().dtype, buffer.view().elements());
+  }
+  return result;
+}
+
+}  // namespace rollmark::test
