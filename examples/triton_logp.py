@@ -1,6 +1,8 @@
 """A Triton kernel of your own, verified and timed beside ours and PyTorch's.
 
-rollmark run --device cuda --workloads logp --provider examples/triton_logp.py:triton_logp
+On a GPU:
+
+    rollmark run --workloads logp --provider examples/triton_logp.py:triton_logp
 """
 
 import torch

@@ -63,10 +63,10 @@ void measure_time(Rig& rig, Trial& trial, const Job& job, Record& record) {
 Record run_case(Rig& rig, const Job& job, Provider& provider) {
   const Workload* workload = find_workload(job.what.workload);
   if (workload == nullptr) throw InvalidArgument("there is no workload " + job.what.workload);
+  rig.reset_memory(job.memory_limit_bytes);
   const std::unique_ptr<Problem> problem = workload->problem(job.what);
   Record record{.what = job.what, .status = Status::kPass, .limitation = provider.caveat()};
 
-  rig.reset_memory(job.memory_limit_bytes);
   {
     Trial trial(rig, *problem, provider, job.seed);
     trial.probe();
