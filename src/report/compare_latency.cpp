@@ -19,6 +19,7 @@ constexpr double kMedianErrorOverMeanError = 1.253;
 struct Estimate {
   double ms;
   double margin_ms;  ///< Of sampling error alone.
+  double spread_ms;  ///< Between the quartiles of the samples.
 };
 
 Estimate estimate(const Record& record) {
@@ -27,27 +28,25 @@ Estimate estimate(const Record& record) {
   const double ms = raw ? median(samples) : record.latency_ms.value_or(NAN);
   const double count =
       raw ? static_cast<double>(samples.size()) : reported(record, "repeat_iterations").value_or(0);
-  if (count < 2) return {ms, INFINITY};
+  if (count < 2) return {ms, INFINITY, 0};
   // Quartiles, so that a few interrupted samples widen nothing.
+  const double spread = raw ? quantile(samples, 0.75) - quantile(samples, 0.25) : 0;
   const double sigma =
-      raw ? (quantile(samples, 0.75) - quantile(samples, 0.25)) / kQuartileRangeInSigmas
-          : reported(record, "latency_std_ms").value_or(INFINITY);
+      raw ? spread / kQuartileRangeInSigmas : reported(record, "latency_std_ms").value_or(INFINITY);
   const double error = kMedianErrorOverMeanError * sigma / std::sqrt(count);
   const double few_samples = 1 + 3 / (count - 1);  // Close to Student's t over the normal.
-  return {ms, kStandardErrors * few_samples * error};
+  return {ms, kStandardErrors * few_samples * error, spread};
 }
 
-/// What no number of samples averages away: the timer, and the state of the machine.
-double drift_ms(const Record& base, const Record& current, const LatencyChange& change,
-                double threshold) {
-  double drift = std::max(kTimerJitterMs, threshold / 2 * change.base_ms);
-  // The floor runs no kernel under test, so if it moved the same way, the machine did.
-  if (base.floor_ms > 0 && current.floor_ms > 0 &&
-      base.environment.device == current.environment.device) {
-    const double moved = (*current.floor_ms / *base.floor_ms - 1) * change.base_ms;
-    drift = std::max(drift, change.current_ms > change.base_ms ? moved : -moved);
-  }
-  return drift;
+/// The share by which the machine itself was slower, or faster: the floor runs no kernel under
+/// test.
+double machine_drift(const Record& base, const Record& current, bool slower) {
+  if (!(base.floor_ms > 0 && current.floor_ms > 0)) return 0;
+  if (base.environment.device != current.environment.device) return 0;
+  const double moved = *current.floor_ms - *base.floor_ms;
+  // A CPU is shared with other work, so a move either way shows that it was not steady.
+  if ((moved > 0) != slower && base.environment.device_kind != "cpu") return 0;
+  return (std::abs(moved) - kTimerJitterMs) / *base.floor_ms;
 }
 
 }  // namespace
@@ -60,9 +59,13 @@ std::string_view to_string(Verdict verdict) {
 LatencyChange compare_latency(const Record& base, const Record& current, double threshold) {
   const Estimate before = estimate(base);
   const Estimate after = estimate(current);
-  LatencyChange change{before.ms, after.ms, 0, Verdict::kTooNoisy};
-  change.noise_ms =
-      std::hypot(before.margin_ms, after.margin_ms) + drift_ms(base, current, change, threshold);
+  // What no number of samples averages away. A machine that wanders within a run wanders as far
+  // between runs.
+  const double drift =
+      std::max({kTimerJitterMs, threshold / 2 * before.ms, (before.spread_ms + after.spread_ms) / 2,
+                machine_drift(base, current, after.ms > before.ms) * before.ms});
+  LatencyChange change{before.ms, after.ms, std::hypot(before.margin_ms, after.margin_ms) + drift,
+                       Verdict::kTooNoisy};
   const double distance = std::abs(after.ms - before.ms);
   const double allowed = threshold * before.ms;
   if (distance > allowed && distance > change.noise_ms) {

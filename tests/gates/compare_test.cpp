@@ -61,10 +61,29 @@ TEST(Latency, TimerJitterIsNoSlowdown) {
 }
 
 TEST(Latency, AFloorThatMovedAsFarPointsToTheMachine) {
-  EXPECT_EQ(verdict(taking(1), with(taking(1.1), [](Record& r) { r.floor_ms = 0.0044; })),
-            "too noisy");
-  EXPECT_EQ(verdict(taking(1), with(taking(1.1), [](Record& r) { r.floor_ms = 0.0036; })),
-            "slower");
+  const auto on = [](const char* kind, double floor_before, double floor_after) {
+    Record base = taking(1);
+    Record current = taking(1.1);
+    base.environment.device_kind = current.environment.device_kind = kind;
+    base.floor_ms = floor_before;
+    current.floor_ms = floor_after;
+    return verdict(base, current);
+  };
+  EXPECT_EQ(on("cuda", 0.5, 0.55), "too noisy");
+  EXPECT_EQ(on("cuda", 0.5, 0.45), "slower");
+  EXPECT_EQ(on("cpu", 0.5, 0.45), "too noisy");
+  EXPECT_EQ(on("cuda", 0.003, 0.0033), "slower");
+}
+
+TEST(Latency, ManySamplesDoNotSteadyAnUnsteadyMachine) {
+  Record base = taking(1, 0.2);
+  Record current = taking(1.1, 0.2);
+  for (Record* record : {&base, &current}) {
+    const std::vector<double> some = record->samples_ms;
+    for (int i = 0; i < 100; ++i)
+      record->samples_ms.insert(record->samples_ms.end(), some.begin(), some.end());
+  }
+  EXPECT_EQ(verdict(base, current), "too noisy");
 }
 
 /// A model of a GPU: each run drifts by 0.7% and up to 0.15 us, and its timer ticks every 32 ns.
