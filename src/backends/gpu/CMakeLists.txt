@@ -26,4 +26,4 @@ file(GLOB sources CONFIGURE_DEPENDS *.cu)
 add_library(rollmark_cuda MODULE ${sources} monitor_nvml.cpp)
 target_link_libraries(rollmark_cuda PRIVATE rollmark_hopper rollmark_internal rollmark ${CMAKE_DL_LIBS})
 # Keeps our copy of the CUDA runtime apart from PyTorch's.
-target_link_options(rollmark_cuda PRIVATE LINKER:--exclude-libs,ALL)
+target_link_options(rollmark_cuda PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
