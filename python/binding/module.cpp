@@ -6,35 +6,16 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 
-#include "call.h"
+#include "linear.h"
+#include "logp_arguments.h"
 #include "rollmark/rollmark.h"
 #include "shapes/profile.h"
 
 namespace rollmark::python {
 namespace {
 
-using Tensor = nb::handle;  // Or None, where the C++ API has an optional.
-using OptionalReal = std::optional<double>;
-using OptionalInteger = std::optional<int64_t>;
-
-// Options come in the order of the ops' schemas, a per-row setting as a tensor and a scalar.
-using LogpArguments =
-    std::tuple<Tensor, Tensor, double, int64_t, OptionalReal, OptionalInteger, OptionalInteger>;
 using SampleArguments = std::tuple<Tensor, double, Tensor, int64_t, Tensor, double, Tensor, double,
                                    Tensor, int64_t, Tensor, int64_t, OptionalReal, OptionalInteger>;
-
-LogpOptions logp_options(const Call& call, const LogpArguments& arguments) {
-  const auto& [mask, temperatures, temperature, ignore_index, softcap, vocab_size, vocab_start] =
-      arguments;
-  return {
-      .temperature = call.per_row("temperature", temperatures, temperature),
-      .mask = call.optional_view("mask", mask),
-      .ignore_index = ignore_index,
-      .softcap = softcap,
-      .vocab_size = vocab_size,
-      .vocab_start = vocab_start,
-  };
-}
 
 SampleOptions sample_options(const Call& call, const SampleArguments& arguments) {
   const auto& [temperatures, temperature, top_ks, top_k, top_ps, top_p, min_ps, min_p, seeds, seed,
@@ -54,11 +35,9 @@ SampleOptions sample_options(const Call& call, const SampleArguments& arguments)
 void run_logp(Tensor logits, Tensor token_ids, const std::tuple<Tensor, Tensor, Tensor>& outputs,
               const LogpArguments& arguments, int threads) {
   const Call call("selected_logp", threads);
-  const auto& [logp, entropy, summary] = outputs;
   const TensorView matrix = call.view("logits", logits);
   const TensorView ids = call.view("token_ids", token_ids);
-  const LogpOutputs out{call.view("logp", logp), call.optional_view("entropy", entropy),
-                        call.optional_view("summary", summary)};
+  const LogpOutputs out = logp_outputs(call, outputs);
   const LogpOptions options = logp_options(call, arguments);
   call.run(matrix.device, [&](const Execution& execution) {
     selected_logp(matrix, ids, out, options, execution);
@@ -69,12 +48,10 @@ void run_logp_backward(Tensor logits, Tensor token_ids, Tensor summary,
                        const std::tuple<Tensor, Tensor>& gradients, Tensor grad_logits,
                        const LogpArguments& arguments, int threads) {
   const Call call("selected_logp_backward", threads);
-  const auto& [grad_logp, grad_entropy] = gradients;
   const TensorView matrix = call.view("logits", logits);
   const TensorView ids = call.view("token_ids", token_ids);
   const TensorView rows = call.view("summary", summary);
-  const LogpUpstream upstream{call.optional_view("grad_logp", grad_logp),
-                              call.optional_view("grad_entropy", grad_entropy)};
+  const LogpUpstream upstream = logp_upstream(call, gradients);
   const TensorView out = call.view("grad_logits", grad_logits);
   const LogpOptions options = logp_options(call, arguments);
   call.run(matrix.device, [&](const Execution& execution) {
@@ -117,5 +94,6 @@ NB_MODULE(_C, module) {
   module.def("selected_logp", run_logp);
   module.def("selected_logp_backward", run_logp_backward);
   module.def("sample", run_sample);
+  define_linear(module);
   module.def("profile_json", profile_json);
 }

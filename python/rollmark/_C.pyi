@@ -1,3 +1,5 @@
+from collections.abc import Callable
+
 from torch import Tensor
 
 def attach(tensor_type: type[Tensor], /) -> None: ...
@@ -19,6 +21,27 @@ def selected_logp_backward(
     threads: int,
     /,
 ) -> None: ...
+def linear_logp(
+    inputs: tuple[Tensor, Tensor, Tensor | None],
+    token_ids: Tensor,
+    outputs: tuple[Tensor, Tensor | None, Tensor | None],
+    options: tuple[object, ...],
+    reserve: Callable[[int], Tensor],
+    threads: int,
+    /,
+) -> None: ...
+def linear_logp_backward(
+    inputs: tuple[Tensor, Tensor, Tensor | None],
+    token_ids: Tensor,
+    summary: Tensor,
+    upstream: tuple[Tensor | None, Tensor | None],
+    gradients: tuple[Tensor | None, ...],
+    options: tuple[object, ...],
+    reserve: Callable[[int], Tensor],
+    threads: int,
+    /,
+) -> None: ...
+def linear_logp_path(inputs: tuple[Tensor, Tensor, Tensor | None], /) -> str: ...
 def sample(
     logits: Tensor,
     outputs: tuple[Tensor, Tensor, Tensor],

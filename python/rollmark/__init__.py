@@ -6,12 +6,23 @@ Each name is loaded on first use, so `import rollmark` alone does not import PyT
 import importlib
 from typing import TYPE_CHECKING
 
-__all__ = ["ModelProfile", "Sample", "compat", "model_profile", "sample", "selected_logp"]
+__all__ = [
+    "ModelProfile",
+    "Sample",
+    "compat",
+    "linear_logp",
+    "linear_logp_path",
+    "model_profile",
+    "sample",
+    "selected_logp",
+]
 
 _HOMES = {
     "ModelProfile": "._profile",
     "Sample": "._sample",
     "compat": ".compat",
+    "linear_logp": "._linear",
+    "linear_logp_path": "._linear",
     "model_profile": "._profile",
     "sample": "._sample",
     "selected_logp": "._logp",
@@ -19,6 +30,7 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from . import compat
+    from ._linear import linear_logp, linear_logp_path
     from ._logp import selected_logp
     from ._profile import ModelProfile, model_profile
     from ._sample import Sample, sample

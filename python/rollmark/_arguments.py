@@ -5,7 +5,7 @@ Each function tries the usual type first: these run on every call.
 """
 
 import numbers
-from typing import Any
+from typing import Any, TypedDict
 
 import torch
 from torch import Tensor
@@ -17,6 +17,18 @@ LOGP_OPTIONS_SCHEMA = (
     "SymInt? vocab_size, SymInt? vocab_start"
 )
 LogpOptions = tuple[Tensor | None, Tensor | None, float, int, float | None, int | None, int | None]
+
+
+class LogpKeywords(TypedDict, total=False):
+    """The keywords of both log-probability functions, for their overloads."""
+
+    temperature: float | Tensor
+    mask: Tensor | None
+    ignore_index: int
+    softcap: float | None
+    vocab_size: int | None
+    group: "torch.distributed.ProcessGroup | None"
+    vocab_start: int
 
 
 def wrong_type(name: str, expected: str, value: object) -> TypeError:

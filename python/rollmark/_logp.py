@@ -1,27 +1,21 @@
 """`selected_logp`: the public function, its two ops and the gradient that joins them."""
 
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import torch
 from torch import Tensor
 
 from . import _C, _shards
-from ._arguments import LOGP_OPTIONS_SCHEMA, logp_options, tensor
-from ._library import LIBRARY, define, empty_per_row, is_plain, refuse_gradient, refuse_tangent
+from ._arguments import LOGP_OPTIONS_SCHEMA, LogpKeywords, logp_options, tensor
+from ._library import LIBRARY, define, is_plain, refuse_gradient, refuse_tangent
+from ._outputs import Outputs, allocate_outputs, compute_outputs, with_placeholders
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-class _Keywords(TypedDict, total=False):
-    temperature: float | Tensor
-    mask: Tensor | None
-    ignore_index: int
-    softcap: float | None
-    vocab_size: int | None
+class _Keywords(LogpKeywords, total=False):
     inplace_backward: bool
-    group: "torch.distributed.ProcessGroup | None"
-    vocab_start: int
 
 
 @overload
@@ -95,15 +89,6 @@ def selected_logp(
     return (logp, entropy) if with_entropy else logp
 
 
-def _allocate(logits: Tensor, with_entropy: bool, with_summary: bool) -> tuple[Any, Any, Any]:
-    logp = empty_per_row(logits)
-    return (
-        logp,
-        torch.empty_like(logp) if with_entropy else None,
-        logp.new_empty((*logp.shape, 4)) if with_summary else None,
-    )
-
-
 def _forward(
     logits: Tensor,
     token_ids: Tensor,
@@ -111,29 +96,21 @@ def _forward(
     with_summary: bool,
     group: str | None,
     options: Any,
-) -> tuple[Any, Any, Any]:
-    """(logp, entropy, summary), with None for those not asked for."""
-    outputs = _allocate(logits, with_entropy, with_summary or group is not None)
-    _C.selected_logp(logits, token_ids, outputs, options, torch.get_num_threads())
-    if group is None:
-        return outputs
-    logp, entropy, summary = _shards.merge_across(group, outputs[2], token_ids, options)
-    return logp, entropy if with_entropy else None, summary if with_summary else None
+) -> Outputs:
+    def run(outputs: Outputs) -> None:
+        _C.selected_logp(logits, token_ids, outputs, options, torch.get_num_threads())
 
-
-def _with_placeholders(outputs: tuple[Any, Any, Any]) -> tuple[Tensor, ...]:
-    """An op's outputs are always tensors: one that was not asked for is empty."""
-    return tuple(outputs[0].new_empty(0) if output is None else output for output in outputs)
+    return compute_outputs(run, logits, token_ids, with_entropy, with_summary, group, options)
 
 
 _FORWARD = define(
     "selected_logp(Tensor logits, Tensor token_ids, bool with_entropy, bool with_summary, "
     f"bool inplace_backward, str? group, {LOGP_OPTIONS_SCHEMA}) -> (Tensor, Tensor, Tensor)",
-    lambda logits, token_ids, with_entropy, with_summary, _, group, *options: _with_placeholders(
+    lambda logits, token_ids, with_entropy, with_summary, _, group, *options: with_placeholders(
         _forward(logits, token_ids, with_entropy, with_summary, group, options)
     ),
-    lambda logits, _ids, with_entropy, with_summary, *_: _with_placeholders(
-        _allocate(logits, with_entropy, with_summary)
+    lambda logits, _ids, with_entropy, with_summary, *_: with_placeholders(
+        allocate_outputs(logits, with_entropy, with_summary)
     ),
 )
 

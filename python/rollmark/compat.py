@@ -1,6 +1,7 @@
 """Drop-ins with the signatures of TRL's and verl's log-probability helpers.
 
-They stand for `trl.trainer.utils` of TRL 1.20 and `verl.utils.torch_functional` of verl 0.9.
+They stand for `trl.trainer.utils` of TRL 1.20, and for `verl.utils.torch_functional` and
+`verl.utils.kernel.linear_cross_entropy` of verl 0.9.
 Results are float32 whatever the logits' type. `chunk_size` is accepted and has no effect, as
 nothing of the logits' size is made.
 """
@@ -11,11 +12,13 @@ import torch
 from torch import Tensor
 
 from ._arguments import tensor
+from ._linear import linear_logp
 from ._logp import selected_logp
 
 __all__ = [
     "entropy_from_logits",
     "entropy_from_logits_with_chunking",
+    "linear_cross_entropy",
     "logprobs_from_logits",
     "selective_log_softmax",
     "selective_log_softmax_and_entropy",
@@ -59,6 +62,39 @@ def entropy_from_logits_with_chunking(logits: Tensor, chunk_size: int = 2048) ->
 def logprobs_from_logits(logits: Tensor, labels: Tensor, inplace_backward: bool = True) -> Tensor:
     """verl: log-probabilities of `labels`. By default, the backward pass overwrites the logits."""
     return selected_logp(logits, labels, inplace_backward=inplace_backward)
+
+
+def linear_cross_entropy(
+    hidden: Tensor,
+    weight: Tensor,
+    labels: Tensor,
+    temperature: float = 1.0,
+    reduction: str = "none",
+    dist_process_group: "torch.distributed.ProcessGroup | None" = None,
+) -> tuple[Tensor, Tensor]:
+    """verl: the log-probabilities (not their negative) and entropies of all tokens, flattened.
+
+    `reduction` applies to the log-probabilities alone. With a group, each process holds an equal
+    shard of the weight and, as in verl, gets only its own part of the hidden gradient.
+    """
+    reduce = {"none": None, "sum": torch.sum, "mean": torch.mean}
+    if str(reduction).lower() not in reduce:
+        raise ValueError(f'reduction must be "none", "sum" or "mean", got {reduction!r}')
+    if tensor("labels", labels).numel() == math.prod(tensor("hidden", hidden).shape[:-1]):
+        labels = labels.reshape(hidden.shape[:-1])
+    rank = 0 if dist_process_group is None else torch.distributed.get_rank(dist_process_group)
+    logp, entropy = linear_logp(
+        hidden,
+        weight,
+        labels,
+        temperature=temperature,
+        return_entropy=True,
+        group=dist_process_group,
+        vocab_start=rank * len(tensor("weight", weight)),
+        reduce_hidden_grad=False,
+    )
+    chosen = reduce[reduction.lower()]
+    return logp.flatten() if chosen is None else chosen(logp), entropy.flatten()
 
 
 def _several_per_row(
