@@ -51,22 +51,42 @@ def reward(tokenizer, tokens):
     return sum(tokenizer.decode([token]).lstrip()[:1].isupper() for token in tokens) / len(tokens)
 
 
-def fused_logp(logits, tokens, vocab_size):
+def logits_logp(model, sequences, new_tokens, vocab_size):
+    logits = model(sequences[:, :-1], use_cache=False, logits_to_keep=new_tokens).logits
     return rollmark.selected_logp(
-        logits, tokens, temperature=TEMPERATURE, vocab_size=vocab_size, inplace_backward=True
+        logits,
+        sequences[:, -new_tokens:],
+        temperature=TEMPERATURE,
+        vocab_size=vocab_size,
+        inplace_backward=True,
     )
 
 
-def grpo_loss(model, group, vocab_size, logp_of=fused_logp):
-    new_tokens = group.old_logp.shape[1]
-    logits = model(group.sequences[:, :-1], use_cache=False, logits_to_keep=new_tokens).logits
-    logp = logp_of(logits, group.sequences[:, -new_tokens:], vocab_size)
+def head_logp(model, sequences, new_tokens, vocab_size):
+    """Stores no logits. The model's head must be a linear layer, with at most a soft cap after."""
+    hidden = model.base_model(sequences[:, :-1], use_cache=False).last_hidden_state
+    head = model.get_output_embeddings()
+    return rollmark.linear_logp(
+        hidden[:, -new_tokens:],
+        head.weight,
+        sequences[:, -new_tokens:],
+        bias=head.bias,
+        softcap=getattr(model.config, "final_logit_softcapping", None),
+        temperature=TEMPERATURE,
+        vocab_size=vocab_size,
+    )
+
+
+def grpo_loss(model, group, vocab_size, logp_of=logits_logp):
+    logp = logp_of(model, group.sequences, group.old_logp.shape[1], vocab_size)
     advantages = ((group.rewards - group.rewards.mean()) / (group.rewards.std() + 1e-4))[:, None]
     ratio = (logp - group.old_logp).exp()
     return -torch.minimum(ratio * advantages, ratio.clamp(1 - CLIP, 1 + CLIP) * advantages).mean()
 
 
-def train(model, tokenizer, steps, completions=8, new_tokens=6, learning_rate=1e-4):
+def train(
+    model, tokenizer, steps, logp_of=logits_logp, completions=8, new_tokens=6, learning_rate=1e-4
+):
     """Yields each step's mean reward."""
     optimizer = torch.optim.Adam(model.parameters(), lr=learning_rate, fused=True)
     for step in range(steps):
@@ -75,7 +95,7 @@ def train(model, tokenizer, steps, completions=8, new_tokens=6, learning_rate=1e
             for index, prompt in enumerate(PROMPTS)
         ]
         for group in groups:
-            (grpo_loss(model, group, len(tokenizer)) / len(groups)).backward()
+            (grpo_loss(model, group, len(tokenizer), logp_of) / len(groups)).backward()
         optimizer.step()
         optimizer.zero_grad()
         yield torch.cat([group.rewards for group in groups]).mean().item()
@@ -92,8 +112,11 @@ def main():
     parser.add_argument("--model", default="distilbert/distilgpt2", help="a hub id or a folder")
     parser.add_argument("--steps", type=int, default=20)
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+    parser.add_argument("--linear", action="store_true", help="train with linear_logp: no logits")
     arguments = parser.parse_args()
-    for step, mean in enumerate(train(*load(arguments.model, arguments.device), arguments.steps)):
+    model, tokenizer = load(arguments.model, arguments.device)
+    logp_of = head_logp if arguments.linear else logits_logp
+    for step, mean in enumerate(train(model, tokenizer, arguments.steps, logp_of)):
         print(f"step {step:3}  mean reward {mean:.3f}", flush=True)
 
 

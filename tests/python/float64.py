@@ -70,6 +70,30 @@ def sampled_logps(logits, top_k=0, top_p=1.0, min_p=0.0, **options):
     return values.masked_fill(share < min_p, -math.inf).log_softmax(-1)
 
 
+def head(rows, size, vocab, dtype, device, below=None):
+    """Hidden states, a weight that gives logits of deviation 3, a bias and ids."""
+    generator = torch.Generator().manual_seed(0)
+    hidden, weight, bias = (
+        torch.randn(shape, generator=generator) for shape in ((*rows, size), (vocab, size), vocab)
+    )
+    tensors = (x.to(device, dtype) for x in (hidden, weight * 3 / size**0.5, bias))
+    return *tensors, torch.randint(below or vocab, rows, generator=generator).to(device)
+
+
+def head_results(op, inputs, ids, **options):
+    """The outputs of op(hidden, weight, ids[, bias]), and the gradients of `weighted_sum`."""
+    leaves = [x.detach().requires_grad_() for x in inputs]
+    outputs = op(*leaves[:2], ids, *leaves[2:], **options)
+    return outputs, torch.autograd.grad(weighted_sum(*outputs), leaves)
+
+
+def assert_head_gradients(actual, expected, dtype):
+    """Norm by norm: logit gradients and the result are each rounded at most once, to `dtype`."""
+    for got, right in zip(actual, expected, strict=True):
+        assert got.shape == right.shape
+        assert (got - right).norm() <= (torch.finfo(dtype).eps + 1e-4) * right.norm()
+
+
 def assert_values(actual, expected):
     """The bound on float32 outputs that the documentation gives."""
     assert actual.dtype == torch.float32

@@ -37,7 +37,8 @@ def test_reward_rises(example, model_name):
     assert mean(rewards[-2:]) > mean(rewards[:2]) + 0.2, rewards
 
 
-def test_loss_and_gradients_match_plain_pytorch(example, model_name):
+@pytest.mark.parametrize("scorer", ["logits_logp", "head_logp"])
+def test_loss_and_gradients_match_plain_pytorch(example, model_name, scorer):
     grpo = example("grpo")
     model, tokenizer = grpo.load(model_name, "cpu")
     group = grpo.roll_out(model, tokenizer, grpo.PROMPTS[0], completions=8, new_tokens=6, seed=0)
@@ -45,12 +46,13 @@ def test_loss_and_gradients_match_plain_pytorch(example, model_name):
     drift = torch.linspace(-0.4, 0.4, 48).view(8, 6)
     group = group._replace(old_logp=group.old_logp + drift)
 
-    def plain_logp(logits, tokens, vocab_size):
+    def plain_logp(model, sequences, new_tokens, vocab_size):
+        logits = model(sequences[:, :-1]).logits[:, -new_tokens:]
         logps = (logits[..., :vocab_size].float() / grpo.TEMPERATURE).log_softmax(-1)
-        return logps.gather(-1, tokens[..., None])[..., 0]
+        return logps.gather(-1, sequences[:, -new_tokens:, None])[..., 0]
 
     results = []
-    for logp_of in (grpo.fused_logp, plain_logp):
+    for logp_of in (getattr(grpo, scorer), plain_logp):
         loss = grpo.grpo_loss(model, group, len(tokenizer), logp_of)
         results.append((loss.item(), torch.autograd.grad(loss, list(model.parameters()))))
     (loss, gradients), (plain_loss, plain_gradients) = results

@@ -1,6 +1,7 @@
 """A vocabulary split among real processes. One test starts this same file under torchrun."""
 
 import datetime
+import functools
 import math
 import os
 import subprocess
@@ -74,6 +75,35 @@ def check_bad_rows(logits, group):
     assert rollmark.selected_logp(shard, ids, group=group).isnan().all(), "vocab_start forgotten"
 
 
+def check_linear(dtype, edges, group):
+    hidden, weight, bias, ids = float64.head((2, 4), 24, edges[-1], dtype, "cpu")
+    start, end = edges[group.rank() :][:2]
+
+    def exact(hidden, weight, ids, bias=None):
+        return float64.logp_and_entropy(torch.nn.functional.linear(hidden, weight, bias), ids)
+
+    def ours(hidden, weight, ids, bias):
+        sharding = {"group": group, "vocab_start": start, "return_entropy": True}
+        return rollmark.linear_logp(hidden, weight, ids, bias=bias, **sharding)
+
+    whole = [x.double() for x in (hidden, weight, bias)]
+    shard = [hidden, weight[start:end], bias[start:end]]
+    expected, (by_hidden, *by_column) = float64.head_results(exact, whole, ids)
+    with mock.patch.object(dist, "all_reduce", wraps=dist.all_reduce) as collective:
+        outputs, gradients = float64.head_results(ours, shard, ids)
+    assert collective.call_args.args[0].dtype == torch.float32
+    torch.testing.assert_close([x.double() for x in outputs], list(expected), atol=1e-3, rtol=0)
+    float64.assert_head_gradients(gradients, [by_hidden, *(x[start:end] for x in by_column)], dtype)
+
+    if (end - start) * group.size() == edges[-1]:  # verl leaves the sum to its caller.
+        verl = functools.partial(rollmark.compat.linear_cross_entropy, dist_process_group=group)
+        _, (part, _) = float64.head_results(verl, shard[:2], ids)
+        dist.all_reduce(part, group=group)
+        float64.assert_head_gradients(
+            [part], float64.head_results(exact, whole[:2], ids)[1][:1], dtype
+        )
+
+
 def main():
     dist.init_process_group("gloo", timeout=datetime.timedelta(seconds=300))
     world, pair = dist.group.WORLD, dist.new_group([1, 2])
@@ -84,6 +114,8 @@ def main():
     if dist.get_rank() > 0:
         check(logits, ids, [0, 1001, 2002], pair)
         check_bad_rows(logits, pair)
+        check_linear(torch.float32, [0, 1001, 2002], pair)
+    check_linear(torch.bfloat16, [0, 900, 900, 2002], world)
     uneven = [0, 7, 1500, 2002]
     check(logits.bfloat16(), ids, uneven, world, inplace=True, temperature=0.7)
     check(logits, ids, [0, 900, 900, 2002], world)
