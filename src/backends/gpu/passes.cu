@@ -58,11 +58,13 @@ __global__ void checksum_kernel(const void* data, int64_t bytes, unsigned long l
 
 __device__ uint32_t sink;
 
+// Plain loads, since this pass is also the flush. Those of load_once are the first to leave the L2
+// cache, and would push nothing else out.
 __global__ void read_kernel(const uint4* data, int64_t count, int64_t first_block) {
   uint4 loaded[kEach] = {};
 #pragma unroll
   for (int i = 0; i < kEach; ++i) {
-    if (item(first_block, i) < count) loaded[i] = load_once(data + item(first_block, i));
+    if (item(first_block, i) < count) loaded[i] = data[item(first_block, i)];
   }
   uint32_t mixed = 0;
 #pragma unroll
