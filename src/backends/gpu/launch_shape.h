@@ -46,7 +46,7 @@ inline LaunchShape logp_shape(int64_t rows, int64_t spans, const Chip& chip) {
   if (rows <= chip.processors) return {power_of_two(spans, 1, most)};
   // Enough warps to keep memory busy; beyond that, enough spans each to pay for a warp's start.
   const int64_t filling = int64_t{most} / 2 * chip.processors / rows;
-  return {power_of_two(std::min(spans, std::max<int64_t>({filling, spans / 7, 2})), 1, most / 2)};
+  return {power_of_two(std::min(spans, std::max<int64_t>({filling, spans / 12, 2})), 1, most / 2)};
 }
 
 inline LaunchShape sampler_shape(int64_t rows, int64_t spans, const Chip& chip) {

@@ -58,7 +58,7 @@ __global__ void checksum_kernel(const void* data, int64_t bytes, unsigned long l
 
 __device__ uint32_t sink;
 
-// Plain loads, since this pass is also the flush. Those of load_once are the first to leave the L2
+// Plain loads, since this pass is also the flush. Streaming loads are the first to leave the L2
 // cache, and would push nothing else out.
 __global__ void read_kernel(const uint4* data, int64_t count, int64_t first_block) {
   uint4 loaded[kEach] = {};
@@ -78,7 +78,7 @@ __global__ void copy_kernel(uint4* to, const uint4* from, int64_t bytes, int64_t
   uint4 loaded[kEach];
 #pragma unroll
   for (int i = 0; i < kEach; ++i) {
-    if (item(first_block, i) < count) loaded[i] = load_once(from + item(first_block, i));
+    if (item(first_block, i) < count) loaded[i] = from[item(first_block, i)];
   }
 #pragma unroll
   for (int i = 0; i < kEach; ++i) {

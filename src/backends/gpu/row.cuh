@@ -113,6 +113,11 @@ struct Row {
     return load_edge(data + first * stride, stride, columns - first);
   }
 
+  /// The same, of a row that is dense, aligned and made of whole vectors.
+  ROLLMARK_DEVICE Tile<T> aligned_tile(int index) const {
+    return load_aligned<true>(Tile<T>::column(index, lane_index(), 0));
+  }
+
   /// Called by a whole warp. A hint only: it cannot fault, and no value comes of it.
   ROLLMARK_DEVICE void prefetch_tile(int index) const {
     const int64_t column =
@@ -145,7 +150,7 @@ struct Row {
       constexpr uint32_t kPast = Vector<T>::kMinusInfinity * (sizeof(T) == 4 ? 1U : 0x10001U);
       tile.vector[v] = {kPast, kPast, kPast, kPast};
       if (!kMayEnd || first + v * Tile<T>::kVectorStep < columns) {
-        tile.vector[v] = bit_copy<Vector<T>>(load_once(source + v * kLanes));
+        tile.vector[v] = bit_copy<Vector<T>>(source[v * kLanes]);
       }
     }
     return tile;

@@ -79,9 +79,8 @@ struct SpanResult {
 };
 
 template <Sums kSums, class T, bool kCapped>
-ROLLMARK_DEVICE SpanResult reduce_tile(const Row<T>& row, int index,
-                                       const Softmax<kCapped>& softmax, float floor) {
-  const Tile<T> tile = row.tile(index);
+ROLLMARK_DEVICE SpanResult reduce_tile(const Tile<T>& tile, int index, int columns,
+                                       const Softmax<kCapped>& softmax, float floor = 0) {
   const float lane_max = tile.max();
   const float max = warp_max(lane_max);
   const float origin = softmax.origin(max);
@@ -89,7 +88,7 @@ ROLLMARK_DEVICE SpanResult reduce_tile(const Row<T>& row, int index,
   float weighted[2] = {};
 #pragma unroll
   for (int v = 0; v < Tile<T>::kVectors; ++v) {
-    const int inside = row.columns - Tile<T>::column(index, lane_index(), v);
+    const int inside = columns - Tile<T>::column(index, lane_index(), v);
 #pragma unroll
     for (int i = 0; i < Vector<T>::kSize; ++i) {
       const float logit = tile.vector[v][i];
@@ -111,16 +110,24 @@ ROLLMARK_DEVICE SpanResult reduce_tile(const Row<T>& row, int index,
 template <Sums kSums, class T, bool kCapped>
 ROLLMARK_DEVICE SpanResult reduce_span(const Row<T>& row, const Spans<T>& spans, int span,
                                        const Softmax<kCapped>& softmax, float floor = 0) {
-  if (spans.tiles_each == 1) return reduce_tile<kSums>(row, span, softmax, floor);
+  if (spans.tiles_each == 1)
+    return reduce_tile<kSums>(row.tile(span), span, row.columns, softmax, floor);
   SpanResult result{{-kInfinity, 0, 0}, -kInfinity};
   for (int index = spans.first_tile(span); index < spans.end_tile(span); ++index) {
-    const SpanResult next = reduce_tile<kSums>(row, index, softmax, floor);
+    const SpanResult next = reduce_tile<kSums>(row.tile(index), index, row.columns, softmax, floor);
     const float max = fmaxf(result.partial.max, next.partial.max);
     const Partial a = softmax.raised(result.partial, max);
     const Partial b = softmax.raised(next.partial, max);
     result = {{max, a.sum + b.sum, a.weighted + b.weighted}, fmaxf(result.lane_max, next.lane_max)};
   }
   return result;
+}
+
+/// What merge gives for at most one partial a lane. A lane with none passes {-inf, 0, 0}.
+template <bool kCapped>
+ROLLMARK_DEVICE Partial merge_lanes(const Partial& own, const Softmax<kCapped>& softmax) {
+  const Partial part = softmax.raised(own, warp_max(own.max));
+  return {part.max, warp_sum(part.sum), warp_sum(part.weighted)};
 }
 
 /// Called by a whole warp. A NaN or +inf anywhere in the row makes the sum NaN.
