@@ -33,3 +33,16 @@ if(ROLLMARK_TESTS)
   rollmark_dependency(GTest 1.12 google/googletest v1.14.0 INSTALL_GTEST)
   rollmark_dependency(rapidcheck "" emil-e/rapidcheck ff6af6fc683159deb51c543b065eba14dfcf329b)
 endif()
+
+# The file that src/report builds into the program, for the dashboard's charts.
+find_file(ROLLMARK_CHART_JS chart.min.js
+  PATHS ${CMAKE_PREFIX_PATH} ENV CMAKE_PREFIX_PATH ${CMAKE_SYSTEM_PREFIX_PATH}
+  PATH_SUFFIXES share/javascript/chart.js)
+if(NOT ROLLMARK_CHART_JS)
+  message(STATUS "Chart.js is not installed: fetching 3.9.1")
+  FetchContent_Declare(chart_js
+    URL https://github.com/chartjs/Chart.js/releases/download/v3.9.1/chart.js-3.9.1.tgz
+    URL_HASH SHA256=111e0751796f087a51e94dfed910ccfb1278fd30e584a6e48514dba9ae7e72c6)
+  FetchContent_MakeAvailable(chart_js)
+  set(ROLLMARK_CHART_JS ${chart_js_SOURCE_DIR}/dist/chart.min.js)
+endif()
