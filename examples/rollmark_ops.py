@@ -13,5 +13,10 @@ def ops_logp(logits, token_ids):
     return rollmark.selected_logp(logits, token_ids)
 
 
+def ops_entropy(logits, token_ids):
+    """Computes the entropy too, to show what that costs."""
+    return rollmark.selected_logp(logits, token_ids, return_entropy=True)[0]
+
+
 def ops_sample(logits, **settings):
     return rollmark.sample(logits, **settings).token

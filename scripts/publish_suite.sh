@@ -1,0 +1,108 @@
+#!/usr/bin/env bash
+# Measures what the project publishes for a GPU. Run it from a clean commit.
+#
+#   scripts/publish_suite.sh FOLDER [STAGE...]
+#
+# Records for the dashboard go to FOLDER/results:
+#   profiler  the 24 float16 rows of RL-Kernel's usual command line
+#   ladder    logp, its training step and the layer workloads, on llama-3-8b's ladder
+#   sampling  each filter, on peaked and on flat logits
+#   linear    linear logp, forward and with backward
+#   shapes    logp on small and odd vocabularies, with entropy, and as users' providers
+#   compiled  torch.compile of every workload, on one rung
+#
+# Records that only back a figure in the docs go to FOLDER/trials:
+#   memory    the top rungs under --memory-limit 48GiB and 64GiB
+#   portable  the GPU path that is built for AMD cards
+#   gate      repeated runs, and runs with a planted slowdown, for `rollmark compare`
+set -uo pipefail
+
+all_stages=(profiler ladder sampling linear shapes compiled memory portable gate)
+usage() {
+  sed -n '2,/^set /s/^# \?//p' "$0" >&2
+  exit 2
+}
+(($# > 0)) || usage
+folder=$(realpath -m "$1")
+shift
+(($# > 0)) || set -- "${all_stages[@]}"
+for stage; do [[ " ${all_stages[*]} " == *" $stage "* ]] || usage; done
+
+cd "$(dirname "$0")/.." || exit
+rollmark=${ROLLMARK_PROGRAM:-.venv/bin/rollmark}
+[[ -v ROLLMARK_PROGRAM ]] || python3 scripts/prepare.py run || exit
+status=0
+
+# measure FILE FLAG...
+measure() {
+  "$rollmark" run --device cuda --no-summary --output "$folder/$1.jsonl" "${@:2}" || status=1
+}
+
+# A comma-separated list of its arguments.
+list() { (IFS=, && echo "$*"); }
+
+with_kernels=(logp logp-train sampling linear-logp linear-logp-train)
+layers=(rmsnorm swiglu rope attention)
+
+stage_profiler() {
+  measure results/profiler --dtype float16 --batch-sizes 8,16,32 --seq-lens 128,512 \
+    --vocab-sizes 4096,128256 --workloads logp-native,logp-fused
+}
+
+stage_ladder() {
+  measure results/ladder --workloads \
+    "$(list logp{,-train}-{native,liger,fused} {rmsnorm,swiglu,rope}-{native,liger} attention-native)"
+}
+
+stage_sampling() {
+  measure results/sampling --workloads "$(list sampling-{native,flashinfer,fused})" \
+    --top-k 0,50 --top-p 0.9,1 --distribution peaked,flat
+}
+
+stage_linear() {
+  local workloads
+  workloads=$(list linear-logp{,-train}-{native,fused})
+  measure results/linear --workloads "$workloads" --tokens 16,128,1024,4096,8192,16384,65536
+  measure results/linear --workloads "$workloads" --model llama-3.2-1b --dtype bfloat16 \
+    --batch-sizes 8 --seq-lens 512 --vocab-sizes 131072
+}
+
+stage_shapes() {
+  measure results/shapes --dtype bfloat16 --batch-sizes 2,8,32 --seq-lens 512 \
+    --vocab-sizes 4096,50257,128256 --workloads "$(list logp-{native,liger,fused})" \
+    --provider examples/rollmark_ops.py:ops_logp --provider examples/rollmark_ops.py:ops_entropy \
+    --provider examples/triton_logp.py:triton_logp
+}
+
+stage_compiled() {
+  measure results/compiled --tokens 4096 --decode-batches 128 \
+    --workloads "$(list "${with_kernels[@]/%/-compiled}" "${layers[@]/%/-compiled}")"
+}
+
+stage_memory() {
+  for limit in 48GiB 64GiB; do
+    measure "trials/memory-$limit" --memory-limit $limit --tokens 65536 --decode-batches 1024 \
+      --warmup 1 --repeat 3 --workloads \
+      "$(list "${with_kernels[@]/%/-native}" "${with_kernels[@]/%/-fused}" "${layers[@]/%/-native}")"
+  done
+}
+
+stage_portable() {
+  ROLLMARK_PORTABLE=1 measure trials/portable --tokens 16,4096 --decode-batches 1,128 \
+    --workloads "$(list {logp,logp-train,sampling}-fused)"
+}
+
+stage_gate() {
+  local cases=(--workloads logp-fused --provider examples/extra_work.py:logp --dtype bfloat16
+    --batch-sizes "2,8,32" --seq-lens 512)
+  for run in 1 2 3 4 5 6; do measure trials/gate/same/$run "${cases[@]}"; done
+  for run in 1 2; do EXTRA_WORK=0.1 measure trials/gate/slower/$run "${cases[@]}"; done
+}
+
+for stage; do
+  started=$SECONDS
+  "stage_$stage"
+  echo "$stage took $((SECONDS - started)) s"
+done
+"$rollmark" check "$folder" || status=1
+exit $status
