@@ -103,19 +103,27 @@ std::vector<Option> Outputs::options() {
       {"--resume", kOne, "With an earlier run's flags: measure what its .jsonl lacks", "FILE"}};
 }
 
-Outputs::Outputs(const Arguments& arguments)
-    : folder_(read_path(arguments, "--output-dir").value_or("reports")),
+Outputs::Outputs(const Arguments& arguments, const sweep::Place& place, const std::string& sweep)
+    : ending_(place.is_shared() ? fmt::format("_rank{}", place.rank) : ""),
+      folder_(read_path(arguments, "--output-dir").value_or("reports")),
       stream_(read_path(arguments, "--resume")),
       wants_csv_(arguments.has("--csv")),
       wants_json_(arguments.has("--json")) {
+  if (stream_ && place.is_shared()) {
+    // A rank that left no stream starts one beside those of the others.
+    if (std::error_code error; !arguments.has("--output-dir")) {
+      folder_ = is_directory(*stream_, error) ? *stream_ : fs::absolute(*stream_).parent_path();
+    }
+    stream_ = sweep::stream_of_share(*stream_, sweep, place.rank);
+  }
   if (stream_) {
     earlier_ = sweep::read_earlier(*stream_);
     require_writable_file(*stream_, "--resume");
   }
   const std::optional<RecordFormat> format = read_format(arguments);
   if (const std::optional<fs::path> output = read_path(arguments, "--output")) {
-    add({*output, format_of(*output, format)}, "--output");
-    if (!stream_ && exports_.back().format == RecordFormat::kJsonl) stream_ = output;
+    add({own(*output), format_of(*output, format)}, "--output");
+    if (!stream_ && exports_.back().format == RecordFormat::kJsonl) stream_ = own(*output);
   } else {
     wants_csv_ |= format == RecordFormat::kCsv;
     wants_json_ |= format == RecordFormat::kJson;
@@ -124,9 +132,11 @@ Outputs::Outputs(const Arguments& arguments)
 }
 
 RecordStream Outputs::open(const Environment& environment) {
-  if (wants_csv_) add({folder_ / (report_stem(environment) + ".csv"), RecordFormat::kCsv}, "--csv");
-  RecordStream stream(stream_ ? *stream_
-                              : claim_file(folder_, "run_" + time_stamp(environment), ".jsonl"));
+  if (wants_csv_)
+    add({own(folder_ / (report_stem(environment) + ".csv")), RecordFormat::kCsv}, "--csv");
+  RecordStream stream(
+      stream_ ? *stream_
+              : claim_file(folder_, "run_" + time_stamp(environment) + ending_, ".jsonl"));
   std::erase_if(exports_, [&](const Export& file) { return same_file(file.path, stream.path()); });
   return stream;
 }
@@ -135,7 +145,7 @@ std::vector<fs::path> Outputs::write(std::span<const Record> records, size_t res
   if (records.empty()) return {};
   if (wants_json_) {
     const Environment& environment = records.back().environment;
-    const std::string stem = report_stem(environment) + '_' + time_stamp(environment);
+    const std::string stem = report_stem(environment) + '_' + time_stamp(environment) + ending_;
     exports_.push_back({claim_file(folder_, stem, ".json"), RecordFormat::kJson});
   }
   std::vector<fs::path> written;
@@ -144,6 +154,11 @@ std::vector<fs::path> Outputs::write(std::span<const Record> records, size_t res
     written.push_back(file.path);
   }
   return written;
+}
+
+fs::path Outputs::own(const fs::path& file) const {
+  if (!file.has_filename()) return file;
+  return file.parent_path() / (file.stem().string() + ending_ + file.extension().string());
 }
 
 void Outputs::add(const Export& file, std::string_view flag) {

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "bench/sweep/launcher.h"
 #include "cli/command.h"
 #include "records/export.h"
 #include "records/stream.h"
@@ -17,7 +18,8 @@ class Outputs {
  public:
   static std::vector<Option> options();
 
-  explicit Outputs(const Arguments& arguments);
+  /// In a sweep that is shared, every file's name ends in the rank.
+  Outputs(const Arguments& arguments, const sweep::Place& place, const std::string& sweep);
 
   /// The rows in the file of --resume.
   const std::vector<Record>& earlier() const { return earlier_; }
@@ -34,9 +36,11 @@ class Outputs {
     std::optional<RecordFormat> format;  ///< Absent for a dashboard.
   };
 
+  std::filesystem::path own(const std::filesystem::path& file) const;
   void add(const Export& file, std::string_view flag);
   static void write(const Export& file, std::span<const Record> records, size_t resumed);
 
+  std::string ending_;  ///< Of each name, before its suffix: "_rank3", or nothing.
   std::filesystem::path folder_;
   std::optional<std::filesystem::path> stream_;
   std::vector<Record> earlier_;

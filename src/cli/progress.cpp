@@ -28,6 +28,8 @@ size_t terminal_width() {
 
 }  // namespace
 
+void tell(const std::string& sentence) { std::cerr << on_one_line(sentence) + '\n'; }
+
 Progress::Progress(size_t total, bool plain)
     : total_(total), as_bar_(!plain && is_capable_terminal()) {}
 

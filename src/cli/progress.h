@@ -8,6 +8,9 @@
 
 namespace rollmark::cli {
 
+/// One line on stderr.
+void tell(const std::string& sentence);
+
 /// Tells on stderr how far a sweep is: a bar on a terminal, a line for each case otherwise.
 class Progress {
  public:

@@ -112,6 +112,20 @@ void read_measurement(const Arguments& arguments, Request& request) {
   request.memory_limit_bytes = read_bytes(arguments, "--memory-limit");
 }
 
+sweep::Place read_place(const Arguments& arguments) {
+  const std::optional<std::string> given = arguments.value("--share");
+  if (!given) return sweep::place_from_launcher();
+  const std::string text = lower_case(trim(*given));
+  if (text == "off") return {};
+  if (const size_t slash = text.find('/'); slash != std::string::npos) {
+    const int rank = parse_whole<int>(trim(text.substr(0, slash))).value_or(-1);
+    const int ranks = parse_whole<int>(trim(text.substr(slash + 1))).value_or(0);
+    if (rank >= 0 && rank < ranks && ranks <= sweep::kMaxRanks)
+      return {.rank = rank, .ranks = ranks};
+  }
+  refuse("--share", "off, or RANK/RANKS with ranks counted from 0, as in 0/8 to 7/8", *given);
+}
+
 /// As in RL-Kernel, it wins over the flags that it covers.
 void make_smoke(Request& request) {
   request.smoke = true;
@@ -156,6 +170,9 @@ std::vector<Option> request_options(const std::vector<Option>& own) {
       {"--repeat", kOne, "Timed calls [adaptive, at least 10]", "N"},
       {"--timeout", kOne, fmt::format("For each case [{}]", sweep::kDefaultTimeoutSeconds),
        "SECONDS"},
+      {"--share", kOne,
+       "Run one share of the cases, such as 0/8, or all with `off` [as torchrun or srun says]",
+       "RANK/RANKS"},
       {"--smoke", kNothing, "2 x 4 x 32 in float32 with one sample; not publishable"}};
   options.insert(options.end(), own.begin(), own.end());
   return options;
@@ -171,6 +188,7 @@ Request read_request(const Arguments& arguments) {
   request.targets = read_targets(arguments);
   request.models = read_models(arguments);
   request.choices = read_choices(arguments);
+  request.place = read_place(arguments);
   if (arguments.has("--smoke")) make_smoke(request);
   return request;
 }

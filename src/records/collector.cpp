@@ -16,6 +16,8 @@ void mix(size_t& hash, const T& value) {
     hash = (hash ^ std::hash<T>{}(value)) * 0x100000001B3;
   } else if constexpr (std::ranges::range<T>) {
     for (const auto& element : value) mix(hash, element);
+  } else if constexpr (requires { value.has_value(); }) {
+    if (value) mix(hash, *value);
   } else if constexpr (requires { value.second; }) {
     mix(hash, value.first);
     mix(hash, value.second);

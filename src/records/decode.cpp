@@ -91,6 +91,10 @@ void decode(JsonCursor& in, Environment& environment) {
   environment.date = normalize_date(environment.date);
 }
 
+void decode(JsonCursor& in, Share& share) {
+  decode_object(in, share.unknown, [&](const auto& visit) { for_each_field(share, visit); });
+}
+
 void decode(JsonCursor& in, Record& record) {
   if (!check_schema(in))
     throw InvalidArgument("this object has no 'schema', so it is not a record");

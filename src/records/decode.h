@@ -26,6 +26,7 @@ void decode(JsonCursor& in, Peers& peers);
 void decode(JsonCursor& in, UnknownKeys& unknown);
 void decode(JsonCursor& in, Case& what);
 void decode(JsonCursor& in, Environment& environment);
+void decode(JsonCursor& in, Share& share);
 void decode(JsonCursor& in, Record& record);
 
 template <class T>

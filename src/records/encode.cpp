@@ -83,6 +83,12 @@ void encode(std::string& out, const Environment& environment) {
   object.close(environment.unknown);
 }
 
+void encode(std::string& out, const Share& share) {
+  const ObjectWriter object(out);
+  for_each_field(share, object);
+  object.close(share.unknown);
+}
+
 void encode(std::string& out, const Record& record) {
   const ObjectWriter object(out);
   object("schema", kSchema);

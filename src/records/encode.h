@@ -28,6 +28,7 @@ void encode(std::string& out, const Peers& peers);
 void encode(std::string& out, const UnknownKeys& unknown);
 void encode(std::string& out, const Case& what);
 void encode(std::string& out, const Environment& environment);
+void encode(std::string& out, const Share& share);
 void encode(std::string& out, const Record& record);
 
 template <class T>

@@ -42,6 +42,15 @@ void for_each_field(MaybeConst<Environment> auto& environment, const auto& visit
   visit("peers", environment.peers);
 }
 
+void for_each_field(MaybeConst<Share> auto& share, const auto& visit) {
+  visit("sweep", share.sweep);
+  visit("launch", share.launch);
+  visit("rank", share.rank);
+  visit("ranks", share.ranks);
+  visit("busy_ranks", share.busy_ranks);
+  visit("rows", share.rows);
+}
+
 void for_each_field(MaybeConst<Record> auto& record, const auto& visit) {
   for_each_field(record.what, visit);
   visit("backend", record.backend);
@@ -63,6 +72,7 @@ void for_each_field(MaybeConst<Record> auto& record, const auto& visit) {
   visit("smoke", record.smoke);
   visit("imported_from", record.imported_from);
   visit("command", record.command);
+  visit("share", record.share);
   visit("environment", record.environment);
   visit("samples_ms", record.samples_ms);
 }

@@ -72,6 +72,20 @@ struct Environment {
 /// The value for `id`: a readable slug of the device, driver, runtime and PyTorch version.
 std::string environment_id(const Environment& environment);
 
+/// The part of a sweep that one of several processes measured.
+struct Share {
+  std::string sweep;  ///< A digest of the cases and how they were dealt.
+  std::string
+      launch;  ///< Tells apart the starts of one sweep. Empty for rows that were made up later.
+  int rank = 0;
+  int ranks = 1;
+  int busy_ranks = 1;  ///< The ranks from 0 that have a case. The shares of the rest are empty.
+  int rows = 0;        ///< What this share holds once it is finished.
+  UnknownKeys unknown;
+
+  bool operator==(const Share&) const = default;
+};
+
 /// One result with its proof. A figure that was not measured is absent.
 struct Record {
   Case what;
@@ -99,6 +113,7 @@ struct Record {
   bool smoke = false;         ///< From --smoke, and so not publishable.
   std::string imported_from;  ///< The other tool that measured it; empty if we did.
   std::string command;
+  std::optional<Share> share;
   Environment environment;
   UnknownKeys unknown;
 

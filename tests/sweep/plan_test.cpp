@@ -140,7 +140,7 @@ TEST(Command, HoldsAllThatTheRowDependsOn) {
   EXPECT_EQ(plan_cases(request).at(0).command,
             "rollmark run --device cuda:1 --workloads sampling-fused --model llama-3-8b --dtype "
             "bfloat16 --tokens 8 --repeat 3 --top-k 50 --top-p 0.30000000000000004 --temperature 1 "
-            "--distribution peaked --seed 7 --memory-limit 48GiB");
+            "--distribution peaked --seed 7 --memory-limit 48GiB --share off");
 }
 
 TEST(Command, QuotesWhatAShellWouldRead) {

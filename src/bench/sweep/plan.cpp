@@ -82,6 +82,12 @@ std::vector<PlannedCase> plan_cases(const Request& request) {
   return cases;
 }
 
+void keep_common(std::vector<PlannedCase>& cases, const std::vector<Target>& targets) {
+  std::erase_if(cases, [&](const PlannedCase& planned) {
+    return planned.absence.empty() && !planned.fits_all(targets);
+  });
+}
+
 bool takes_low_rungs(const Request& request) {
   return std::ranges::any_of(request.choices, [&](const Choice& choice) {
     return takes_low_rungs(request, bench::find_workload(choice.workload)->ladder());

@@ -29,6 +29,9 @@ struct PlannedCase {
 /// past the limits of request.h.
 std::vector<PlannedCase> plan_cases(const Request& request);
 
+/// Leaves the cases that fit every target. Those that the model lacks stay, to be shown as blocked.
+void keep_common(std::vector<PlannedCase>& cases, const std::vector<Target>& targets);
+
 /// Whether the request stops at the low rungs of a ladder, as a CPU does by default.
 bool takes_low_rungs(const Request& request);
 

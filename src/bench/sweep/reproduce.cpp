@@ -84,6 +84,7 @@ std::string reproduction_command(const Request& request, const bench::Job& job,
   if (request.timeout_seconds != kDefaultTimeoutSeconds) {
     line.add("--timeout", request.timeout_seconds);
   }
+  line.add("--share", "off");  // Under a launcher, the one case would go to rank 0 alone.
   return line.text();
 }
 

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "bench/sweep/launcher.h"
 #include "rollmark/tensor.h"
 #include "shapes/profile.h"
 #include "shapes/target.h"
@@ -65,6 +66,7 @@ struct Request {
   std::optional<int64_t> repeat;
   double timeout_seconds = kDefaultTimeoutSeconds;
   bool smoke = false;
+  Place place;
 
   bool has_explicit_shapes() const {
     return !batch_sizes.empty() || !seq_lens.empty() || !vocab_sizes.empty();

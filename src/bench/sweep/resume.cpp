@@ -24,6 +24,30 @@ std::vector<Record> read_earlier(const std::filesystem::path& stream) {
   }
 }
 
+std::optional<std::filesystem::path> stream_of_share(const std::filesystem::path& given,
+                                                     const std::string& sweep, int rank) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  const fs::path folder = is_regular_file(given, error) ? given.parent_path() / "." : given;
+  bool has_sweep = false;
+  std::optional<std::pair<std::string, fs::path>> latest;
+  for (const fs::directory_entry& file : fs::directory_iterator(folder, error)) {
+    if (record_format_of(file) != RecordFormat::kJsonl || !file.is_regular_file(error)) continue;
+    const std::vector<Record> rows = read_earlier(file);
+    if (rows.empty() || !rows.back().share || rows.back().share->sweep != sweep) continue;
+    has_sweep = true;
+    const std::pair dated(rows.back().environment.date, file.path().lexically_normal());
+    if (rows.back().share->rank == rank && latest < dated) latest = dated;
+  }
+  if (!has_sweep) {
+    throw InvalidArgument(
+        fmt::format("--resume takes the folder of a sweep with these flags and as many ranks, and "
+                    "{} is not one",
+                    given.string()));
+  }
+  return latest ? std::optional(latest->second) : std::nullopt;
+}
+
 std::vector<Record> take_finished(std::vector<PlannedCase>& cases, std::vector<Record> earlier,
                                   const Environment& present) {
   if (earlier.empty()) return {};

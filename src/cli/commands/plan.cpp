@@ -6,10 +6,11 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
+#include "bench/sweep/split.h"
 #include "cli/case_table.h"
+#include "cli/progress.h"
 #include "cli/request_flags.h"
 #include "records/json.h"
-#include "records/text.h"
 #include "report/format.h"
 
 namespace rollmark::cli {
@@ -28,7 +29,8 @@ std::vector<Target> targets_of(const sweep::Request& request) {
 
 void print_json(const std::vector<PlannedCase>& cases, const std::vector<Target>& targets) {
   using nlohmann::json;
-  const char* separator = "[\n";
+  const char* separator = "\n";
+  std::cout << '[';
   for (const PlannedCase& planned : cases) {
     json entry = planned.job.what;
     const std::optional<double> predicted = planned.predicted_gb();
@@ -79,8 +81,14 @@ void print_tables(const std::vector<PlannedCase>& cases, const std::vector<Targe
 
 int plan(const Arguments& arguments) {
   const sweep::Request request = read_request(arguments);
-  const std::vector<PlannedCase> cases = sweep::plan_cases(request);
-  for (const std::string& note : notes_on(request)) std::cerr << on_one_line(note) << '\n';
+  std::vector<PlannedCase> cases = sweep::plan_cases(request);
+  if (request.place.is_shared()) {
+    sweep::keep_common(cases, request.targets);
+    sweep::Split(request).take(cases);
+    tell(fmt::format("This is share {}/{} alone; --share off shows every case.", request.place.rank,
+                     request.place.ranks));
+  }
+  for (const std::string& note : notes_on(request)) tell(note);
   (arguments.has("--json") ? print_json : print_tables)(cases, targets_of(request));
   return kExitDone;
 }

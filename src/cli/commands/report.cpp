@@ -5,6 +5,7 @@
 #include "records/read.h"
 #include "report/dashboard/markdown.h"
 #include "report/output.h"
+#include "report/shares.h"
 #include "rollmark/error.h"
 #include "support/files.h"
 
@@ -48,6 +49,9 @@ int run_report(const Arguments& arguments) {
   const RecordSet set = read_records({inputs.begin(), inputs.end()});
   for (const std::string& warning : set.warnings) std::cerr << "rollmark: " << warning << '\n';
   if (set.records.empty()) throw InvalidArgument("there are no records in " + inputs.front());
+  for (const std::string& gap : report::missing_shares(set.records)) {
+    std::cerr << "rollmark: " << gap << '\n';
+  }
 
   if (wants_summary) summarize(arguments, set.records);
   for (const std::string& output : outputs) {

@@ -4,15 +4,15 @@
 #include <iostream>
 
 #include "bench/sweep/crew.h"
-#include "bench/sweep/discovery.h"
 #include "bench/sweep/interrupt.h"
 #include "bench/sweep/reproduce.h"
 #include "bench/sweep/resume.h"
+#include "bench/sweep/split.h"
+#include "cli/hiring.h"
 #include "cli/outputs.h"
 #include "cli/progress.h"
 #include "cli/request_flags.h"
 #include "cli/summary.h"
-#include "records/text.h"
 #include "rollmark/error.h"
 
 namespace rollmark::cli {
@@ -22,24 +22,9 @@ using sweep::Crew;
 using sweep::PlannedCase;
 using sweep::Request;
 
-void tell(const std::string& sentence) { std::cerr << on_one_line(sentence) + '\n'; }
-
-Crew best_crew(bool echo) {
-  for (const DeviceKind kind : sweep::likely_accelerators()) {
-    Crew crew({kind}, echo);
-    if (crew.has_device()) return crew;
-    tell(fmt::format("Passing over {}; `rollmark devices` has more. {}", to_string(kind),
-                     crew.fused_obstacle()));
-  }
-  return {Device{}, echo};
-}
-
-/// The cases that fit every --target. Those that the model lacks stay, to be shown as blocked.
 std::vector<PlannedCase> common_subset(const Request& request) {
   std::vector<PlannedCase> cases = sweep::plan_cases(request);
-  std::erase_if(cases, [&](const PlannedCase& planned) {
-    return planned.absence.empty() && !planned.fits_all(request.targets);
-  });
+  sweep::keep_common(cases, request.targets);
   if (cases.empty()) throw InvalidArgument("no case fits every --target: see `rollmark plan`");
   return cases;
 }
@@ -66,6 +51,15 @@ void tell_what_is_left_out(const Request& asked, const Request& taken) {
                      sweep::plan_cases(taken).size()));
   }
   for (const std::string& note : notes_on(taken)) tell(note);
+}
+
+void tell_of_share(const Share& share, Device device) {
+  tell(fmt::format("Rank {} of {} has {} of the rows of sweep {}; --share off runs them all.",
+                   share.rank, share.ranks, share.rows == 0 ? "none" : std::to_string(share.rows),
+                   share.sweep));
+  if (device.kind == DeviceKind::kCpu && share.rank == 0) {
+    tell("Ranks on one host compete for its CPU: for timings to keep, start one on each host.");
+  }
 }
 
 /// Hands `keep` a record for each case. Gives the interrupt that stopped it, if one did.
@@ -95,16 +89,21 @@ int status_of(const std::vector<Record>& records, bool strict) {
   return std::ranges::any_of(records, is_bad) ? kExitFailed : kExitDone;
 }
 
-int run_sweep(const Arguments& arguments) {
-  const Request asked = read_request(arguments);
+int run_sweep(const Arguments& arguments, const Request& asked) {
   common_subset(asked);  // Refuses a sweep past the limits before any worker is started.
-  Outputs outputs(arguments);
+  const sweep::Split split(asked);
+  Outputs outputs(arguments, asked.place, split.sweep());
 
   sweep::catch_interrupts();
-  const bool verbose = arguments.has("--verbose");
-  Crew crew = asked.device ? Crew(*asked.device, verbose) : best_crew(verbose);
+  Crew crew = hire_crew(arguments, asked);
   Request request = asked;
   std::vector<PlannedCase> cases = plan_for(crew, request);
+  std::optional<Share> share = split.take(cases);
+  if (share) {
+    tell_of_share(*share, crew.device());
+    if (cases.empty()) return kExitDone;
+    if (arguments.has("--resume")) share->launch.clear();
+  }
   std::vector<Record> records = sweep::take_finished(cases, outputs.earlier(), crew.environment());
   const size_t resumed = records.size();
   const RecordStream stream = outputs.open(crew.environment());
@@ -114,8 +113,12 @@ int run_sweep(const Arguments& arguments) {
                    resumed == 0 ? "" : fmt::format(", after {} finished", resumed)));
 
   try {
-    const auto keep = [&](const Record& record) { stream.write(records.emplace_back(record)); };
-    const auto interrupt = measure(crew, cases, request, Progress(cases.size(), verbose), keep);
+    const auto keep = [&](const Record& record) {
+      records.emplace_back(record).share = share;
+      stream.write(records.back());
+    };
+    const bool plain = arguments.has("--verbose") || share;  // Ranks may have one terminal.
+    const auto interrupt = measure(crew, cases, request, Progress(cases.size(), plain), keep);
     if (!arguments.has("--no-summary")) std::cout << '\n' << summary_of(records);
     std::cout << tally_of(records) << ", in " << stream.path().string() << '\n';
     for (const auto& path : outputs.write(records, resumed)) {
@@ -131,8 +134,15 @@ int run_sweep(const Arguments& arguments) {
 }
 
 int run(const Arguments& arguments) {
+  const Request asked = read_request(arguments);
+  const sweep::Siblings siblings(asked.place);
   try {
-    return run_sweep(arguments);
+    const int status = run_sweep(arguments, asked);
+    if (status == kExitFailed) {
+      std::cout.flush();
+      siblings.wait();
+    }
+    return status;
   } catch (const sweep::Interrupted& interrupt) {
     tell("Interrupted before anything was measured.");
     return interrupt.exit_status();

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "report/dashboard/tables.h"
+#include "report/shares.h"
 
 namespace rollmark::report {
 namespace {
@@ -149,6 +150,9 @@ Dashboard::Dashboard(std::span<const Record> records)
                       "",
                       {},
                       environment_table(results)});
+  for (std::string& gap : missing_shares(records)) {
+    sections.back().terms.push_back({{"Incomplete", Style::kStrong}, {std::move(gap)}});
+  }
   std::map<std::string_view, Table> tables = workload_tables(results, headlines);
   for (const std::string& workload : results.workloads()) {
     sections.push_back(workload_section(workload, std::move(tables[workload])));
