@@ -1,7 +1,8 @@
 """A stand-in for the Python worker, for tests of the supervisor. It measures nothing.
 
-STAND_IN holds JSON: `acts` gives what to do at a batch size, and `environment` and `greeting`
-amend what it says of itself. Each job's batch and process id are added to the file `jobs`.
+STAND_IN holds JSON: `acts` gives what to do at a batch size, `devices` how many accelerators there
+are, and `environment` and `greeting` amend what it says of itself.
+Each job's batch and process id are added to the file `jobs`.
 """
 
 import argparse
@@ -21,9 +22,11 @@ def greeting(device, settings):
         for workload in ("logp", "sampling")
         for provider, obstacle in (("native", ""), ("compiled", "No compiler: install one."))
     ]
+    count = settings.get("devices", 0)
+    exists = device == "cpu" or int(device.partition(":")[2] or 0) < count
     return {
-        "obstacle": "" if device == "cpu" else "The stand-in has no such device.",
-        "device_count": 1,
+        "obstacle": "" if exists else "The stand-in has no such device.",
+        "device_count": max(count, 1),
         "free_bytes": 1 << 40,
         "environment": {"pytorch": "0.1", **settings.get("environment", {})},
         "providers": providers,
@@ -40,6 +43,8 @@ def answer(what, act):
         Path("hanging.part").write_text(f"{os.getpid()} {grandchild.pid}")
         Path("hanging.part").rename("hanging")
         time.sleep(600)
+    if act == "dawdle":
+        time.sleep(3)
     if act == "print":
         for stream in (sys.stdout, sys.stderr):
             print('{"record": "chatter"}\n' * 50_000, file=stream)

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import venv
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -60,6 +61,13 @@ def test_launcher_builds_once_and_leaves_stdout_to_the_program(users_python, clo
     assert "could not install PyTorch" in first.stderr
     assert "without the Python package" in first.stderr
     assert "PyTorch" not in second.stderr and "noise" not in second.stderr
+
+
+def test_launchers_that_start_together_build_once(users_python, clone):
+    with ThreadPoolExecutor() as ranks:
+        all_done = list(ranks.map(lambda _: launch(users_python, clone), range(3)))
+    assert [done.returncode for done in all_done] == [3] * 3
+    assert sum("could not install PyTorch" in done.stderr for done in all_done) == 1
 
 
 def test_launcher_never_runs_a_stale_program(users_python, clone):
