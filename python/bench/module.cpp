@@ -4,7 +4,9 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
+#include "bench/device_choice.h"
 #include "bench/worker/serve.h"
+#include "module_rig.h"
 #include "ops/backends.h"
 #include "rollmark/error.h"
 #include "torch_provider.h"
@@ -13,19 +15,26 @@
 namespace rollmark::python {
 namespace {
 
+/// Where we have a back end, both workers time with it, and so alike.
+std::unique_ptr<bench::Rig> rig_for(Device device, const nb::object& torch_device) {
+  if (device.kind != DeviceKind::kCpu && bench::torch_rig_is_forced()) {
+    return module_rig(device, torch_device);
+  }
+  try {
+    return std::make_unique<TorchRig>(device, backend_for(device).runtime(), torch_device);
+  } catch (const Unavailable&) {
+    return module_rig(device, torch_device);  // The `timer` of its rows says so.
+  }
+}
+
 class TorchWorkshop : public bench::Workshop {
  public:
   TorchWorkshop(Device device, const nb::object& torch_device)
-      : rig_(device, torch_device),
+      : rig_(rig_for(device, torch_device)),
         device_(torch_device.attr("device")),
         loading_(nb::module_::import_("rollmark.bench.loading")) {}
 
-  bench::Rig& rig() override { return rig_; }
-
-  void describe(Environment& environment) override {
-    environment.peers = nb::cast<decltype(environment.peers)>(loading_.attr("peer_versions")());
-    environment.pytorch = nb::cast<std::string>(nb::module_::import_("torch").attr("__version__"));
-  }
+  bench::Rig& rig() override { return *rig_; }
 
   // Asked for by name, `fused` runs here too.
   bool serves(std::string_view provider) override { return provider != "fused"; }
@@ -39,12 +48,12 @@ class TorchWorkshop : public bench::Workshop {
     return guarded([&] {
       return torch_provider(loading_.attr("load")(job.what.workload, job.what.provider, job.source,
                                                   device_, job.seed),
-                            rig_.device());
+                            rig_->device());
     });
   }
 
  private:
-  TorchRig rig_;
+  std::unique_ptr<bench::Rig> rig_;
   nb::object device_;
   nb::module_ loading_;
 };
@@ -52,19 +61,22 @@ class TorchWorkshop : public bench::Workshop {
 std::unique_ptr<bench::Workshop> open_workshop(Device asked, const nb::callable& open_device) {
   const nb::object torch_device = open_device(to_string(asked.kind), asked.index);
   const Device device = bench::device_named(nb::cast<std::string>(torch_device.attr("name")));
-  try {
-    backend_for(device);
-  } catch (const Unavailable& missing) {
-    throw Unavailable("PyTorch is timed through Rollmark's back end for the device, and " +
-                      std::string(missing.what()));
-  }
   return std::make_unique<TorchWorkshop>(device, torch_device);
+}
+
+void describe(Environment& environment) {
+  const nb::dict modules = nb::module_::import_("sys").attr("modules");
+  if (!modules.contains("rollmark.bench.device")) return;  // PyTorch could not be imported.
+  const nb::module_ loading = nb::module_::import_("rollmark.bench.loading");
+  environment.peers = nb::cast<decltype(environment.peers)>(loading.attr("peer_versions")());
+  environment.pytorch = nb::cast<std::string>(modules["torch"].attr("__version__"));
 }
 
 void serve(int descriptor, std::string_view device_name, const nb::callable& open_device) {
   const Device device = bench::device_named(device_name);
-  bench::serve(descriptor,
-               [&] { return guarded([&] { return open_workshop(device, open_device); }); });
+  bench::serve(
+      descriptor, [&] { return guarded([&] { return open_workshop(device, open_device); }); },
+      describe);
 }
 
 }  // namespace

@@ -25,17 +25,18 @@ void* address_from(const nb::handle& number) { return PyLong_AsVoidPtr(number.pt
 
 bench::Buffer buffer_of(const nb::handle& tensor, Device device) {
   const auto shape = nb::cast<std::vector<int64_t>>(tensor.attr("shape"));
-  return {
-      TensorView::dense(address_from(tensor.attr("data_ptr")()), dtype_of(tensor), shape, device),
-      std::make_shared<nb::object>(nb::borrow(tensor))};
+  const nb::object address =
+      nb::module_::import_("rollmark.bench.addresses").attr("address_of")(tensor);
+  return {TensorView::dense(address_from(address), dtype_of(tensor), shape, device),
+          std::make_shared<nb::object>(nb::borrow(tensor))};
 }
 
 nb::handle tensor_of(const bench::Buffer& buffer) {
   return *static_cast<const nb::object*>(buffer.owner.get());
 }
 
-TorchRig::TorchRig(Device device, nb::object torch_device)
-    : BackendRig(device),
+TorchRig::TorchRig(Device device, Runtime& runtime, nb::object torch_device)
+    : BackendRig(device, runtime),
       torch_device_(std::move(torch_device)),
       execution_{.stream = address_from(torch_device_.attr("stream")())} {}
 

@@ -11,11 +11,11 @@ bench::Buffer buffer_of(const nb::handle& tensor, Device device);
 /// The torch.Tensor behind a buffer from `buffer_of` or a TorchRig.
 nb::handle tensor_of(const bench::Buffer& buffer);
 
-/// Our back end's clock and passes on PyTorch's stream, so that both workers time alike, with
-/// tensors and memory figures from a rollmark.bench.device.TorchDevice.
+/// A runtime's clock and passes on PyTorch's stream, with tensors and memory figures from a
+/// rollmark.bench.device.TorchDevice.
 class TorchRig : public bench::BackendRig {
  public:
-  TorchRig(Device device, nb::object torch_device);
+  TorchRig(Device device, Runtime& runtime, nb::object torch_device);
 
   Execution execution() const override { return execution_; }
   void reset_memory(std::optional<int64_t> limit_bytes) override;

@@ -179,7 +179,7 @@ std::vector<Option> request_options(const std::vector<Option>& own) {
 }
 
 Request read_request(const Arguments& arguments) {
-  Request request{.device = read_device(arguments, "--device")};
+  Request request{.device = read_device(arguments)};
   read_sizes(arguments, request);
   if (request.has_explicit_shapes()) request.dtype = "float16";
   if (const auto dtype = arguments.value("--dtype")) request.dtype = read_dtype(*dtype);

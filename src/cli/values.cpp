@@ -6,6 +6,7 @@
 #include <cmath>
 #include <set>
 
+#include "bench/device_choice.h"
 #include "records/text.h"
 #include "rollmark/error.h"
 
@@ -104,21 +105,9 @@ std::optional<int64_t> read_bytes(const Arguments& arguments, std::string_view f
   refuse(flag, "a size with its unit, such as 48GiB or 512MiB, from 1B to 1024TiB", *given);
 }
 
-std::optional<Device> read_device(const Arguments& arguments, std::string_view flag) {
-  const std::optional<std::string> given = arguments.value(flag);
-  if (!given) return std::nullopt;
-  const std::string text = lower_case(trim(*given));
-  const size_t colon = text.find(':');
-  for (const DeviceKind kind : {DeviceKind::kCpu, DeviceKind::kCuda, DeviceKind::kRocm,
-                                DeviceKind::kXpu, DeviceKind::kNpu}) {
-    if (text.substr(0, colon) != to_string(kind)) continue;
-    if (colon == std::string::npos) return Device{kind};
-    const int last = kind == DeviceKind::kCpu ? 0 : 127;
-    if (const auto index = parse<int>(text.substr(colon + 1), {0, last})) {
-      return Device{kind, *index};
-    }
-  }
-  refuse(flag, "cpu, or cuda, rocm, xpu or npu with an optional index as in cuda:1", *given);
+std::optional<Device> read_device(const Arguments& arguments) {
+  const std::optional<std::string> given = arguments.value("--device");
+  return given ? std::optional(bench::device_named(*given)) : std::nullopt;
 }
 
 }  // namespace rollmark::cli

@@ -41,7 +41,7 @@ std::optional<Number> read_number(const Arguments& arguments, std::string_view f
 /// "48GiB", "512 MiB", "1.5G". Every unit is a power of 1024, as a card's memory is sold.
 std::optional<int64_t> read_bytes(const Arguments& arguments, std::string_view flag);
 
-/// "cpu", "cuda", "cuda:1".
-std::optional<Device> read_device(const Arguments& arguments, std::string_view flag);
+/// --device: "cpu", "cuda", "cuda:1".
+std::optional<Device> read_device(const Arguments& arguments);
 
 }  // namespace rollmark::cli

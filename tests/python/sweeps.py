@@ -24,12 +24,12 @@ def column(rows, key):
 
 
 class Sweeps:
-    def __init__(self, program, folder):
+    def __init__(self, program, folder, worker=(sys.executable, "-S", STAND_IN)):
         self.program = program
         self.folder = folder / "work"
         self.folder.mkdir()
         self.interpreter = folder / "python"
-        command = shlex.join([sys.executable, "-S", str(STAND_IN)])
+        command = shlex.join(map(str, worker))
         self.interpreter.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
         self.interpreter.chmod(0o755)
         self.variables = {**os.environ, "ROLLMARK_PYTHON": str(self.interpreter)}

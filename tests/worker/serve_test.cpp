@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "bench/channel.h"
+#include "bench/device_choice.h"
 #include "rollmark/error.h"
 
 namespace rollmark::bench {

@@ -4,7 +4,13 @@ import traceback
 from collections.abc import Iterator
 
 _LONGEST_SUMMARY = 300
-_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "cannot allocate memory", "bad_alloc")
+# Drivers and libraries raise a plain RuntimeError where PyTorch's allocator has a type of its own.
+_OUT_OF_MEMORY = (
+    *("out of memory", "can't allocate memory", "cannot allocate memory", "bad_alloc"),
+    *("_status_alloc_failed", "erroroutofmemory"),  # NVIDIA and AMD
+    *("out_of_device_memory", "out_of_host_memory", "ur_result_error_out_of_resources"),  # Intel
+    *("memory_allocation_failure", "error code is 207001"),  # Ascend
+)
 # torch.compile's own errors, by name: importing them would take seconds.
 _NO_COMPILER = ("InvalidCxxCompiler", "TritonMissing", "GPUTooOldForTriton")
 
@@ -33,8 +39,13 @@ def explain(error: BaseException) -> tuple[str, str]:
         if isinstance(cause, WrongAnswer):
             return "fail", str(cause)
         said = str(cause).lower()
-        if isinstance(cause, MemoryError) or (
-            isinstance(cause, (RuntimeError, OSError)) and any(s in said for s in _OUT_OF_MEMORY)
+        if (
+            isinstance(cause, MemoryError)
+            or type(cause).__name__ == "OutOfMemoryError"
+            or (
+                isinstance(cause, (RuntimeError, OSError))
+                and any(s in said for s in _OUT_OF_MEMORY)
+            )
         ):
             # The rest is advice on the allocator, and a list of the machine's processes.
             return "oom", summary(cause).split(". GPU ")[0]

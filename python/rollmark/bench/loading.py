@@ -15,7 +15,7 @@ import torch
 from ..providers import Kernel
 from .errors import Unavailable, WrongAnswer
 
-_PEERS = ("triton", "liger-kernel", "flashinfer-python")
+_PEERS = ("triton", "liger-kernel", "flashinfer-python", "torch-npu")
 
 
 def peer_versions() -> dict[str, str]:

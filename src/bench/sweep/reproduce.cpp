@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "bench/device_choice.h"
 #include "bench/sweep/privacy.h"
 
 namespace rollmark::sweep {
@@ -85,7 +86,9 @@ std::string reproduction_command(const Request& request, const bench::Job& job,
     line.add("--timeout", request.timeout_seconds);
   }
   line.add("--share", "off");  // Under a launcher, the one case would go to rank 0 alone.
-  return line.text();
+  const bool forced =
+      bench::torch_rig_is_forced() && what.provider != kFused && request.device != Device{};
+  return (forced ? "ROLLMARK_RIG=torch " : "") + line.text();
 }
 
 std::string device_argument(Device device) {

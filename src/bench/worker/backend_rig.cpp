@@ -15,9 +15,11 @@ constexpr int64_t kLeastFlushBytes = int64_t{64} << 20;
 
 }  // namespace
 
-BackendRig::BackendRig(Device device)
+BackendRig::BackendRig(Device device) : BackendRig(device, backend_for(device).runtime()) {}
+
+BackendRig::BackendRig(Device device, Runtime& runtime)
     : device_(device),
-      runtime_(backend_for(device).runtime()),
+      runtime_(runtime),
       flush_bytes_(std::max(2 * runtime_.info().cache_bytes, kLeastFlushBytes)) {}
 
 void BackendRig::flush_cache() {

@@ -8,6 +8,8 @@ namespace rollmark::bench {
 class BackendRig : public Rig {
  public:
   explicit BackendRig(Device device);
+  /// Over a runtime that outlives it.
+  BackendRig(Device device, Runtime& runtime);
 
   Device device() const override { return device_; }
   Runtime& runtime() override { return runtime_; }

@@ -84,6 +84,13 @@ Record run_case(Rig& rig, const Job& job, Provider& provider) {
     trial.judge();
   }
   record.floor_ms = measure_floor(rig, problem->floor(rig), *record.latency_ms);
+  if (const double lead = *record.floor_ms - *record.latency_ms;
+      lead > 0 && lead < rig.doubt_in_floor(*record.floor_ms)) {
+    add_limitation(record, fmt::format("It beat PyTorch's plain pass ({:.3g} ms), so the floor is "
+                                       "only known to be at most its own time.",
+                                       *record.floor_ms));
+    record.floor_ms = record.latency_ms;
+  }
   if (*record.latency_ms < kLeastShareOfFloor * *record.floor_ms) {
     throw WrongAnswer(fmt::format(
         "took {:.3g} ms where the floor is {:.3g} ms, so it skips work, or does it on a side "

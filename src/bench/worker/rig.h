@@ -6,6 +6,7 @@
 #include <span>
 
 #include "backends/common/backend.h"
+#include "ops/backends.h"
 #include "rollmark/tensor.h"
 
 namespace rollmark::bench {
@@ -32,6 +33,15 @@ class Rig {
   virtual bool queues_work() const = 0;
   /// Leaves nothing of a case in the cache, and nothing there to be written back.
   virtual void flush_cache() = 0;
+
+  /// How many of this kind the machine has.
+  virtual int device_count() const { return rollmark::device_count(device().kind); }
+  /// The start of a record's `timer`.
+  virtual std::string clock_name() const { return queues_work() ? "device-events" : "host-clock"; }
+  /// By how much a real kernel may beat this rig's plain passes.
+  virtual double doubt_in_floor(double /*floor_ms*/) const { return 0; }
+  /// Calls `reading`, which may use the runtime's `copy`, and nothing else, from other threads.
+  virtual void read_from_threads(const std::function<void()>& reading) { reading(); }
 
   /// Throws OutOfMemory. The buffer must not outlive the rig.
   virtual Buffer allocate(DType dtype, std::span<const int64_t> shape) = 0;

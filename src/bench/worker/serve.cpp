@@ -2,14 +2,11 @@
 
 #include <fcntl.h>
 
-#include <charconv>
-
 #include "bench/channel.h"
 #include "bench/sizes.h"
 #include "bench/worker/backend_rig.h"
 #include "bench/worker/measure.h"
 #include "bench/workload.h"
-#include "ops/backends.h"
 #include "rollmark/error.h"
 
 namespace rollmark::bench {
@@ -52,10 +49,9 @@ Environment environment_of(Rig& rig) {
 
 Greeting greeting_of(Workshop& workshop) {
   Rig& rig = workshop.rig();
-  Greeting greeting{.device_count = device_count(rig.device().kind),
+  Greeting greeting{.device_count = rig.device_count(),
                     .free_bytes = rig.runtime().free_bytes(),
                     .environment = environment_of(rig)};
-  workshop.describe(greeting.environment);
   for (const std::string& workload : workload_names()) {
     for (const std::string& provider : find_workload(workload)->providers()) {
       if (!workshop.serves(provider)) continue;
@@ -67,22 +63,8 @@ Greeting greeting_of(Workshop& workshop) {
 
 }  // namespace
 
-Device device_named(std::string_view name) {
-  const std::string_view kind_name = name.substr(0, name.find(':'));
-  Device device;
-  const char* end = name.data() + name.size();
-  const bool indexed = kind_name.size() == name.size() ||
-                       std::from_chars(kind_name.end() + 1, end, device.index).ptr == end;
-  for (int kind = 0; indexed && kind <= static_cast<int>(DeviceKind::kNpu); ++kind) {
-    device.kind = static_cast<DeviceKind>(kind);
-    if (to_string(device.kind) == kind_name) return device;
-  }
-  throw InvalidArgument(
-      "--device takes cpu, cuda, rocm, xpu or npu, with an optional :INDEX, got " +
-      std::string(name));
-}
-
-void serve(int descriptor, const std::function<std::unique_ptr<Workshop>()>& open) {
+void serve(int descriptor, const std::function<std::unique_ptr<Workshop>()>& open,
+           const std::function<void(Environment&)>& describe) {
   // A compiler that a provider starts must not keep the socket open.
   if (fcntl(descriptor, F_SETFD, FD_CLOEXEC) != 0) {
     throw InvalidArgument("--fd takes an open socket: workers are started by `rollmark run`");
@@ -96,6 +78,7 @@ void serve(int descriptor, const std::function<std::unique_ptr<Workshop>()>& ope
   } catch (const std::exception& error) {
     greeting.obstacle = error.what();
   }
+  if (describe) describe(greeting.environment);
   channel.send(greeting);
 
   while (const std::optional<Message> message = channel.receive()) {

@@ -11,8 +11,6 @@ class Workshop {
   virtual ~Workshop() = default;
 
   virtual Rig& rig() = 0;
-  /// Adds to the environment what the rig does not know.
-  virtual void describe(Environment& /*environment*/) {}
   /// Whether this kind of worker is the one to ask for a built-in provider.
   virtual bool serves(std::string_view provider) = 0;
   /// Why that provider cannot run here, with the remedy; empty if it can.
@@ -21,12 +19,11 @@ class Workshop {
   virtual std::unique_ptr<Provider> provider(const Job& job) = 0;
 };
 
-/// "cpu", "cuda", "cuda:1", ... Throws InvalidArgument.
-Device device_named(std::string_view name);
-
 /// The worker: greets on the socket, and answers jobs until it closes. If `open` throws, the
-/// greeting gives its message as the obstacle, and every job is blocked.
-void serve(int descriptor, const std::function<std::unique_ptr<Workshop>()>& open);
+/// greeting gives its message as the obstacle, and every job is blocked. Either way, `describe`
+/// adds to the environment what a rig does not know.
+void serve(int descriptor, const std::function<std::unique_ptr<Workshop>()>& open,
+           const std::function<void(Environment&)>& describe = {});
 
 /// The workshop of `rollmark worker`, which serves our kernels.
 std::unique_ptr<Workshop> fused_workshop(Device device);

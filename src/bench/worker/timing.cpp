@@ -102,9 +102,7 @@ double time_host_loop(Rig& rig, const std::function<void()>& call, double latenc
   return median(loops);
 }
 
-std::string timer_name(const Rig& rig) {
-  return rig.queues_work() ? "device-events-cold-cache" : "host-clock-cold-cache";
-}
+std::string timer_name(const Rig& rig) { return rig.clock_name() + "-cold-cache"; }
 
 double hold_for(double host_ms) { return std::min(kShortestHoldMs + 2 * host_ms, kLongestHoldMs); }
 

@@ -94,7 +94,11 @@ Verdict Trial::judge() {
 }
 
 Verdict Trial::examine(Coverage coverage) {
-  return verify(rig_.runtime(), problem_, inputs_.buffers(), outputs(), coverage);
+  const std::vector<Buffer> results = outputs();
+  Verdict verdict;
+  rig_.read_from_threads(
+      [&] { verdict = verify(rig_.runtime(), problem_, inputs_.buffers(), results, coverage); });
+  return verdict;
 }
 
 std::vector<Buffer> Trial::outputs() {

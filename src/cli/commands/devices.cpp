@@ -68,7 +68,7 @@ std::string back_end_obstacle(DeviceKind kind) {
 }
 
 int devices(const Arguments& arguments) {
-  if (const std::optional<Device> device = read_device(arguments, "--device")) {
+  if (const std::optional<Device> device = read_device(arguments)) {
     show_device(*device);
     return kExitDone;
   }

@@ -2,12 +2,13 @@
 
 #include "bench/worker/serve.h"
 #include "cli/command.h"
+#include "cli/values.h"
 
 namespace rollmark::cli {
 namespace {
 
 int run(const Arguments& arguments) {
-  const Device device = bench::device_named(arguments.value("--device").value_or("cpu"));
+  const Device device = read_device(arguments).value_or(Device{});
   const std::string number = arguments.value("--fd").value_or("");
   int descriptor = -1;
   std::from_chars(number.data(), number.data() + number.size(), descriptor);
