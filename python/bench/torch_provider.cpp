@@ -3,7 +3,6 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/variant.h>
 
-#include "ops/backends.h"
 #include "torch_rig.h"
 
 namespace rollmark::python {
@@ -46,13 +45,16 @@ class TorchProvider : public bench::Provider {
 
   std::string backend() const override {
     const nb::object name = kernel_.attr("backend");
-    return name.is_none() ? backend_for(device_).name() : nb::cast<std::string>(name);
+    return name.is_none() ? our_backend_ : nb::cast<std::string>(name);
   }
 
   std::string caveat() const override { return nb::cast<std::string>(kernel_.attr("caveat")); }
 
   std::unique_ptr<bench::Call> bind(const bench::Problem& problem,
                                     std::span<const bench::Buffer> inputs) override {
+    if (kernel_.attr("backend").is_none()) {
+      our_backend_ = problem.fused_backend(bench::views_of(inputs));
+    }
     nb::list arguments;
     nb::list differentiated;
     nb::list upstream;
@@ -79,6 +81,7 @@ class TorchProvider : public bench::Provider {
 
  private:
   nb::object kernel_;
+  std::string our_backend_;
   Device device_;
 };
 

@@ -22,11 +22,12 @@ LIBRARIES = {
 TEST_LIBRARIES = {
     "libgtest-dev": "include/gtest/gtest.h",
     "libgmock-dev": "include/gmock/gmock.h",
-    "libopenblas-dev": "share/doc/libopenblas-dev",
     "librapidcheck-dev": "include/rapidcheck.h",
 }
+# Opened at run time by linear_logp on the CPU, so neither a build nor the offline bundle needs it.
+BLAS = {"libopenblas0": "share/doc/libopenblas0"}
 PACKAGES = {
-    Purpose.RUN: {"g++": "c++", "cmake": "cmake", "ninja-build": "ninja", **LIBRARIES},
+    Purpose.RUN: {"g++": "c++", "cmake": "cmake", "ninja-build": "ninja", **LIBRARIES, **BLAS},
     Purpose.TEST: TEST_LIBRARIES,
     Purpose.CI: {
         "ccache": "ccache",

@@ -14,6 +14,6 @@ endfunction()
 rollmark_part(bench rollmark rollmark_reference rollmark_records rollmark_shapes Threads::Threads)
 file(GLOB workloads CONFIGURE_DEPENDS workloads/*.cpp)
 rollmark_register_workloads(rollmark_bench ${workloads})
-# Its float64 reference is long enough to be worth vectorising.
-set_source_files_properties(workloads/attention.cpp PROPERTIES
+# These float64 references are long enough to be worth vectorising.
+set_source_files_properties(workloads/attention.cpp worker/head_reference.cpp PROPERTIES
   COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

@@ -5,6 +5,7 @@
 #include "kernels/layouts.h"
 #include "kernels/linear_call.h"
 #include "kernels/suite.h"
+#include "ops/backends.h"
 #include "rollmark/error.h"
 
 namespace rollmark::test {
@@ -13,8 +14,21 @@ namespace {
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-KERNEL_SUITE(Linear);
-KERNEL_SUITE(LargeLinear);
+/// A machine with no BLAS can still test every other op.
+class Linear : public BackendTest {
+  void SetUp() override {
+    BackendTest::SetUp();
+    if (on_gpu()) return;
+    try {
+      backend_for(device()).head().library();
+    } catch (const Unavailable& error) {
+      GTEST_SKIP() << error.what();
+    }
+  }
+};
+using LargeLinear = Linear;
+INSTANTIATE_TEST_SUITE_P(, Linear, testing::ValuesIn(Linear::backends()), Linear::suffix);
+INSTANTIATE_TEST_SUITE_P(, LargeLinear, testing::ValuesIn(Linear::backends()), Linear::suffix);
 
 // On Hopper, a 16-bit weight takes the fused path if its rows are a multiple of 16 bytes.
 constexpr int64_t kFusedHidden = 72;

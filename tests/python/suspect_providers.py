@@ -137,6 +137,22 @@ def target_gradient_only(logits, ids):
     return selected - logits.detach().float().logsumexp(-1)
 
 
+def skips_half_the_vocabulary(hidden, weight, ids):
+    return _selected(hidden, weight, ids) - (hidden @ weight[::2].T).float().logsumexp(-1)
+
+
+def no_softmax_in_hidden_gradient(hidden, weight, ids):
+    return _selected(hidden, weight, ids) - (hidden.detach() @ weight.T).float().logsumexp(-1)
+
+
+def no_softmax_in_weight_gradient(hidden, weight, ids):
+    return _selected(hidden, weight, ids) - (hidden @ weight.detach().T).float().logsumexp(-1)
+
+
+def _selected(hidden, weight, ids):
+    return (hidden.float() * weight[ids]).sum(-1)
+
+
 def argmax(logits, **settings):
     return logits.argmax(-1)
 

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import importlib.util
 import json
+import math
 import os
 import socket
 import subprocess
@@ -18,6 +19,8 @@ HEADS = {"q_heads": 8, "kv_heads": 2, "head_dim": 64}
 SHAPES = {
     "logp": {"batch": 2, "seq_len": 8, "vocab": 1001},
     "logp-train": {"batch": 2, "seq_len": 8, "vocab": 1001},
+    "linear-logp": {"batch": 2, "seq_len": 8, "hidden": 64, "vocab": 1001},
+    "linear-logp-train": {"batch": 2, "seq_len": 8, "hidden": 64, "vocab": 1001},
     "sampling": {"batch": 8, "vocab": 1001},
     "rmsnorm": {"batch": 2, "seq_len": 8, "hidden": 256},
     "swiglu": {"batch": 2, "seq_len": 8, "intermediate": 256},
@@ -45,6 +48,9 @@ FAULTS = [
     ("logp", "absent", "has no function absent"),
     ("logp-train", "no_gradient", "no gradient"),
     ("logp-train", "target_gradient_only", "wrong gradient"),
+    ("linear-logp", "skips_half_the_vocabulary", "wrong logp"),
+    ("linear-logp-train", "no_softmax_in_hidden_gradient", "wrong hidden gradient"),
+    ("linear-logp-train", "no_softmax_in_weight_gradient", "wrong weight gradient"),
     ("sampling", "argmax", "wrong frequencies"),
     ("sampling", "ignores_temperature", "outside the allowed set"),
     ("sampling", "ignores_top_k", "outside the allowed set"),
@@ -136,6 +142,16 @@ def test_fused_runs_through_the_pytorch_ops(measure, device, workload):
     assert_passed(measure(workload, "fused"), device)
 
 
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16", "float32"])
+@pytest.mark.parametrize(("workload", "products"), [("linear-logp", 1), ("linear-logp-train", 3)])
+def test_a_linear_record_names_its_path_and_its_rate(measure, device, workload, products, dtype):
+    record = measure(workload, "fused", dtype=dtype)
+    assert_passed(record, device)
+    assert record["backend"].endswith(("-wgmma", "-cublaslt", "blas", "-mkl"))
+    flops = 2 * products * math.prod(SHAPES[workload].values())
+    assert record["tflops"] == pytest.approx(flops / record["latency_ms"] * 1e-9, rel=1e-3)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("workload", SHAPES)
 def test_compiled_passes(measure, workload):
@@ -201,6 +217,15 @@ def test_liger_passes(worker_on, cuda, workload):
     if importlib.util.find_spec("liger_kernel") is None:
         pytest.skip("liger-kernel is not installed")
     assert_passed(worker_on(cuda).measure(workload, "liger"), "liger-triton")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("workload", ["linear-logp", "linear-logp-train"])
+def test_ligers_hopper_kernel_passes(worker_on, cuda, workload):
+    record = worker_on(cuda).measure(workload, "liger")
+    if record["status"] == "blocked":
+        pytest.skip(record["limitation"])
+    assert_passed(record, "liger-cutedsl")
 
 
 @pytest.mark.parametrize("settings", [(0.8, 20, 0.9), (0.8, 0, 0.9), (1, 0, 1), (0, 0, 1)])

@@ -47,6 +47,17 @@ TEST(Workloads, TakeTheirSizesFromTheProfile) {
           {"batch", 8}, {"context", 4096}, {"q_heads", 32}, {"kv_heads", 8}, {"head_dim", 128}}));
 }
 
+TEST(Workloads, PredictThatOnlyFusedTrainsALongBatchIn48GiB) {
+  const ModelProfile model = load_profile("llama-3-8b");
+  for (const char* name : {"linear-logp", "linear-logp-train"}) {
+    const auto peak = [&](const char* provider) {
+      return find_workload(name)->peak_bytes(case_of(name, model, 128, provider));
+    };
+    EXPECT_GT(peak("native"), int64_t{48} << 30);
+    EXPECT_LT(peak("fused"), int64_t{8} << 30);
+  }
+}
+
 TEST(Workloads, SayWhatAModelLacks) {
   const ModelProfile bare{.name = "mamba", .hidden_size = 8, .vocab_size = 8};
   EXPECT_EQ(find_workload("attention")->absent_from(bare), "mamba has no attention.");

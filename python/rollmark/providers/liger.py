@@ -1,6 +1,7 @@
 """Liger Kernel's Triton kernels, from the optional package liger-kernel (0.8.7)."""
 
 import importlib
+import os
 from typing import Any
 
 import torch
@@ -21,6 +22,8 @@ def obstacle(device: torch.device) -> str:
 
 
 def load(workload: str) -> Kernel:
+    if workload.startswith("linear-logp"):
+        return _linear_logp(trains=workload.endswith("train"))
     try:
         functions = _functions(
             importlib.import_module("liger_kernel.transformers.functional"),
@@ -31,6 +34,37 @@ def load(workload: str) -> Kernel:
             f"liger-kernel does not import ({summary(error)}): pip install liger-kernel==0.8.7"
         ) from None
     return Kernel(function_for(workload, functions), "liger-triton", _CAVEATS.get(workload, ""))
+
+
+def _linear_logp(trains: bool) -> Kernel:
+    """The Hopper kernel itself. Elsewhere its public entry falls back to plain PyTorch."""
+    if torch.cuda.get_device_capability() != (9, 0):
+        raise Unavailable("Liger's fused linear log-probability is measured on Hopper only")
+    try:
+        hopper = importlib.import_module(
+            "liger_kernel.ops.cutedsl.ops.fused_scaled_cross_entropy_sm90"
+        )
+    except Exception as error:
+        raise Unavailable(
+            f"Liger's Hopper kernel does not import ({summary(error)}): "
+            "pip install 'liger-kernel[cutedsl]==0.8.7'"
+        ) from None
+    # Its check of the ids would wait for the device, and put host time into the figure.
+    os.environ["LIGER_SCALED_CE_SM90_VALIDATE_TARGETS"] = "0"
+
+    def linear_logp(hidden: Tensor, weight: Tensor, token_ids: Tensor) -> Tensor:
+        if hidden.dtype != torch.bfloat16:
+            raise Unavailable("Liger's Hopper kernel takes bfloat16 alone: use --dtype bfloat16")
+        loss: Tensor = hopper.LigerFusedScaledCrossEntropySM90Function.apply(
+            hidden.flatten(0, -2), weight, token_ids.flatten()
+        )
+        return -loss.view(token_ids.shape)
+
+    return Kernel(
+        linear_logp,
+        "liger-cutedsl",
+        "Liger sums the weight gradient in bfloat16." if trains else "",
+    )
 
 
 def _functions(liger: Any, logp_kernel: Any) -> dict[str, Any]:

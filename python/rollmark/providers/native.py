@@ -18,6 +18,13 @@ def logp(logits: Tensor, token_ids: Tensor) -> Tensor:
 logp_train = logp
 
 
+def linear_logp(hidden: Tensor, weight: Tensor, token_ids: Tensor) -> Tensor:
+    return logp(functional.linear(hidden, weight), token_ids)
+
+
+linear_logp_train = linear_logp
+
+
 def sampling(logits: Tensor, *, temperature: float, top_k: int, top_p: float) -> Tensor:
     if temperature == 0:
         return logits.argmax(-1)

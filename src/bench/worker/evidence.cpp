@@ -67,7 +67,7 @@ void Row::expect_near(int which, double got, double expected, double bound) {
 }
 
 std::vector<double> Row::expect_line(int which, int64_t line, std::span<const double> expected,
-                                     std::optional<int64_t> left_out) {
+                                     std::optional<int64_t> left_out, double allowance) {
   const Reader& tensor = output(which);
   std::vector<double> got = tensor.written(line * tensor.width(), tensor.width());
   double difference = 0;
@@ -78,7 +78,7 @@ std::vector<double> Row::expect_line(int which, int64_t line, std::span<const do
     norm += expected[i] * expected[i];
   }
   const double error = difference == 0 ? 0 : std::sqrt(difference / norm);
-  const double bound = relative_bound(tensor.dtype());
+  const double bound = relative_bound(tensor.dtype()) + allowance;
   if (!(error < bound)) {
     throw WrongAnswer(
         fmt::format("gave a wrong {} in row {}: off by {:.2g} of its norm, where "

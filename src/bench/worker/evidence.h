@@ -1,5 +1,6 @@
 #pragma once
 
+#include <any>
 #include <stdexcept>
 #include <vector>
 
@@ -51,6 +52,7 @@ class Reader {
 struct Evidence {
   std::vector<Reader> inputs;
   std::vector<Reader> outputs;
+  std::any expected;  ///< From Problem::expect.
 };
 
 /// One row under judgement. Each `expect` throws WrongAnswer, and NaN never passes one.
@@ -61,15 +63,16 @@ class Row {
   int64_t index() const { return index_; }
   const Reader& input(int which) const { return evidence_.inputs.at(which); }
   const Reader& output(int which) const { return evidence_.outputs.at(which); }
+  const std::any& expected() const { return evidence_.expected; }
   /// This row's element of an output that has one per row.
   double result(int which) const { return output(which).written(index_, 1)[0]; }
 
   /// That `got`, an element of that output, is within `bound` of `expected`.
   void expect_near(int which, double got, double expected, double bound);
   /// That a vector of the output differs from `expected` by a small share of its norm, the column
-  /// `left_out` aside. Returns the vector.
+  /// `left_out` aside, and `allowance` added to that share. Returns the vector.
   std::vector<double> expect_line(int which, int64_t line, std::span<const double> expected,
-                                  std::optional<int64_t> left_out = {});
+                                  std::optional<int64_t> left_out = {}, double allowance = 0);
 
   void note_error(double error) { max_error_ = std::max(max_error_, error); }
   double max_error() const { return max_error_; }

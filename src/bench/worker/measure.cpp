@@ -12,6 +12,9 @@
 namespace rollmark::bench {
 namespace {
 
+constexpr double kSettlingMs = 400;
+constexpr double kLeastShareOfProducts = 0.6;
+
 double gib(int64_t bytes) { return static_cast<double>(bytes) / kGiB; }
 
 void add_limitation(Record& record, const std::string& sentence) {
@@ -30,10 +33,60 @@ void measure_memory(Rig& rig, Trial& trial, const Problem& problem, const Job& j
   record.extra_vram_gb = gib(peak - problem.input_bytes());
 }
 
-void measure_time(Rig& rig, Trial& trial, const Job& job, Record& record) {
+// Under sustained products a GPU lowers its clock. Such a case and its floor are both timed once
+// that has happened, or the first samples after a pause would flatter one of them.
+Budget budget_for(const Rig& rig, const Problem& problem, const Job& job) {
+  if (!problem.flops || !rig.queues_work()) return {job.warmup, job.repeat};
+  return {job.warmup, job.repeat, kSettlingMs, kSettlingMs};
+}
+
+// The fastest sample is the floor on a CPU, whose samples vary with other programs' load.
+double time_products(Rig& rig, const Work& products, const Budget& budget, double latency_ms) {
+  if (!rig.queues_work()) return measure_floor(rig, products, latency_ms);
+  const auto call = [&] { products(rig.execution()); };
+  call();  // The library loads its kernels.
+  return median(time_calls(rig, {[] {}, call}, budget).samples_ms);
+}
+
+// A library's products are a limit only as far as the library is good. A processor with 16-bit
+// matrix units beats float32 products many times over; a GPU kernel can win by a little.
+std::optional<double> products_floor(Rig& rig, const Problem& problem, const Job& job,
+                                     Record& record) {
+  Work products;
+  try {
+    products = problem.products(rig);
+  } catch (const Unavailable&) {
+    add_limitation(record,
+                   "There is no library here for the bare products, so the floor is a plain pass.");
+  }
+  if (!products) return {};
+  const double ms = time_products(rig, products, budget_for(rig, problem, job), *record.latency_ms);
+  const double share = *record.latency_ms / ms;
+  if (share >= kLeastShareOfFloor || (rig.queues_work() && share < kLeastShareOfProducts))
+    return ms;
+  add_limitation(
+      record,
+      fmt::format("It beat the library's bare products ({:.3g} ms), so the floor is a plain pass.",
+                  ms));
+  return {};
+}
+
+void set_floor(Rig& rig, const Problem& problem, const Job& job, Record& record) {
+  record.floor_ms = products_floor(rig, problem, job, record);
+  if (record.floor_ms) return;
+  record.floor_ms = measure_floor(rig, problem.floor(rig), *record.latency_ms);
+  if (const double lead = *record.floor_ms - *record.latency_ms;
+      lead > 0 && lead < rig.doubt_in_floor(*record.floor_ms)) {
+    add_limitation(record, fmt::format("It beat PyTorch's plain pass ({:.3g} ms), so the floor is "
+                                       "only known to be at most its own time.",
+                                       *record.floor_ms));
+    record.floor_ms = record.latency_ms;
+  }
+}
+
+void measure_time(Rig& rig, Trial& trial, const Job& job, const Budget& budget, Record& record) {
   Call& call = trial.call();
-  const Timing timing =
-      time_calls(rig, {[&] { trial.prepare(); }, [&] { call.run(); }}, {job.warmup, job.repeat});
+  const Timing timing = time_calls(rig, {[&] { trial.prepare(); }, [&] { call.run(); }}, budget);
   const Verdict verdict = trial.judge();
   record.max_error = verdict.max_error;
   record.verified_rows = verdict.rows;
@@ -71,7 +124,7 @@ Record run_case(Rig& rig, const Job& job, Provider& provider) {
     Trial trial(rig, *problem, provider, job.seed);
     trial.probe();
     measure_memory(rig, trial, *problem, job, record);
-    measure_time(rig, trial, job, record);
+    measure_time(rig, trial, job, budget_for(rig, *problem, job), record);
   }
   record.backend = provider.backend();
   if (problem->flops) record.tflops = *problem->flops / *record.latency_ms * 1e-9;
@@ -83,14 +136,7 @@ Record run_case(Rig& rig, const Job& job, Provider& provider) {
     trial.call().run();
     trial.judge();
   }
-  record.floor_ms = measure_floor(rig, problem->floor(rig), *record.latency_ms);
-  if (const double lead = *record.floor_ms - *record.latency_ms;
-      lead > 0 && lead < rig.doubt_in_floor(*record.floor_ms)) {
-    add_limitation(record, fmt::format("It beat PyTorch's plain pass ({:.3g} ms), so the floor is "
-                                       "only known to be at most its own time.",
-                                       *record.floor_ms));
-    record.floor_ms = record.latency_ms;
-  }
+  set_floor(rig, *problem, job, record);
   if (*record.latency_ms < kLeastShareOfFloor * *record.floor_ms) {
     throw WrongAnswer(fmt::format(
         "took {:.3g} ms where the floor is {:.3g} ms, so it skips work, or does it on a side "

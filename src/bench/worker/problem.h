@@ -38,6 +38,8 @@ struct Output {
 
 using Views = std::span<const TensorView>;
 
+std::vector<TensorView> views_of(std::span<const Buffer> buffers);
+
 /// One case, for any provider on any device. A constructor fills in the members.
 class Problem {
  public:
@@ -49,6 +51,12 @@ class Problem {
   int64_t rows = 0;
   std::optional<double> flops;  ///< Of one call, where arithmetic sets the pace.
 
+  /// The reference for all the rows that will be checked, where working on them together is much
+  /// cheaper. `check` finds it in Row::expected.
+  virtual std::any expect(const Evidence& /*evidence*/,
+                          std::span<const int64_t> /*checked*/) const {
+    return {};
+  }
   /// Holds one row against the float64 reference. Called from several threads.
   virtual void check(Row& row) const = 0;
   /// Judges what no single row shows. Throws WrongAnswer.
@@ -58,10 +66,14 @@ class Problem {
 
   /// The least work that solves the problem: by default, moving each input and output once.
   virtual Work floor(Rig& rig) const;
+  /// The library's bare products, which are the floor of a problem that has them.
+  virtual Work products(Rig& /*rig*/) const { return {}; }
 
   /// Our kernels' call over these buffers, with any scratch memory from the rig. Throws
   /// Unavailable if we have none.
   virtual Work fused(Rig& rig, Views in, Views out) const;
+  /// What our kernels run for these inputs: by default, the device's back end.
+  virtual std::string fused_backend(Views in) const;
 
   int64_t input_bytes() const;
   int64_t output_bytes() const;

@@ -5,12 +5,6 @@
 namespace rollmark::bench {
 namespace {
 
-std::vector<TensorView> views_of(std::span<const Buffer> buffers) {
-  std::vector<TensorView> views;
-  for (const Buffer& buffer : buffers) views.push_back(buffer.view);
-  return views;
-}
-
 class FusedCall : public Call {
  public:
   FusedCall(Rig& rig, const Problem& problem, std::span<const Buffer> inputs)
@@ -43,16 +37,18 @@ class FusedCall : public Call {
 
 class FusedProvider : public Provider {
  public:
-  explicit FusedProvider(Rig& rig) : rig_(rig) {}
+  explicit FusedProvider(Rig& rig) : rig_(rig), backend_(backend_for(rig.device()).name()) {}
 
-  std::string backend() const override { return backend_for(rig_.device()).name(); }
+  std::string backend() const override { return backend_; }
 
   std::unique_ptr<Call> bind(const Problem& problem, std::span<const Buffer> inputs) override {
+    backend_ = problem.fused_backend(views_of(inputs));
     return std::make_unique<FusedCall>(rig_, problem, inputs);
   }
 
  private:
   Rig& rig_;
+  std::string backend_;
 };
 
 }  // namespace

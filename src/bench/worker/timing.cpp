@@ -29,10 +29,15 @@ class Stopwatch {
   Clock::time_point start_ = Clock::now();
 };
 
-int64_t warm_up(Rig& rig, const Timed& timed, std::optional<int64_t> count) {
+int64_t warm_up(Rig& rig, const Timed& timed, const Budget& budget) {
   const Stopwatch watch;
   int64_t done = 0;
-  for (; count ? done < *count : done < kMostWarmups && watch.ms() < kWarmupMs; ++done) {
+  const auto enough = [&] {
+    if (budget.warmup) return done >= *budget.warmup;
+    return watch.ms() >= budget.least_warmup_ms &&
+           (done >= kMostWarmups || watch.ms() >= kWarmupMs);
+  };
+  for (; !enough(); ++done) {
     timed.prepare();
     timed.call();
     rig.runtime().synchronize();
@@ -63,7 +68,7 @@ Sample take_sample(Rig& rig, const Timed& timed, double hold_ms) {
 }  // namespace
 
 Timing time_calls(Rig& rig, const Timed& timed, const Budget& budget) {
-  Timing timing{.warmup = warm_up(rig, timed, budget.warmup)};
+  Timing timing{.warmup = warm_up(rig, timed, budget)};
   const Stopwatch watch;
   const auto enough = [&] {
     const int64_t taken = std::ssize(timing.samples_ms);

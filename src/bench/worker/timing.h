@@ -16,6 +16,7 @@ struct Budget {
   std::optional<int64_t> warmup{};
   std::optional<int64_t> repeat{};
   double sampling_ms = 60;
+  double least_warmup_ms = 0;
 };
 
 struct Timing {

@@ -113,6 +113,12 @@ Verdict verify(Runtime& runtime, const Problem& problem, std::span<const Buffer>
     evidence.outputs.emplace_back(runtime, problem.outputs[i].name, outputs[i], whole);
   }
 
+  const Verdict prepared = judged([&] {
+    evidence.expected = problem.expect(evidence, rows);
+    return 0.0;
+  });
+  if (!prepared.fault.empty()) return prepared;
+
   const int64_t work = largest / problem.rows * std::ssize(rows) / kElementsPerThread;
   const int64_t cores = std::thread::hardware_concurrency();
   const int64_t threads = std::max<int64_t>(std::min({work, cores, kMostThreads, span}), 1);

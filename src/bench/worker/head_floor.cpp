@@ -1,0 +1,80 @@
+#include "bench/worker/head_floor.h"
+
+#include <algorithm>
+
+#include "bench/sizes.h"
+#include "ops/backends.h"
+#include "ops/linear/job.h"
+
+namespace rollmark::bench {
+namespace {
+
+class BareProducts {
+ public:
+  BareProducts(Rig& rig, const Case& of, Passes passes)
+      : kernels_(backend_for(rig.device()).head()),
+        dtype_(kernels_.operand_type(dtype_of(of))),
+        tokens_(of.tokens()),
+        trains_(passes == Passes::kWithBackward),
+        scratch_(rig.allocate(DType::kBool, std::array{kernels_.library().scratch_bytes})) {
+    const int64_t size = of.shape.at("hidden");
+    const int64_t vocab = of.shape.at("vocab");
+    hidden_ = matrix(rig, tokens_, size, 1);
+    weight_ = matrix(rig, vocab, size, 1 / std::sqrt(static_cast<float>(size)));
+    if (trains_) {
+      grad_hidden_ = matrix(rig, tokens_, size);
+      grad_weight_ = matrix(rig, vocab, size);
+    }
+    const int64_t room = rig.runtime().free_bytes() / 2 / (vocab * size_of(dtype_));
+    logits_ = matrix(rig, std::clamp<int64_t>(room, 1, tokens_), vocab);
+  }
+
+  void operator()(const Execution& execution) const {
+    const auto multiply = [&](const Product& product) {
+      kernels_.multiply(product, {scratch_.view.data, scratch_.bytes()}, execution);
+    };
+    for (int64_t first = 0; first < tokens_; first += logits_.rows) {
+      const int64_t count = std::min(logits_.rows, tokens_ - first);
+      const Matrix hidden = linear::rows_of(hidden_, first, count);
+      const Matrix logits = linear::rows_of(logits_, 0, count);
+      multiply({{hidden}, {weight_, true}, logits});
+      if (!trains_) continue;
+      multiply({{logits}, {weight_}, linear::rows_of(grad_hidden_, first, count)});
+      multiply({{logits, true}, {hidden}, grad_weight_, first > 0});
+    }
+  }
+
+ private:
+  /// Rows are aligned, as the fastest kernels need. Operands are random: zeros draw less power, and
+  /// would run at a higher clock.
+  Matrix matrix(Rig& rig, int64_t rows, int64_t columns, float deviation = 0) {
+    const int64_t stride = (columns + 63) / 64 * 64;
+    const TensorView view =
+        buffers_.emplace_back(rig.allocate(dtype_, std::array{rows, stride})).view;
+    if (deviation > 0) {
+      rig.runtime().generate(view, {.stream = buffers_.size(), .scale = deviation},
+                             rig.execution());
+    }
+    return {view.data, dtype_, rows, columns, stride};
+  }
+
+  HeadKernels& kernels_;
+  DType dtype_;
+  int64_t tokens_;
+  bool trains_;
+  Buffer scratch_;
+  std::vector<Buffer> buffers_;
+  Matrix hidden_;
+  Matrix weight_;
+  Matrix logits_;
+  Matrix grad_hidden_;
+  Matrix grad_weight_;
+};
+
+}  // namespace
+
+Work bare_products(Rig& rig, const Case& of, Passes passes) {
+  return BareProducts(rig, of, passes);
+}
+
+}  // namespace rollmark::bench

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "bench/worker/problem.h"
+#include "bench/workload.h"
+
+namespace rollmark::bench {
+
+enum class Passes : uint8_t { kForward, kWithBackward };
+
+/// The selected log-probability from hidden states [batch, seq_len, hidden] and a weight
+/// [vocab, hidden]; with the backward, the gradients of both.
+std::unique_ptr<Problem> head_problem(const Case& of, Passes passes);
+
+class HeadWorkload : public Workload {
+ public:
+  explicit HeadWorkload(Passes passes) : passes_(passes) {}
+
+  Ladder ladder() const override { return Ladder::kTokens; }
+  std::vector<std::string> providers() const override {
+    return {"native", "compiled", "liger", "fused"};
+  }
+  Shape shape(const Point& at) const override {
+    return {{"batch", at.batch},
+            {"seq_len", at.seq_len},
+            {"hidden", at.model.hidden_size},
+            {"vocab", at.vocab}};
+  }
+  int64_t peak_bytes(const Case& of) const override;
+  std::unique_ptr<Problem> problem(const Case& of) const override {
+    return head_problem(of, passes_);
+  }
+
+ private:
+  Passes passes_;
+};
+
+}  // namespace rollmark::bench
