@@ -86,6 +86,9 @@ struct Share {
   bool operator==(const Share&) const = default;
 };
 
+/// No call that does all its work takes less than this share of the floor.
+inline constexpr double kLeastShareOfFloor = 0.9;
+
 /// One result with its proof. A figure that was not measured is absent.
 struct Record {
   Case what;

@@ -11,7 +11,6 @@
 namespace rollmark::report {
 namespace {
 
-constexpr double kLeastShareOfFloor = 0.9;
 constexpr double kRounding = 0.01;  ///< How far figures that follow from each other may differ.
 constexpr int64_t kLeastVerifiedRows = 64;
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "bench/worker/timing.h"
+#include "records/record.h"
 
 namespace rollmark::bench {
 namespace {

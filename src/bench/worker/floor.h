@@ -6,9 +6,6 @@
 
 namespace rollmark::bench {
 
-/// No call that does all its work takes less than this share of the floor.
-inline constexpr double kLeastShareOfFloor = 0.9;
-
 /// Work for the device, which keeps its own buffers alive.
 using Work = std::function<void(const Execution&)>;
 

@@ -31,9 +31,8 @@ Section rules_section() {
             "The output of the very call that was timed agrees with a float64 reference."),
        rule("Physical",
             "The floor is a plain pass over the bytes that the job must move, or its bare matrix "
-            "products, "
-            "measured in the same run. No time is under 0.9 of it, and throughput follows from "
-            "latency.")}};
+            "products, measured in the same run. No time is under 0.9 of it, and throughput "
+            "follows from latency.")}};
 }
 
 Section statuses_section() {
