@@ -45,9 +45,7 @@ target_compile_options(rollmark_internal INTERFACE
   $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wno-missing-field-initializers>)
 
 foreach(part support backends/cpu ops backends/gpu reference shapes records report bench cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${part}/CMakeLists.txt)
-    add_subdirectory(src/${part})
-  endif()
+  add_subdirectory(src/${part})
 endforeach()
 include(cmake/Install.cmake)
 

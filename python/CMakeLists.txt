@@ -22,11 +22,8 @@ function(rollmark_module name)
   endif()
 endfunction()
 
-foreach(folder binding bench)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
-endforeach()
+add_subdirectory(binding)
+add_subdirectory(bench)
 
 # The built package links to its sources, so an edit needs no build. The links are relative, so
 # the tree can be moved.
