@@ -19,6 +19,7 @@ endif()
 option(ROLLMARK_CUDA "Build the CUDA back end" OFF)
 option(ROLLMARK_PYTHON "Build the Python modules" OFF)
 option(ROLLMARK_TESTS "Build the tests" OFF)
+option(ROLLMARK_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -34,6 +35,10 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 # Only kernels gain from more, and they ask for it. The rest builds much faster this way.
 set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
+if(ROLLMARK_SANITIZE)
+  string(APPEND CMAKE_CXX_FLAGS " -fsanitize=address,undefined -fno-sanitize-recover=all -g1")
+  set(CMAKE_CXX_FLAGS_RELEASE -O0)  # Instrumented code is slow to optimise.
+endif()
 
 include(cmake/Dependencies.cmake)
 include(cmake/Embed.cmake)
