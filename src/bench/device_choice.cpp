@@ -1,7 +1,7 @@
 #include "bench/device_choice.h"
 
-#include "records/text.h"
 #include "rollmark/error.h"
+#include "support/text.h"
 #include "support/variable.h"
 
 namespace rollmark::bench {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "records/text.h"
 #include "report/format.h"
+#include "support/text.h"
 
 namespace rollmark::cli {
 namespace {

@@ -10,9 +10,9 @@
 
 #include "bench/workload.h"
 #include "cli/values.h"
-#include "records/text.h"
 #include "rollmark/error.h"
 #include "support/nearest.h"
+#include "support/text.h"
 
 namespace rollmark::cli {
 namespace {

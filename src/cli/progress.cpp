@@ -7,8 +7,8 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "records/text.h"
 #include "report/format.h"
+#include "support/text.h"
 
 namespace rollmark::cli {
 namespace {

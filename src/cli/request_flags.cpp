@@ -9,9 +9,9 @@
 #include "bench/sweep/plan.h"
 #include "cli/choices.h"
 #include "cli/values.h"
-#include "records/text.h"
 #include "rollmark/error.h"
 #include "shapes/ladder.h"
+#include "support/text.h"
 
 namespace rollmark::cli {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "cli/case_table.h"
-#include "records/text.h"
 #include "report/format.h"
 #include "report/ratios.h"
+#include "support/text.h"
 
 namespace rollmark::cli {
 

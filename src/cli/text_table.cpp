@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "records/text.h"
+#include "support/text.h"
 
 namespace rollmark::cli {
 

@@ -7,8 +7,8 @@
 #include <set>
 
 #include "bench/device_choice.h"
-#include "records/text.h"
 #include "rollmark/error.h"
+#include "support/text.h"
 
 namespace rollmark::cli {
 namespace {

@@ -8,8 +8,8 @@
 
 #include "records/encode.h"
 #include "records/json_cursor.h"
-#include "records/text.h"
 #include "rollmark/error.h"
+#include "support/text.h"
 #include "support/unicode.h"
 
 namespace rollmark {

@@ -2,7 +2,7 @@
 
 #include "records/decode.h"
 #include "records/encode.h"
-#include "records/text.h"
+#include "support/text.h"
 
 namespace rollmark {
 namespace {

@@ -9,7 +9,7 @@
 #include "records/date.h"
 #include "records/decode.h"
 #include "records/encode.h"
-#include "records/text.h"
+#include "support/text.h"
 
 namespace rollmark {
 namespace {

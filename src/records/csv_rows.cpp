@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "records/text.h"
 #include "rollmark/error.h"
+#include "support/text.h"
 
 namespace rollmark {
 

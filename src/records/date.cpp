@@ -8,8 +8,8 @@
 #include <ctime>
 #include <vector>
 
-#include "records/text.h"
 #include "rollmark/error.h"
+#include "support/text.h"
 
 namespace rollmark {
 namespace {

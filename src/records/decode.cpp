@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "records/date.h"
-#include "records/text.h"
+#include "support/text.h"
 
 namespace rollmark {
 

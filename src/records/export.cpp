@@ -7,9 +7,9 @@
 #include "records/csv_rows.h"
 #include "records/json.h"
 #include "records/json_file.h"
-#include "records/text.h"
 #include "rollmark/error.h"
 #include "support/files.h"
+#include "support/text.h"
 
 namespace rollmark {
 namespace {

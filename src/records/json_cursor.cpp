@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "records/encode.h"
-#include "records/text.h"
 #include "rollmark/error.h"
+#include "support/text.h"
 #include "support/unicode.h"
 
 namespace rollmark {

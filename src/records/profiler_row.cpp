@@ -6,8 +6,8 @@
 #include "records/decode.h"
 #include "records/encode.h"
 #include "records/statistics.h"
-#include "records/text.h"
 #include "rollmark/error.h"
+#include "support/text.h"
 
 namespace rollmark {
 namespace {

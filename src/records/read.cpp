@@ -6,8 +6,8 @@
 #include "records/csv_reader.h"
 #include "records/export.h"
 #include "records/json_file.h"
-#include "records/text.h"
 #include "support/files.h"
+#include "support/text.h"
 
 namespace rollmark {
 namespace {

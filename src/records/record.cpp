@@ -5,7 +5,7 @@
 #include <array>
 #include <limits>
 
-#include "records/text.h"
+#include "support/text.h"
 
 namespace rollmark {
 namespace {

@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "records/statistics.h"
-#include "records/text.h"
+#include "support/text.h"
 
 namespace rollmark::report {
 namespace {

@@ -7,9 +7,9 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "records/text.h"
 #include "report/format.h"
 #include "rollmark/error.h"
+#include "support/text.h"
 
 namespace rollmark::report {
 namespace {

@@ -1,11 +1,11 @@
 #include "report/output.h"
 
 #include "records/export.h"
-#include "records/text.h"
 #include "report/dashboard/html.h"
 #include "report/dashboard/markdown.h"
 #include "rollmark/error.h"
 #include "support/files.h"
+#include "support/text.h"
 
 namespace rollmark::report {
 namespace {

@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-#include "records/text.h"
+#include "support/text.h"
 
 namespace rollmark::report {
 namespace {

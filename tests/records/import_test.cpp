@@ -4,8 +4,8 @@
 #include "records/fixtures.h"
 #include "records/profiler_row.h"
 #include "records/read.h"
-#include "records/text.h"
 #include "support/files.h"
+#include "support/text.h"
 
 namespace rollmark {
 namespace {

@@ -5,8 +5,8 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "records/text.h"
 #include "rollmark/error.h"
+#include "support/text.h"
 #include "support/variable.h"
 
 namespace rollmark::sweep {

@@ -5,9 +5,9 @@
 #include "cli/command.h"
 #include "cli/results.h"
 #include "records/export.h"
-#include "records/text.h"
 #include "rollmark/error.h"
 #include "support/files.h"
+#include "support/text.h"
 
 namespace rollmark::cli {
 namespace {

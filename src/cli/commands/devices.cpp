@@ -10,7 +10,7 @@
 #include "bench/sweep/reproduce.h"
 #include "bench/workload.h"
 #include "cli/values.h"
-#include "records/text.h"
+#include "support/text.h"
 
 namespace rollmark::cli {
 namespace {

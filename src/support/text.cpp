@@ -1,4 +1,4 @@
-#include "records/text.h"
+#include "support/text.h"
 
 namespace rollmark {
 

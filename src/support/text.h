@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-// Small text functions for the readers. None depends on the locale.
+// Small text functions. None depends on the locale.
 namespace rollmark {
 
 constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
