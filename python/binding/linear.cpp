@@ -2,6 +2,8 @@
 
 #include <nanobind/stl/string.h>
 
+#include <tuple>
+
 #include "logp_arguments.h"
 #include "rollmark/linear.h"
 

@@ -4,6 +4,8 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/tuple.h>
 
+#include <tuple>
+
 #include "call.h"
 #include "rollmark/logp.h"
 

@@ -6,6 +6,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 
+#include <tuple>
+
 #include "linear.h"
 #include "logp_arguments.h"
 #include "rollmark/rollmark.h"

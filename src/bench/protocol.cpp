@@ -1,5 +1,6 @@
 #include "bench/protocol.h"
 
+#include <array>
 #include <nlohmann/json.hpp>
 
 #include "records/json.h"

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "bench/sweep/discovery.h"
 #include "cli/progress.h"
 #include "support/variable.h"

@@ -1,6 +1,7 @@
 #include "kernels/linear_call.h"
 
 #include <cmath>
+#include <stdexcept>
 
 #include "reference/convert.h"
 

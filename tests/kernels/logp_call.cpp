@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "reference/convert.h"
 #include "reference/logp.h"
 

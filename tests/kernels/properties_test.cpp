@@ -1,6 +1,7 @@
 #include <rapidcheck.h>
 #include <rapidcheck/detail/TestListenerAdapter.h>
 
+#include <algorithm>
 #include <sstream>
 
 #include "kernels/logp_call.h"

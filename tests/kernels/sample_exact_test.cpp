@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "kernels/sample_check.h"
 #include "kernels/suite.h"
 

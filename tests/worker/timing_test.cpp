@@ -2,7 +2,9 @@
 
 #include <gmock/gmock.h>
 
+#include <chrono>
 #include <thread>
+#include <utility>
 
 #include "bench/worker/floor.h"
 #include "simulated_rig.h"

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "bench/sizes.h"
 #include "bench/worker/host_memory.h"
 #include "ops/backends.h"

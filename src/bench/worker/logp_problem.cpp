@@ -1,5 +1,6 @@
 #include "bench/worker/logp_problem.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "bench/sizes.h"
