@@ -41,7 +41,7 @@ find_file(ROLLMARK_CHART_JS chart.min.js
 if(NOT ROLLMARK_CHART_JS)
   message(STATUS "Chart.js is not installed: fetching 3.9.1")
   FetchContent_Declare(chart_js
-    URL https://github.com/chartjs/Chart.js/releases/download/v3.9.1/chart.js-3.9.1.tgz
+    URL https://registry.npmjs.org/chart.js/-/chart.js-3.9.1.tgz
     URL_HASH SHA256=111e0751796f087a51e94dfed910ccfb1278fd30e584a6e48514dba9ae7e72c6)
   FetchContent_MakeAvailable(chart_js)
   set(ROLLMARK_CHART_JS ${chart_js_SOURCE_DIR}/dist/chart.min.js)
