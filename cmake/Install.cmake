@@ -3,11 +3,13 @@ include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
 
 set(ROLLMARK_LIBRARIES rollmark)
-if(TARGET rollmark_cuda)
-  list(APPEND ROLLMARK_LIBRARIES rollmark_cuda)
-  # Beside librollmark, which looks for its plug-ins there.
-  install(TARGETS rollmark_cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
-endif()
+foreach(plugin rollmark_cuda rollmark_rocm)
+  if(TARGET ${plugin})
+    list(APPEND ROLLMARK_LIBRARIES ${plugin})
+    # Beside librollmark, which looks for its plug-ins there.
+    install(TARGETS ${plugin} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+  endif()
+endforeach()
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(${ROLLMARK_LIBRARIES} PROPERTIES INSTALL_RPATH $ORIGIN)
 set_target_properties(rollmark_cli PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})

@@ -8,6 +8,7 @@
 #   memcheck   the kernel tests under compute-sanitizer, but for the large ones
 #   racecheck  the same, looking for races in shared memory
 #   bench      the default benchmark, checked, with its dashboard; BENCH_ARGS adds flags
+#   portable   the kernel tests and a benchmark of our kernels, on the path that AMD GPUs take
 #
 # It builds first, and runs every stage unless some are named. A stage that fails does not stop the
 # others. Logs and records go to $OUTPUT_DIR (reports/gpu-check).
@@ -37,17 +38,30 @@ stage_python() { .venv/bin/python -m pytest -q -k cuda; }
 stage_memcheck() { sanitize memcheck; }
 stage_racecheck() { sanitize racecheck; }
 
-stage_bench() {
-  local records=$output/bench.jsonl status=0 flags
+# benchmark RECORDS DASHBOARD [FLAG...]
+benchmark() {
+  local records=$output/$1 dashboard=$output/$2 status=0 flags
+  shift 2
   read -ra flags <<<"${BENCH_ARGS:-}"
   rm -f "$records"
-  .venv/bin/rollmark run --device cuda --output "$records" "${flags[@]}" || status=1
+  .venv/bin/rollmark run --device cuda --output "$records" "$@" "${flags[@]}" || status=1
   .venv/bin/rollmark check "$records" || status=1
-  .venv/bin/rollmark report "$records" --output "$output/dashboard.html" || status=1
+  .venv/bin/rollmark report "$records" --output "$dashboard" || status=1
   return $status
 }
 
-(($# > 0)) || set -- kernels python memcheck racecheck bench
+stage_bench() { benchmark bench.jsonl dashboard.html; }
+
+stage_portable() {
+  local -x ROLLMARK_PORTABLE=1
+  local status=0
+  stage_kernels || status=1
+  benchmark portable.jsonl portable.html --workloads logp-fused,logp-train-fused,sampling-fused ||
+    status=1
+  [[ $(<"$output/portable.jsonl") == *cuda-portable* ]] && return $status
+}
+
+(($# > 0)) || set -- kernels python memcheck racecheck bench portable
 for stage; do
   if ! declare -F "stage_$stage" >/dev/null; then
     sed -n '2,/^set /s/^# \?//p' "scripts/${0##*/}" >&2

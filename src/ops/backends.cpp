@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <mutex>
 
+#include "backends/common/switches.h"
 #include "backends/cpu/cpu_backend.h"
 #include "rollmark/error.h"
 
@@ -16,12 +17,33 @@ namespace {
 constexpr int kKinds = static_cast<int>(DeviceKind::kNpu) + 1;
 constexpr int kMaxDevices = 64;
 
+bool takes_portable_path(DeviceKind kind) {
+  return kind == DeviceKind::kCuda && is_on(kPortableSwitch);
+}
+
+std::string why_missing(DeviceKind kind) {
+  if (takes_portable_path(kind)) {
+    return "the cuda-portable back end that ROLLMARK_PORTABLE asks for is not built: `make test` "
+           "builds it on a machine with an NVIDIA GPU and nvcc on the PATH";
+  }
+  if (kind == DeviceKind::kCuda) {
+    return "the cuda back end is not built: build again on a machine with an NVIDIA GPU and nvcc "
+           "on the PATH";
+  }
+  if (kind == DeviceKind::kRocm) {
+    return "the rocm back end is not built: build again with ROCm installed, as docs/ports.md "
+           "shows";
+  }
+  return "Rollmark has no kernels for " + std::string(to_string(kind)) + " devices";
+}
+
 // Plug-ins lie beside this library, wherever it was installed or copied to.
 std::filesystem::path plugin_path(DeviceKind kind) {
   Dl_info self{};
   dladdr(reinterpret_cast<void*>(&device_count), &self);
   return std::filesystem::path(self.dli_fname)
-      .replace_filename("librollmark_" + std::string(to_string(kind)) + ".so");
+      .replace_filename("librollmark_" + std::string(to_string(kind)) +
+                        (takes_portable_path(kind) ? "_portable.so" : ".so"));
 }
 
 const Plugin& plugin_for(DeviceKind kind) {
@@ -29,12 +51,7 @@ const Plugin& plugin_for(DeviceKind kind) {
   if (kind == DeviceKind::kCpu) return kCpu;
   const std::string name(to_string(kind));
   const std::filesystem::path path = plugin_path(kind);
-  if (!std::filesystem::exists(path)) {
-    throw Unavailable(kind == DeviceKind::kCuda
-                          ? "the cuda back end is not built: build again on a machine with an "
-                            "NVIDIA GPU and nvcc on the PATH"
-                          : "Rollmark has no kernels for " + name + " devices");
-  }
+  if (!std::filesystem::exists(path)) throw Unavailable(why_missing(kind));
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   void* plugin = library != nullptr ? dlsym(library, "rollmark_plugin") : nullptr;
   if (plugin == nullptr) {

@@ -14,11 +14,11 @@ namespace {
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-/// A machine with no BLAS can still test every other op.
+/// A machine with no BLAS, or a port with no matrix product, can still test every other op.
 class Linear : public BackendTest {
   void SetUp() override {
     BackendTest::SetUp();
-    if (on_gpu()) return;
+    if (IsSkipped() || HasFatalFailure() || device().kind == DeviceKind::kCuda) return;
     try {
       backend_for(device()).head().library();
     } catch (const Unavailable& error) {
@@ -35,7 +35,9 @@ constexpr int64_t kFusedHidden = 72;
 constexpr int64_t kOddHidden = 100;
 constexpr std::array kHiddenSizes{kFusedHidden, kOddHidden};
 
-bool on_hopper() { return on_gpu() && runtime().info().compute_capability == "9.0"; }
+bool on_hopper() {
+  return backend_for(device()).name() == "cuda" && runtime().info().compute_capability == "9.0";
+}
 
 LinearCall with_bias(LinearCall call, DType dtype) {
   call.bias.emplace(dtype, normal_rows(1, call.weight.rows(), 1));
@@ -50,9 +52,10 @@ TEST_P(Linear, NamesItsPath) {
     EXPECT_THAT(path(DType::kBFloat16, 8), testing::StartsWith("cpu-" + GetParam() + "-"));
     return;
   }
-  EXPECT_EQ(path(DType::kBFloat16, kFusedHidden), on_hopper() ? "cuda-wgmma" : "cuda-cublaslt");
-  EXPECT_EQ(path(DType::kBFloat16, kOddHidden), "cuda-cublaslt");
-  EXPECT_EQ(path(DType::kFloat32, kFusedHidden), "cuda-cublaslt");
+  const std::string library = backend_for(device()).name() + "-cublaslt";
+  EXPECT_EQ(path(DType::kBFloat16, kFusedHidden), on_hopper() ? "cuda-wgmma" : library);
+  EXPECT_EQ(path(DType::kBFloat16, kOddHidden), library);
+  EXPECT_EQ(path(DType::kFloat32, kFusedHidden), library);
 }
 
 TEST_P(Linear, MatchesFloat64InOneChunkAndInSeveral) {

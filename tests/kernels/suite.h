@@ -7,7 +7,8 @@
 
 namespace rollmark::test {
 
-/// The parameter is a back end's name: "cuda", or one for each Highway target of this processor.
+/// The parameter is a kind of GPU ("cuda"; "rocm" and "xpu" where they are built), or one of this
+/// processor's Highway targets.
 class BackendTest : public testing::TestWithParam<std::string> {
  public:
   static std::vector<std::string> backends();

@@ -2,7 +2,11 @@
 
 // Marks code that every back end shares, whether it runs on the host or on a device.
 // Cold code is kept out of line, since a short kernel pays for every instruction that it fetches.
-#if defined(__CUDACC__) || defined(__HIP__)
+// Not so under HIP, where a call goes through scratch memory.
+#if defined(__HIP__)
+#define ROLLMARK_PORTABLE __host__ __device__ inline __attribute__((always_inline))
+#define ROLLMARK_PORTABLE_COLD ROLLMARK_PORTABLE
+#elif defined(__CUDACC__)
 #define ROLLMARK_PORTABLE __host__ __device__ inline __attribute__((always_inline))
 #define ROLLMARK_PORTABLE_COLD __host__ __device__ inline __attribute__((noinline))
 #else
@@ -31,6 +35,12 @@ ROLLMARK_PORTABLE To bit_copy(From from) {
 
 ROLLMARK_PORTABLE float bfloat16_to_float(uint16_t bits) {
   return bit_copy<float>(uint32_t{bits} << 16);
+}
+
+/// Rounds to nearest even.
+ROLLMARK_PORTABLE uint16_t float_to_bfloat16(float value) {
+  const auto bits = bit_copy<uint32_t>(value);
+  return value != value ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
 }
 
 ROLLMARK_PORTABLE float float16_to_float(uint16_t bits) {

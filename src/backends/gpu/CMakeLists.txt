@@ -1,3 +1,10 @@
+# Both vendors build these.
+file(GLOB shared_sources CONFIGURE_DEPENDS *.cu)
+list(FILTER shared_sources EXCLUDE REGEX "_cublaslt.cu$")
+if(ROLLMARK_ROCM)
+  add_subdirectory(hip)
+endif()
+
 if(NOT ROLLMARK_CUDA)
   return()
 endif()
@@ -22,8 +29,18 @@ add_library(rollmark_hopper OBJECT ${sources})
 set_target_properties(rollmark_hopper PROPERTIES CUDA_ARCHITECTURES 90a-real)
 target_link_libraries(rollmark_hopper PRIVATE rollmark_internal)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cu)
-add_library(rollmark_cuda MODULE ${sources} monitor_nvml.cpp)
-target_link_libraries(rollmark_cuda PRIVATE rollmark_hopper rollmark_internal rollmark ${CMAKE_DL_LIBS})
-# Keeps our copy of the CUDA runtime apart from PyTorch's.
-target_link_options(rollmark_cuda PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
+add_library(rollmark_cuda MODULE)
+target_link_libraries(rollmark_cuda PRIVATE rollmark_hopper)
+
+# What ROLLMARK_PORTABLE=1 opens in its place: the code that AMD GPUs get. Built with the tests.
+add_library(rollmark_cuda_portable MODULE no_fused_head.cpp)
+target_compile_definitions(rollmark_cuda_portable PRIVATE ROLLMARK_GPU_PORTABLE=1)
+set_target_properties(rollmark_cuda_portable PROPERTIES
+  EXCLUDE_FROM_ALL $<NOT:$<BOOL:${ROLLMARK_TESTS}>>)
+
+foreach(plugin rollmark_cuda rollmark_cuda_portable)
+  target_sources(${plugin} PRIVATE ${shared_sources} blas_cublaslt.cu monitor_nvml.cpp)
+  target_link_libraries(${plugin} PRIVATE rollmark_internal rollmark ${CMAKE_DL_LIBS})
+  # Keeps our copy of the CUDA runtime apart from PyTorch's.
+  target_link_options(${plugin} PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
+endforeach()

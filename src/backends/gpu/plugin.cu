@@ -75,4 +75,7 @@ std::unique_ptr<Backend> open(int device) { return std::make_unique<GpuBackend>(
 }  // namespace
 }  // namespace rollmark::gpu
 
-extern "C" const rollmark::Plugin rollmark_plugin{rollmark::gpu::device_count, rollmark::gpu::open};
+extern "C" {
+// Not const, or HIP would make a copy for the device too.
+rollmark::Plugin rollmark_plugin{rollmark::gpu::device_count, rollmark::gpu::open};
+}

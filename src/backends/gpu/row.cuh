@@ -110,7 +110,7 @@ struct Row {
     if (index < aligned_tiles) return load_aligned<false>(first);
     const int beyond = columns - (index + 1) * Tile<T>::kColumns;
     if (stride == 1 && index > 0 && beyond >= Vector<T>::kSize) return load_shifted(first);
-    return load_edge(data + first * stride, stride, columns - first);
+    return load_edge(data + first * stride, pinned(stride), columns - first);
   }
 
   /// The same, of a row that is dense, aligned and made of whole vectors.
@@ -157,7 +157,7 @@ struct Row {
   }
 
   // For ragged ends and column strides. Long and seldom run, so kept out of line.
-  __device__ __noinline__ static Tile<T> load_edge(Bits* data, int64_t stride, int columns) {
+  ROLLMARK_DEVICE_COLD static Tile<T> load_edge(Bits* data, int64_t stride, int columns) {
     const Row rest{data, stride, columns};
     if (stride == 1 && rest.misalignment() == 0 && columns % Vector<T>::kSize == 0) {
       return rest.template load_aligned<true>(0);

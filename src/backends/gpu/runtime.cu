@@ -26,11 +26,11 @@ class GpuRuntime final : public Runtime {
     check(GPU(GetDeviceProperties)(&device, device_), "describing the device");
     return {.name = device.name,
             .architecture = architecture_of(device),
-            .compute_capability = std::to_string(device.major) + "." + std::to_string(device.minor),
+            .compute_capability = compute_capability_of(device),
             .driver = driver_version(),
             .runtime = runtime_version(),
             .memory_bytes = static_cast<int64_t>(device.totalGlobalMem),
-            .cache_bytes = device.l2CacheSize,
+            .cache_bytes = last_level_cache_of(device),
             .processors = device.multiProcessorCount};
   }
 

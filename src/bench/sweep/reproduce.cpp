@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "backends/common/switches.h"
 #include "bench/device_choice.h"
 #include "bench/sweep/privacy.h"
 
@@ -25,6 +26,15 @@ class CommandLine {
  private:
   std::string text_ = "rollmark run";
 };
+
+std::string switches_in_force() {
+  std::string text;
+  for (const char* name : kSwitches) {
+    const std::string_view value = switch_value(name);
+    if (!value.empty()) text += fmt::format("{}={} ", name, shell_word(value));
+  }
+  return text;
+}
 
 std::string public_model(const ModelChoice& model) {
   return model.profile.built_in ? model.profile.name : public_path(model.argument);
@@ -88,7 +98,7 @@ std::string reproduction_command(const Request& request, const bench::Job& job,
   line.add("--share", "off");  // Under a launcher, the one case would go to rank 0 alone.
   const bool forced =
       bench::torch_rig_is_forced() && what.provider != kFused && request.device != Device{};
-  return (forced ? "ROLLMARK_RIG=torch " : "") + line.text();
+  return switches_in_force() + (forced ? "ROLLMARK_RIG=torch " : "") + line.text();
 }
 
 std::string device_argument(Device device) {

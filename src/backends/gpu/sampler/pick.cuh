@@ -36,7 +36,7 @@ struct ThreadChoice {
 };
 
 /// The thread at which the running weight passes `share` of the total. Called by the whole block.
-__device__ __noinline__ inline ThreadChoice pick_thread(double weight, double share) {
+ROLLMARK_DEVICE_COLD inline ThreadChoice pick_thread(double weight, double share) {
   __shared__ double warp_weights[kSamplerWarps];
   __shared__ ThreadChoice choice;
 

@@ -48,7 +48,7 @@ struct ScannedRow {
 
 /// Makes the spans' sums those of the logits from `floor` up.
 template <class T, bool kCapped>
-__device__ __noinline__ void keep_from(const ScannedRow<T, kCapped>& in, float floor) {
+ROLLMARK_DEVICE_COLD void keep_from(const ScannedRow<T, kCapped>& in, float floor) {
   in.team.sync_own_writes();  // Everybody is done with the old sums.
   for (int span = in.team.warp(); span < in.spans.count; span += in.team.warps()) {
     float sum = 0;

@@ -91,8 +91,8 @@ ROLLMARK_DEVICE void each_between(const Row<T>& row, const Tile<T>& tile, int in
   for (int i = Tile<T>::kVectors * kSize - 1; i >= 0; --i) {
     const float logit = tile.vector[i / kSize][i % kSize];
     const bool between = logit >= low && logit <= high;
-    hits |= between ? 1U << i : 0;
-    hit = between ? logit : hit;
+    hits = pinned(hits | (between ? 1U << i : 0));
+    hit = pinned(between ? logit : hit);
   }
   while (hits != 0) {
     visit(hit);
@@ -105,8 +105,8 @@ ROLLMARK_DEVICE void each_between(const Row<T>& row, const Tile<T>& tile, int in
 /// The lowest logit from `floor` up that is within the quota. Takes at most three passes with
 /// 16-bit logits and five with float32, and usually one or two.
 template <class T, bool kCapped>
-__device__ __noinline__ float lowest_within(const ScannedRow<T, kCapped>& in, float floor,
-                                            float max, Quota quota) {
+ROLLMARK_DEVICE_COLD float lowest_within(const ScannedRow<T, kCapped>& in, float floor, float max,
+                                         Quota quota) {
   if (floor >= max) return max;
   const Softmax<kCapped> softmax = in.softmax;
   const float origin = softmax.origin(max);
