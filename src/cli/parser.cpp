@@ -6,6 +6,8 @@
 
 #include "rollmark/error.h"
 #include "support/build_info.h"
+#include "support/nearest.h"
+#include "support/text.h"
 
 namespace rollmark::cli {
 namespace {
@@ -31,6 +33,31 @@ Arguments collect(const CLI::App& app, const Command& command) {
     if (parsed->count() > 0) arguments.set(option.name, parsed->results());
   }
   return arguments;
+}
+
+std::string unexpected_in(const Command& command, const std::string& word) {
+  if (!word.starts_with('-')) {
+    return command.name + " did not expect " + excerpt(word) + " (see --help)";
+  }
+  const std::string flag = word.substr(0, word.find('='));
+  std::vector<std::string> flags;
+  for (const Option& option : command.options) {
+    if (option.name.starts_with('-')) flags.push_back(option.name);
+  }
+  const std::optional<std::string> guess = nearest(flag, flags);
+  return command.name + " has no flag " + excerpt(flag) +
+         (guess ? ": did you mean " + *guess + "?" : " (see --help)");
+}
+
+/// Names the first word that the parser had no use for; those after it are usually its values.
+std::string unexpected(const CLI::App& app, const std::vector<Command>& commands) {
+  const std::string word = app.remaining(true).front();
+  std::vector<std::string> names;
+  for (const Command& command : commands) {
+    if (app.get_subcommand(command.name)->parsed()) return unexpected_in(command, word);
+    if (!command.help.empty()) names.push_back(command.name);
+  }
+  return "there is no command " + excerpt(word) + ": " + suggest(word, names);
 }
 
 int complain(std::string_view message, int status) {
@@ -59,6 +86,8 @@ int dispatch(const std::vector<Command>& commands, int argc, const char* const* 
     return kExitBadInput;
   } catch (const CLI::Success& help) {
     return app.exit(help);
+  } catch (const CLI::ExtrasError&) {
+    return complain(unexpected(app, commands), kExitBadInput);
   } catch (const CLI::ParseError& error) {
     return complain(std::string(error.what()) + " (see --help)", kExitBadInput);
   } catch (const InvalidArgument& error) {

@@ -70,6 +70,22 @@ def test_a_bad_flag_is_refused_by_name(sweeps, flags, accepted):
     assert accepted in sentence
 
 
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("run --bach-sizes 3", "run has no flag '--bach-sizes': did you mean --batch-sizes?"),
+        ("plan --seq_lens=3", "plan has no flag '--seq_lens': did you mean --seq-lens?"),
+        ("run --batch 3", "did you mean --batch-sizes?"),
+        ("run --zzz", "run has no flag '--zzz' (see --help)"),
+        ("run --batch-sizes 8 16", "run did not expect '16'"),
+        ("compare a b c", "compare did not expect 'c'"),
+        ("reprot results", "there is no command 'reprot': did you mean report?"),
+    ],
+)
+def test_a_mistyped_word_is_named_with_the_nearest(sweeps, line, expected):
+    assert expected in sweeps.refusal(line)
+
+
 def test_the_default_is_logp_and_sampling_on_the_ladders(sweeps):
     cases = sweeps.plan("")
     assert len(cases) == 24
