@@ -13,6 +13,7 @@ namespace {
 
 constexpr double kRounding = 0.01;  ///< How far figures that follow from each other may differ.
 constexpr int64_t kLeastVerifiedRows = 64;
+constexpr double kLargestFusedError = 1e-2;  ///< The widest bound that our kernels are held to.
 
 using Violations = std::vector<Violation>;
 
@@ -78,13 +79,25 @@ void check_provenance(const Record& record, Violations& found) {
   }
 }
 
-void check_proof(const Record& record, Violations& found) {
-  if (record.status != Status::kPass) return;
-  if (record.what.provider == "fused" && !is_our_backend(record.backend)) {
+void check_fused(const Record& record, Violations& found) {
+  if (record.status != Status::kPass || record.what.provider != "fused") return;
+  const std::string& kind = record.environment.device_kind;
+  if (!is_our_backend(record.backend)) {
     found.push_back({"fused-backend",
                      "a fused result must come from one of our back ends, not " +
                          (record.backend.empty() ? "an unknown one" : excerpt(record.backend))});
+  } else if (record.backend.starts_with("cpu-") && !kind.empty() && kind != "cpu") {
+    found.push_back({"fused-backend", fmt::format("a result for a {} device fell back to {}",
+                                                  excerpt(kind), excerpt(record.backend))});
   }
+  if (const double error = record.max_error.value_or(0); error > kLargestFusedError) {
+    found.push_back({"unverified", fmt::format("max_error is {:.3g}, and a fused pass may have {}",
+                                               error, kLargestFusedError)});
+  }
+}
+
+void check_proof(const Record& record, Violations& found) {
+  if (record.status != Status::kPass) return;
   const int64_t rows = record.verified_rows.value_or(0);
   const int64_t least = std::clamp<int64_t>(record.what.tokens(), 1, kLeastVerifiedRows);
   if (!(record.max_error >= 0)) {
@@ -122,6 +135,7 @@ std::vector<Violation> broken_rules(const Record& record) {
   Violations found;
   check_provenance(record, found);
   check_fields(record, found);
+  check_fused(record, found);
   check_proof(record, found);
   check_figures(record, found);
   return found;

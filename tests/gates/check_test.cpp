@@ -34,6 +34,8 @@ TEST(Check, AcceptsWhatMayBePublished) {
       [](Record& r) { r.verified_rows = 64; },
       [](Record& r) { r.backend = "cuda-wgmma"; },
       [](Record& r) { r.backend = "hip"; },
+      [](Record& r) { r.max_error = 0.009; },
+      [](Record& r) { r.what.provider = "native", r.max_error = 0.1; },
       [](Record& r) { r.backend = "sycl-opencl"; },
       [](Record& r) { r.what.provider = "native", r.backend = "pytorch-eager"; },
       [](Record& r) {
@@ -58,7 +60,9 @@ TEST(Check, NamesTheOneRuleThatIsBroken) {
       {"unknown-commit", [](Record& r) { r.environment.dirty.reset(); }},
       {"fused-backend", [](Record& r) { r.backend = "pytorch-eager"; }},
       {"fused-backend", [](Record& r) { r.backend = "cudagraphs"; }},
+      {"fused-backend", [](Record& r) { r.backend = "cpu-avx2"; }},
       {"unverified", [](Record& r) { r.max_error.reset(); }},
+      {"unverified", [](Record& r) { r.max_error = 0.02; }},
       {"unverified", [](Record& r) { r.verified_rows = 63; }},
       {"below-floor", [](Record& r) { r.floor_ms = 0.112; }},
       {"throughput", [](Record& r) { r.tokens_per_sec = 1.1e7; }},
