@@ -12,6 +12,7 @@
 #include "logp_arguments.h"
 #include "rollmark/rollmark.h"
 #include "shapes/profile.h"
+#include "support/build_info.h"
 
 namespace rollmark::python {
 namespace {
@@ -92,6 +93,7 @@ std::string profile_json(const nb::bytes& name_or_path) {
 
 NB_MODULE(_C, module) {
   using namespace rollmark::python;
+  module.attr("__version__") = std::string(rollmark::build_info().version);
   module.def("attach", attach);
   module.def("selected_logp", run_logp);
   module.def("selected_logp_backward", run_logp_backward);

@@ -2,6 +2,8 @@ from collections.abc import Callable
 
 from torch import Tensor
 
+__version__: str
+
 def attach(tensor_type: type[Tensor], /) -> None: ...
 def selected_logp(
     logits: Tensor,

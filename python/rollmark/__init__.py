@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 __all__ = [
     "ModelProfile",
     "Sample",
+    "__version__",
     "compat",
     "linear_logp",
     "linear_logp_path",
@@ -20,6 +21,7 @@ __all__ = [
 _HOMES = {
     "ModelProfile": "._profile",
     "Sample": "._sample",
+    "__version__": "._C",
     "compat": ".compat",
     "linear_logp": "._linear",
     "linear_logp_path": "._linear",
@@ -30,6 +32,7 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from . import compat
+    from ._C import __version__
     from ._linear import linear_logp, linear_logp_path
     from ._logp import selected_logp
     from ._profile import ModelProfile, model_profile

@@ -25,6 +25,11 @@ def test_import_and_profiles_need_no_pytorch():
     """)
 
 
+def test_the_version_is_the_programs(program):
+    printed = subprocess.run([program, "--version"], capture_output=True, text=True, check=True)
+    assert rollmark.__version__ == printed.stdout.strip()
+
+
 def test_every_public_name_loads_and_type_hints_ship():
     assert all(getattr(rollmark, name) for name in rollmark.__all__)
     assert (importlib.resources.files(rollmark) / "py.typed").is_file()
