@@ -109,7 +109,7 @@ def linear_logp(
 def linear_logp_path(hidden: Tensor, weight: Tensor) -> str:
     """What `linear_logp` runs for these inputs: "cuda-wgmma", "cuda-cublaslt", "cpu-avx2-mkl"..."""
     inputs = _autocast(tensor("hidden", hidden)), _autocast(tensor("weight", weight)), None
-    return _C.linear_logp_path(inputs)
+    return _C.linear_logp_path(_readable(*inputs))
 
 
 def _autocast(operand: Tensor) -> Tensor:
@@ -118,6 +118,14 @@ def _autocast(operand: Tensor) -> Tensor:
         return operand
     castable = operand.is_floating_point() and operand.dtype != torch.float64
     return operand.to(torch.get_autocast_dtype(kind)) if castable else operand
+
+
+def _readable(*inputs: Tensor | None) -> Any:
+    """A parameter that is mapped from a checkpoint file may start in the middle of an element."""
+    return tuple(
+        each.clone() if each is not None and each.data_ptr() % each.element_size() else each
+        for each in inputs
+    )
 
 
 def _reserver(hidden: Tensor, limit: int | None) -> Callable[[int], Tensor]:
@@ -138,7 +146,9 @@ def _forward(
 ) -> tuple[Tensor, ...]:
     def run(outputs: Any) -> None:
         reserve, threads = _reserver(hidden, workspace_bytes), torch.get_num_threads()
-        _C.linear_logp((hidden, weight, bias), token_ids, outputs, options, reserve, threads)
+        _C.linear_logp(
+            _readable(hidden, weight, bias), token_ids, outputs, options, reserve, threads
+        )
 
     return with_placeholders(
         compute_outputs(run, hidden, token_ids, with_entropy, True, group, options)
@@ -187,7 +197,7 @@ def _backward(
     summed = torch.float32 if group is not None else None
     gradients = _allocate_gradients(hidden, weight, bias, wanted, summed)
     _C.linear_logp_backward(
-        (hidden, weight, bias),
+        _readable(hidden, weight, bias),
         token_ids,
         summary,
         (grad_logp, grad_entropy),

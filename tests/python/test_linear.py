@@ -78,6 +78,13 @@ def test_sliced_states_and_a_frozen_weight(device):
     assert list(wanted) == [True, False, False]
 
 
+def test_a_weight_mapped_from_a_file_at_an_odd_offset():
+    hidden, weight, _, ids = head((3,), 16, 50, torch.float32, "cpu")
+    file = bytearray(1 + weight.nbytes)
+    mapped = torch.frombuffer(file, dtype=weight.dtype, offset=1).view(weight.shape)
+    assert_matches([hidden, mapped.copy_(weight)], ids)
+
+
 def test_masked_rows_may_hold_nan(device):
     hidden, weight, _, ids = head((6,), 32, 300, torch.bfloat16, device)
     mask = torch.arange(6, device=device) % 2
