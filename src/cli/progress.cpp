@@ -4,11 +4,11 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <iostream>
 
 #include "report/format.h"
 #include "support/text.h"
+#include "support/variable.h"
 
 namespace rollmark::cli {
 namespace {
@@ -16,10 +16,7 @@ namespace {
 constexpr std::string_view kClearLine = "\r\x1b[K";
 constexpr size_t kBarCells = 20;
 
-bool is_capable_terminal() {
-  const char* kind = std::getenv("TERM");
-  return isatty(STDERR_FILENO) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
-}
+bool is_capable_terminal() { return isatty(STDERR_FILENO) != 0 && variable("TERM") != "dumb"; }
 
 size_t terminal_width() {
   winsize size{};

@@ -6,6 +6,7 @@
 
 #include "rollmark/error.h"
 #include "shapes/config.h"
+#include "support/integers.h"
 
 namespace rollmark {
 namespace {
@@ -53,10 +54,6 @@ const Keys kExpertWidth = {"moe_intermediate_size", "expert_intermediate_size",
                            "expert_ffn_hidden_size", "moe_inter_dim"};
 const Keys kExperts = {"num_local_experts", "num_experts",     "n_routed_experts",
                        "moe_num_experts",   "moe.num_experts", "ffn_config.moe_num_experts"};
-
-int64_t round_up(int64_t value, int64_t multiple) {
-  return (value + multiple - 1) / multiple * multiple;
-}
 
 std::optional<int64_t> optional_size(Config& config, Keys keys, Config::Conflict conflict) {
   const std::optional<int64_t> size = config.size(keys, conflict);

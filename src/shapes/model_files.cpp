@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <utility>
 
 #include "rollmark/error.h"
 #include "support/files.h"
+#include "support/variable.h"
 
 namespace rollmark {
 namespace {
@@ -27,11 +27,6 @@ std::vector<fs::path> entries_of(const fs::path& folder) {
   std::vector<fs::path> entries(fs::directory_iterator(folder, no_folder), {});
   std::ranges::sort(entries);
   return entries;
-}
-
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
 }
 
 // A shell leaves "~" alone in --model=~/x, and after a comma.

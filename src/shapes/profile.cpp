@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
 
 #include "embedded/models.h"
 #include "rollmark/error.h"
@@ -12,15 +11,15 @@
 #include "shapes/model_files.h"
 #include "support/files.h"
 #include "support/nearest.h"
+#include "support/text.h"
 
 namespace rollmark {
 namespace {
 
 constexpr int64_t kMaxConfigBytes = 8 << 20;
 
-const ModelProfile* find_built_in(std::string name) {
-  for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  const auto found = std::ranges::find(built_in_profiles(), name, &ModelProfile::name);
+const ModelProfile* find_built_in(std::string_view name) {
+  const auto found = std::ranges::find(built_in_profiles(), lower_case(name), &ModelProfile::name);
   return found == built_in_profiles().end() ? nullptr : &*found;
 }
 

@@ -1,19 +1,17 @@
 #include "shapes/target.h"
 
 #include <algorithm>
-#include <cctype>
 
 #include "embedded/targets.h"
 #include "rollmark/error.h"
 #include "shapes/json_object.h"
 #include "support/nearest.h"
+#include "support/text.h"
 
 namespace rollmark {
 namespace {
 
 constexpr double kGiB = 1 << 30;
-
-bool same_letter(unsigned char a, unsigned char b) { return std::tolower(a) == std::tolower(b); }
 
 Target read_target(const EmbeddedFile& file) {
   const JsonObject fields = JsonObject::parse(file.content);
@@ -31,8 +29,7 @@ Target read_target(const EmbeddedFile& file) {
 
 bool Target::is(std::string_view reported_name) const {
   return std::ranges::any_of(reported_names, [&](const std::string& part) {
-    return std::search(reported_name.begin(), reported_name.end(), part.begin(), part.end(),
-                       same_letter) != reported_name.end();
+    return lower_case(reported_name).find(lower_case(part)) != std::string::npos;
   });
 }
 
@@ -48,7 +45,7 @@ const std::vector<Target>& targets() {
 const Target& find_target(std::string_view name) {
   std::vector<std::string> names;
   for (const Target& target : targets()) {
-    if (std::ranges::equal(target.name, name, same_letter)) return target;
+    if (lower_case(target.name) == lower_case(name)) return target;
     names.push_back(target.name);
   }
   throw InvalidArgument("there is no target '" + std::string(name) + "': " + suggest(name, names));

@@ -4,10 +4,9 @@
 #include <cstddef>
 
 #include "backends/common/operand.h"
+#include "support/integers.h"
 
 namespace rollmark::cpu {
-
-constexpr int64_t ceil_div(int64_t count, int64_t by) { return (count + by - 1) / by; }
 
 /// A run of float16, bfloat16 or float32 values: a row of logits or gradients, or a part of one.
 struct Row {

@@ -4,6 +4,7 @@
 
 #include "bench/worker/timing.h"
 #include "records/record.h"
+#include "support/integers.h"
 
 namespace rollmark::bench {
 namespace {
@@ -36,7 +37,7 @@ Work plain_passes(Rig& rig, const std::vector<Traffic>& steps) {
         runtime.read_pass(start, read, execution);
       } else {
         const int64_t half = (read + written) / 2;
-        const int64_t gap = (half + kCopyAlignment - 1) / kCopyAlignment * kCopyAlignment;
+        const int64_t gap = round_up(half, kCopyAlignment);
         runtime.copy_pass(start + gap, start, half, execution);
       }
     }

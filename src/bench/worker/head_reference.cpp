@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "reference/logp.h"
+#include "support/integers.h"
 
 namespace rollmark::bench {
 namespace {
@@ -20,7 +21,7 @@ int64_t lines_of(const Reader& matrix) { return matrix.elements() / matrix.width
 
 int64_t threads_for(int64_t lines) {
   const int64_t cores = std::max(std::thread::hardware_concurrency(), 1U);
-  return std::min({cores, kMostThreads, (lines + kBlock - 1) / kBlock});
+  return std::min({cores, kMostThreads, ceil_div(lines, kBlock)});
 }
 
 /// Calls visit(thread, first line, line count) over the blocks of a matrix.

@@ -2,7 +2,7 @@
 #include <iostream>
 
 #include "cli/command.h"
-#include "records/read.h"
+#include "cli/results.h"
 #include "report/dashboard/markdown.h"
 #include "report/output.h"
 #include "report/shares.h"
@@ -46,9 +46,7 @@ int run_report(const Arguments& arguments) {
   }
   check_outputs(outputs, inputs);
 
-  const RecordSet set = read_records({inputs.begin(), inputs.end()});
-  for (const std::string& warning : set.warnings) std::cerr << "rollmark: " << warning << '\n';
-  if (set.records.empty()) throw InvalidArgument("there are no records in " + inputs.front());
+  const RecordSet set = load_results(inputs);
   for (const std::string& gap : report::missing_shares(set.records)) {
     std::cerr << "rollmark: " << gap << '\n';
   }

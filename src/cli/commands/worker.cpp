@@ -1,17 +1,14 @@
-#include <charconv>
-
 #include "bench/worker/serve.h"
 #include "cli/command.h"
 #include "cli/values.h"
+#include "support/text.h"
 
 namespace rollmark::cli {
 namespace {
 
 int run(const Arguments& arguments) {
   const Device device = read_device(arguments).value_or(Device{});
-  const std::string number = arguments.value("--fd").value_or("");
-  int descriptor = -1;
-  std::from_chars(number.data(), number.data() + number.size(), descriptor);
+  const int descriptor = parse_whole<int>(arguments.value("--fd").value_or("")).value_or(-1);
   bench::serve(descriptor, [&] { return bench::fused_workshop(device); });
   return kExitDone;
 }

@@ -2,13 +2,9 @@
 
 #include <algorithm>
 
+#include "support/integers.h"
+
 namespace rollmark::linear {
-namespace {
-
-int64_t ceil_div(int64_t count, int64_t by) { return (count + by - 1) / by; }
-int64_t round_up(int64_t count, int64_t to) { return ceil_div(count, to) * to; }
-
-}  // namespace
 
 Arena::Arena(const Job& job, std::span<std::byte> workspace, int64_t minimum)
     : capacity_(std::ssize(workspace)) {

@@ -1,7 +1,11 @@
 // Highway compiles this file once for each target, by including it again.
 #include "backends/cpu/kernels.h"
 
+#include <algorithm>
+#include <array>
 #include <bit>
+#include <cmath>
+#include <cstdint>
 #include <cstring>
 
 // Every further target would add to the build time, and speed up few processors.
