@@ -164,10 +164,7 @@ def test_opcheck(device, every_option):
         else:
             rollmark.linear_logp(hidden, weight.requires_grad_(), ids).sum().backward()
     assert len(recorder.calls) == 2
-    for op, arguments in recorder.calls.items():
-        if "backward" in op.name():
-            arguments = tuple(x.detach() if torch.is_tensor(x) else x for x in arguments)
-        torch.library.opcheck(op, arguments)
+    recorder.opcheck()
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

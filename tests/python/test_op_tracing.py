@@ -33,6 +33,12 @@ class Recorder(TorchDispatchMode):
             self.calls[op] = arguments
         return op(*arguments, **(keywords or {}))
 
+    def opcheck(self):
+        for op, arguments in self.calls.items():
+            if "backward" in op.name():
+                arguments = tuple(x.detach() if torch.is_tensor(x) else x for x in arguments)
+            torch.library.opcheck(op, arguments)
+
 
 @pytest.mark.parametrize("every_option", [False, True])
 def test_opcheck(device, every_option):
@@ -50,10 +56,7 @@ def test_opcheck(device, every_option):
             rollmark.sample(logits, seed=1)
         float64.weighted_sum(*outputs).backward()
     assert len(recorder.calls) == 3
-    for op, arguments in recorder.calls.items():
-        if "backward" in op.name():
-            arguments = tuple(x.detach() if torch.is_tensor(x) else x for x in arguments)
-        torch.library.opcheck(op, arguments)
+    recorder.opcheck()
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
