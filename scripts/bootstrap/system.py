@@ -34,7 +34,7 @@ PACKAGES = {
         "chromium": "chromium",
         "chromium-driver": "chromedriver",
         "clang-format": "clang-format",
-        "clang-tidy": "clang-tidy",
+        "clang-tidy-22": "clang-tidy-22",
     },
 }
 
