@@ -76,7 +76,7 @@ struct SummaryMerge {
       const float factor = expf(drop);
       all.sum += part.sum * factor;
       all.weighted += (part.weighted + drop * part.sum) * factor;
-      if (part.selected == part.selected) all.selected = part.selected;
+      if (!is_nan(part.selected)) all.selected = part.selected;
     }
     if (args.entropy == nullptr) all.weighted = 0;
     args.store(row, all, settings.inverse_temperature);

@@ -20,7 +20,7 @@ ROLLMARK_PORTABLE float logp_of(const RowSummary& row, float inverse_temperature
 }
 
 ROLLMARK_PORTABLE float entropy_of(const RowSummary& row) {
-  return row.selected != row.selected ? kNaN : logf(row.sum) - row.weighted / row.sum;
+  return is_nan(row.selected) ? kNaN : logf(row.sum) - row.weighted / row.sum;
 }
 
 /// What the forward and the backward kernel both read. Validated, and never empty of rows.
@@ -89,7 +89,7 @@ struct LogpBackwardArgs {
     const float by_logp = grad_logp ? grad_logp.real(row) * inverse_temperature : 0;
     const float by_entropy = grad_entropy ? grad_entropy.real(row) * inverse_temperature : 0;
     // A row whose id is outside the vocabulary gave NaN, and so does its gradient.
-    const float share = of.selected != of.selected ? kNaN : 1 / of.sum;
+    const float share = is_nan(of.selected) ? kNaN : 1 / of.sum;
     return {of.max, (by_entropy * of.weighted * share - by_logp) * share, -by_entropy * share,
             by_logp};
   }

@@ -25,6 +25,9 @@ inline constexpr float kLargestFloat = 0x1.fffffep127F;
 inline constexpr float kLog2E = 1.44269504088896340736F;
 inline constexpr float kLn2 = 0.69314718055994530942F;
 
+/// std::isnan is not a device function under every compiler.
+ROLLMARK_PORTABLE bool is_nan(float x) { return x != x; }  // NOLINT(misc-redundant-expression)
+
 template <class To, class From>
 ROLLMARK_PORTABLE To bit_copy(From from) {
   static_assert(sizeof(To) == sizeof(From));
