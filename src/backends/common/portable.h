@@ -43,7 +43,7 @@ ROLLMARK_PORTABLE float bfloat16_to_float(uint16_t bits) {
 /// Rounds to nearest even.
 ROLLMARK_PORTABLE uint16_t float_to_bfloat16(float value) {
   const auto bits = bit_copy<uint32_t>(value);
-  return value != value ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+  return is_nan(value) ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
 }
 
 ROLLMARK_PORTABLE float float16_to_float(uint16_t bits) {

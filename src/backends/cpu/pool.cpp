@@ -127,7 +127,7 @@ class Pool {
 
 /// Never destroyed, as its workers outlive static destructors. After fork() they are gone and its
 /// mutex may be held for ever, so a child starts with a new one.
-Pool* pool = [] {
+Pool* pool = []() noexcept {
   pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
   return new Pool;
 }();
