@@ -116,7 +116,7 @@ void JsonCursor::unescape(std::string& text) {
     at_ += 2 + digits.size();
     const std::optional<uint16_t> unit = parse_whole<uint16_t>(digits, 16);
     if (!unit) throw InvalidArgument("\\u needs four hexadecimal digits");
-    units += *unit;
+    units += static_cast<char16_t>(*unit);
   }
   if (!units.empty()) {
     text += from_utf16(units);

@@ -113,7 +113,7 @@ Verdict verify(Runtime& runtime, const Problem& problem, std::span<const Buffer>
     evidence.outputs.emplace_back(runtime, problem.outputs[i].name, outputs[i], whole);
   }
 
-  const Verdict prepared = judged([&] {
+  Verdict prepared = judged([&] {
     evidence.expected = problem.expect(evidence, rows);
     return 0.0;
   });
