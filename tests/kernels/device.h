@@ -54,7 +54,8 @@ class DeviceTensor {
   std::vector<T> read_as() const {
     const Bytes bytes = read();
     const auto* first = reinterpret_cast<const T*>(bytes.data());
-    return {first, first + bytes.size() / sizeof(T)};
+    const size_t count = bytes.size() / sizeof(T);
+    return {first, first + count};
   }
 
  private:

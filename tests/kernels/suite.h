@@ -25,8 +25,8 @@ testing::AssertionResult no_fault(const Fault& fault);
 
 /// Declares a suite whose TEST_Ps run on every back end. One whose name starts with `Large` is too
 /// heavy for compute-sanitizer.
-#define KERNEL_SUITE(Name)  \
-  using Name = BackendTest; \
+#define KERNEL_SUITE(Name)                                           \
+  using Name = BackendTest; /* NOLINT(bugprone-macro-parentheses) */ \
   INSTANTIATE_TEST_SUITE_P(, Name, testing::ValuesIn(BackendTest::backends()), BackendTest::suffix)
 
 /// Ends the test at its first fault, which keeps the log of a broken kernel short enough to read.
