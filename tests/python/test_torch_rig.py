@@ -16,6 +16,7 @@ SUSPECTS = Path(__file__).with_name("suspect_providers.py")
 ROOT = Path(__file__).parents[2]
 SMALL = "--batch-sizes 3 --seq-lens 5 --vocab-sizes 1001 --warmup 0 --repeat 2"
 WORKLOADS = ["logp", "logp-train", "sampling", "rmsnorm", "swiglu", "rope", "attention"]
+WORKLOADS += ["linear-logp", "linear-logp-train"]
 NATIVE = ",".join(f"{workload}-native" for workload in WORKLOADS)
 TORCH_NPU = "from rollmark.bench import device\nnpu = device.torch.add_npu()\n"
 
@@ -72,9 +73,10 @@ def test_the_owners_command_fills_a_stand_ins_row(sweeps, kind, architecture, dr
 @pytest.mark.slow
 def test_every_workload_passes_on_an_old_stand_in(sweeps):
     (sweeps.folder / "version.info").write_text("Version=24.1.rc2\nascendhal_version=7.35\n")
-    flags = f"--device npu:1 --model llama-3.2-1b --tokens 4 --repeat 2 --workloads {NATIVE}"
+    flags = f"--device npu:1 --model llama-3.2-1b {SMALL} --workloads {NATIVE}"
     rows = sweeps.run(flags, kind="npu", old=True)
     assert column(rows, "status") == ["pass"] * len(WORKLOADS)
+    assert "no library here for the bare products" in rows[-1]["limitation"]
     environment = rows[0]["environment"]
     assert (environment["driver"], environment["device_index"]) == ("24.1.rc2", 1)
 
