@@ -13,6 +13,7 @@ from .common import BUILD, PYTHON, ROOT, SEARCH_PATH, offline, output_of, run, s
 from .environment import ask, missing_packages
 
 MIN_COMPUTE_CAPABILITY = 80
+MIN_NVCC = (12, 8)
 SECONDS_OF_SILENCE = 3
 
 Options = dict[str, str]
@@ -31,12 +32,20 @@ def _find_nvcc() -> str | None:
     return shutil.which(os.environ.get("CUDACXX", "nvcc"), path=os.pathsep.join(folders))
 
 
+def _is_too_old(nvcc: str) -> bool:
+    release = re.search(r"release (\d+)\.(\d+)", output_of(nvcc, "--version") or "")
+    return release is not None and (int(release[1]), int(release[2])) < MIN_NVCC
+
+
 def _cuda_options(cache: Options, warn: Warn) -> Options:
     listing = output_of("nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader") or ""
     present = {int(a + b) for a, b in re.findall(r"^(\d+)\.(\d)$", listing, re.MULTILINE)}
     usable = sorted(sm for sm in present if sm >= MIN_COMPUTE_CAPABILITY)
     nvcc = cache.get("CMAKE_CUDA_COMPILER", "")
     nvcc = nvcc if os.path.isfile(nvcc) else _find_nvcc() or ""
+    if usable and nvcc and _is_too_old(nvcc):
+        warn("building without the CUDA back end, since nvcc is older than 12.8.")
+        return {"ROLLMARK_CUDA": "OFF"}
     if usable and nvcc:
         return {
             "ROLLMARK_CUDA": "ON",

@@ -11,11 +11,14 @@
 #include "bench/workload.h"
 #include "cli/values.h"
 #include "rollmark/error.h"
+#include "support/files.h"
 #include "support/nearest.h"
 #include "support/text.h"
 
 namespace rollmark::cli {
 namespace {
+
+constexpr int64_t kMaxProviderBytes = int64_t{64} << 20;
 
 using sweep::Choice;
 /// A user's "file.py:function", by the function's name.
@@ -62,6 +65,11 @@ Sources read_sources(const Arguments& arguments) {
     std::error_code error;
     if (!std::filesystem::is_regular_file(file, error) || access(file.c_str(), R_OK) != 0) {
       throw InvalidArgument(fmt::format("--provider: there is no readable file '{}'", file));
+    }
+    // Only Python can tell what the file defines, but a name that it never mentions is a slip.
+    const std::string code = read_text(file, kMaxProviderBytes);
+    if (code.find(function) == std::string::npos && code.find("import *") == std::string::npos) {
+      throw InvalidArgument(fmt::format("--provider: '{}' has no function '{}'", file, function));
     }
     if (is_taken(function)) {
       throw InvalidArgument(fmt::format(

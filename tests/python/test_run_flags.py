@@ -13,7 +13,7 @@ MAMBA = {"model_type": "mamba2", "hidden_size": 768, "vocab_size": 50288, "num_h
 @pytest.fixture
 def sweeps(program, tmp_path):
     made = Sweeps(program, tmp_path)
-    (made.folder / "mine.py").touch()
+    (made.folder / "mine.py").write_text("f = my_f = near = Fused = train = print\n")
     return made
 
 
@@ -47,6 +47,7 @@ def sweeps(program, tmp_path):
         ("--timeout 0", "from 0.001"),
         ("--provider mine.py", "file.py:function"),
         ("--provider missing.py:f", "missing.py"),
+        ("--provider mine.py:typo", "has no function 'typo'"),
         ("--provider mine.py:Fused", "built-in"),
         ("--provider mine.py:train", "built-in"),
         ("--provider mine.py:f --provider ./mine.py:f", "two are called"),
@@ -147,7 +148,7 @@ def test_each_command_selects_its_own_case_alone(sweeps, flags):
 def test_a_command_holds_no_private_path(sweeps, tmp_path):
     (tmp_path / "secret/tiny").mkdir(parents=True)
     (tmp_path / "secret/tiny/config.json").write_text(json.dumps(MAMBA))
-    (tmp_path / "secret/far.py").touch()
+    (tmp_path / "secret/far.py").write_text("far = print\n")
     flags = (
         f"--model {tmp_path}/secret/tiny/config.json --workloads logp-near,logp-far --tokens 1"
         f" --provider {sweeps.folder}/mine.py:near --provider ../secret/far.py:far"

@@ -85,7 +85,7 @@ def test_rl_kernels_report_flags_give_its_file_names(sweeps):
 
 
 def test_the_closing_table_has_the_speed_up_and_the_share_of_the_floor(sweeps):
-    (sweeps.folder / "mine.py").touch()
+    (sweeps.folder / "mine.py").write_text("mine = print\n")
     sweeps.run(f"{tiny('1,2')} --provider mine.py:mine", status=1, acts={2: "fail"})
     assert re.search(r"batch=1 +mine +stand-in +8\.00 .* 1\.0+x +25% +pass", sweeps.last.stdout)
     assert sweeps.last.stdout.count("fail [1]") == 2

@@ -7,6 +7,7 @@ namespace {
 
 constexpr int kShortTiles = 4;
 constexpr int kShortWarps = 4;
+constexpr int kFirstRows = 2048;
 
 /// One thread's work, once the row is merged. `selected` holds the bits of the id's logit.
 template <class T, Sums kSums, bool kCapped>
@@ -60,6 +61,13 @@ __global__ void __launch_bounds__(kShortWarps* kLanes)
   const int64_t index = (first_block + blockIdx.x) * kShortWarps + warp_index();
   if (index >= args.in.rows) return;
   const auto row = Row<T>::of(args.in.logits, index, args.in.columns);
+  // The first rows would leave memory idle while they wait for their ids, which go first.
+  if (index < kFirstRows) {
+    const RowOperand& ids = args.in.token_ids;
+    prefetch(static_cast<char*>(ids.data) +
+             ids.offset(index) * (ids.dtype == DType::kInt64 ? 8 : 4));
+    if (!args.in.mask) row.prefetch_tile(0);
+  }
   const LogpInputs::Row settings = args.in.row(index);
   if (!settings.counts) {
     if (lane_index() == 0) args.store_skipped(index);

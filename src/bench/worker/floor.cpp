@@ -13,6 +13,7 @@ constexpr int64_t kNegligibleShare = 64;
 constexpr int64_t kCopyAlignment = 256;
 constexpr int kAttempts = 6;
 constexpr double kSamplingMs = 20;
+constexpr double kSettled = 0.98;
 // Below this, waking other cores may cost more than they save.
 constexpr double kShortMs = 0.2;
 
@@ -46,13 +47,18 @@ Work plain_passes(Rig& rig, const std::vector<Traffic>& steps) {
 
 double measure_floor(Rig& rig, const Work& floor, double latency_ms) {
   double best = kInfinity;
-  for (int attempt = 0; attempt < kAttempts && best > latency_ms; ++attempt) {
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    const double before = best;
     best = std::min(best, fastest(rig, floor, rig.execution()));
-    if (!rig.queues_work() && (best < kShortMs || best > latency_ms)) {
+    if (rig.queues_work()) {
+      // A device's own clock is steady, but its driver scrubs freed memory for a while.
+      if (best > kSettled * before && latency_ms >= kLeastShareOfFloor * best) break;
+      continue;
+    }
+    if (best < kShortMs || best > latency_ms) {
       best = std::min(best, fastest(rig, floor, {.threads = 1}));
     }
-    // A device's own clock is steady, and kernels at the floor would use up every attempt.
-    if (rig.queues_work() && latency_ms >= kLeastShareOfFloor * best) break;
+    if (best <= latency_ms) break;
   }
   return best;
 }

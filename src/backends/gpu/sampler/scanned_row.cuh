@@ -10,6 +10,7 @@ namespace rollmark::gpu {
 static __shared__ Partial span_partials[kMaxSpans];
 
 /// A strand is the columns of a span that one lane reads. The leader holds each strand's maximum.
+/// One that is all -inf, as under a grammar's mask, stays below every floor.
 static __shared__ int16_t strand_maxima[kMaxSpans * kLanes];
 
 /// The upper half of a logit's ordinal: bfloat16's precision, rounded down.
@@ -37,7 +38,7 @@ struct ScannedRow {
       }
       if (with_strands) {
         team.in_block(0, strand_maxima[span * kLanes + lane_index()]) =
-            coarse_ordinal(result.lane_max);
+            result.lane_max == -kInfinity ? INT16_MIN : coarse_ordinal(result.lane_max);
       }
     }
     team.sync();
