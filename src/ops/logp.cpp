@@ -8,8 +8,9 @@ namespace {
 
 LogpInputs checked_logits(const Batch& batch, const TensorView& logits, const TensorView& token_ids,
                           const LogpOptions& options) {
+  const MatrixOperand matrix = batch.matrix("logits", logits);
   LogpInputs in = checked_inputs(batch, batch.width(), token_ids, options);
-  in.logits = batch.matrix("logits", logits);
+  in.logits = matrix;
   return in;
 }
 
