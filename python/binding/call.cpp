@@ -71,8 +71,10 @@ TensorView Call::view(std::string_view name, nb::handle tensor) const {
   }
   const std::optional<DType> dtype = dtype_of(source.dtype);
   if (!dtype) refuse(name, "have a supported type", tensor.attr("dtype"));
-  const std::optional<Device> device = device_of(source.device);
+  std::optional<Device> device = device_of(source.device);
   if (!device) refuse(name, "be on a supported device", tensor.attr("device"));
+  // DLPack numbers all of SYCL's devices, CPUs included. PyTorch and we number its GPUs.
+  if (device->kind == DeviceKind::kXpu) device->index = nb::cast<int>(tensor.attr("get_device")());
   if (source.ndim > kMaxRank) refuse(name, "have at most 8 dimensions", nb::int_(source.ndim));
 
   TensorView view{static_cast<char*>(source.data) + source.byte_offset, *dtype, *device,
@@ -88,6 +90,11 @@ std::optional<TensorView> Call::optional_view(std::string_view name, nb::handle 
 }
 
 void* Call::current_stream(Device device) {
+  if (device.kind == DeviceKind::kXpu) {  // The table knows only CUDA's and ROCm's streams.
+    const nb::object stream =
+        nb::module_::import_("torch.xpu").attr("current_stream")(device.index);
+    return PyLong_AsVoidPtr(stream.attr("sycl_queue").ptr());
+  }
   if (device.kind != DeviceKind::kCuda && device.kind != DeviceKind::kRocm) return nullptr;
   const ExchangeDevice type = device.kind == DeviceKind::kCuda ? kExchangeCuda : kExchangeRocm;
   void* stream = nullptr;

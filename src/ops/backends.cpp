@@ -34,6 +34,10 @@ std::string why_missing(DeviceKind kind) {
     return "the rocm back end is not built: build again with ROCm installed, as docs/ports.md "
            "shows";
   }
+  if (kind == DeviceKind::kXpu) {
+    return "the xpu back end is not built: build again with oneAPI installed, as docs/ports.md "
+           "shows";
+  }
   return "Rollmark has no kernels for " + std::string(to_string(kind)) + " devices";
 }
 

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "backends/common/switches.h"
 #include "ops/backends.h"
 
 namespace rollmark::test {
@@ -42,7 +43,10 @@ Device& device() {
 
 Runtime& runtime() { return backend_for(device()).runtime(); }
 
-bool on_gpu() { return device().kind != DeviceKind::kCpu; }
+bool on_gpu() {
+  if (device().kind == DeviceKind::kXpu) return !is_on(kSyclCpuSwitch);
+  return device().kind != DeviceKind::kCpu;
+}
 
 std::shared_ptr<std::byte> allocate(int64_t bytes) {
   Runtime* owner = &runtime();

@@ -50,6 +50,14 @@ def test_a_rows_command_measures_that_case_alone(sweeps):
         assert (again["max_error"], len(again["samples_ms"])) == (row["max_error"], 2)
 
 
+def test_a_switch_is_in_the_command_and_a_doubtful_one_blocks(sweeps):
+    sweeps.variables["ROLLMARK_PORTABLE"] = "no thanks"
+    (row,) = sweeps.run("--device cuda --workloads logp-fused --smoke")
+    assert row["command"].startswith("ROLLMARK_PORTABLE='no thanks' rollmark run ")
+    assert row["status"] == "blocked"
+    assert "ROLLMARK_PORTABLE must be 0 or 1" in row["limitation"]
+
+
 def test_a_shape_too_large_for_the_host_is_one_oom_row(sweeps):
     flags = "--device cpu --workloads logp-fused --model gpt2 --tokens 1000000000,1 --repeat 1"
     huge, small = sweeps.run(flags)

@@ -1,0 +1,107 @@
+// A work-group, and how kernels are launched on it.
+#pragma once
+
+#include <algorithm>
+#include <sycl/sycl.hpp>
+
+#include "backends/common/portable.h"
+
+namespace rollmark::xpu {
+
+/// Fixed, so that the order of a row's sums does not depend on the batch.
+inline constexpr int kThreads = 256;
+inline constexpr int kLeastLanes = 16;
+
+/// A work-group's local memory.
+struct Local {
+  uint64_t by_sub_group[kThreads / kLeastLanes];
+  uint64_t bins[kThreads];
+  double spans[kThreads];
+};
+
+template <class Weight>
+struct Choice {
+  int thread;
+  Weight rest;  ///< What is left of the target after the threads before.
+};
+
+/// Every thread takes part in the calls that give one value for the block, and gets the same bits.
+struct Block {
+  sycl::nd_item<1> item;
+  Local& local;
+  int lanes;  ///< In a sub-group.
+
+  int lane() const { return static_cast<int>(item.get_sub_group().get_local_linear_id()); }
+  int sub_group() const { return static_cast<int>(item.get_sub_group().get_group_linear_id()); }
+  int sub_groups() const { return kThreads / lanes; }
+  int thread() const { return static_cast<int>(item.get_local_linear_id()); }
+  void sync() const { sycl::group_barrier(item.get_group()); }
+
+  // SYCL's own reductions promise no order, and sample must get the bits of selected_logp.
+  template <class T, class Combine>
+  T over_lanes(T value, Combine combine) const {
+    for (int bits = lanes / 2; bits > 0; bits /= 2) {
+      value = combine(value, sycl::permute_group_by_xor(item.get_sub_group(), value, bits));
+    }
+    return value;
+  }
+
+  template <class T, class Combine>
+  T reduce(T value, Combine combine) const {
+    using Bits = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
+    const auto part = [&](int i) { return bit_copy<T>(static_cast<Bits>(local.by_sub_group[i])); };
+    value = over_lanes(value, combine);
+    if (lane() == 0) local.by_sub_group[sub_group()] = bit_copy<Bits>(value);
+    sync();
+    T total = part(0);
+    for (int i = 1; i < sub_groups(); ++i) total = combine(total, part(i));
+    sync();  // Before the next call writes.
+    return total;
+  }
+
+  template <class T>
+  T sum(T value) const {
+    return reduce(value, sycl::plus<T>());
+  }
+
+  /// The last thread that has weight, and at most `target` before it. Some thread has weight.
+  template <class Weight>
+  Choice<Weight> pick(Weight weight, Weight target) const {
+    const sycl::group<1> group = item.get_group();
+    const Weight before = sycl::exclusive_scan_over_group(group, weight, sycl::plus<Weight>());
+    const int chosen = reduce(weight > 0 && before <= target ? thread() : 0, sycl::maximum<int>());
+    return {chosen, sycl::group_broadcast(group, target - before, chosen)};
+  }
+};
+
+/// Where kernels go: an in-order queue, and the size of their sub-groups, 16 or 32.
+struct Stream {
+  sycl::queue& queue;
+  int lanes;
+};
+
+template <int kLanes, class Body>
+void launch_grid(sycl::queue& queue, int64_t first, int64_t blocks, const Body& body) {
+  queue.submit([&](sycl::handler& handler) {
+    const sycl::local_accessor<Local, 1> local(1, handler);
+    handler.parallel_for(sycl::nd_range<1>(blocks * kThreads, kThreads),
+                         [=](sycl::nd_item<1> item) [[sycl::reqd_sub_group_size(kLanes)]] {
+                           body(Block{item, local[0], kLanes},
+                                first + static_cast<int64_t>(item.get_group_linear_id()));
+                         });
+  });
+}
+
+/// Queues body(block, index) for each index under `blocks`.
+template <class Body>
+void launch(const Stream& stream, int64_t blocks, const Body& body) {
+  constexpr int64_t kBlocksPerGrid = int64_t{1} << 22;  // A grid's thread ids must fit an int.
+  const auto grid = stream.lanes == 16 ? launch_grid<16, Body> : launch_grid<32, Body>;
+  for (int64_t first = 0; first < blocks; first += kBlocksPerGrid) {
+    grid(stream.queue, first, std::min(kBlocksPerGrid, blocks - first), body);
+  }
+}
+
+inline int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+}  // namespace rollmark::xpu

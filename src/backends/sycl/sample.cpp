@@ -1,0 +1,161 @@
+// Every filter keeps the logits from some value up. The sampler finds that floor, and then draws.
+#include "backends/sycl/kernels.h"
+#include "backends/sycl/softmax.h"
+#include "backends/sycl/threshold.h"
+
+namespace rollmark::xpu {
+namespace {
+
+struct Draw {
+  int column;  ///< -1 in all threads but one.
+  float kept_sum;
+};
+
+/// The steps after the scan, on a row whose largest logit is finite.
+template <class T>
+class Sampler {
+ public:
+  Sampler(const Block& block, const Row<T>& row, const Softmax& softmax, const Sums& total)
+      : block_(block), row_(row), softmax_(softmax), total_(total) {}
+
+  /// `own_max` is of the columns that this thread scanned.
+  float floor_for(const SampleRow& settings, float own_max) const {
+    if (settings.greedy) return total_.max;
+    const float by_k = settings.top_k > 0 ? top_k_floor(settings.top_k, own_max) : -kLargestFloat;
+    const float floor = sycl::fmax(by_k, lowest_with_share(settings.min_p));
+    if (settings.top_p == 1) return floor;
+    // Under a soft cap the scan's sum holds logits of -inf, which are never kept.
+    const bool keeps_all = settings.top_k == 0 && softmax_.softcap == 0;
+    return top_p_floor(settings.top_p, keeps_all ? total_.sum : block_.sum(span_weight(by_k)),
+                       floor);
+  }
+
+  /// Inverse CDF in column order: first a span, then a thread's piece of it, then a column.
+  Draw draw(float floor, double uniform) const {
+    const double own_span = span_weight(floor);
+    const double kept = block_.sum(own_span);
+    const Choice<double> span = block_.pick(own_span, uniform * kept);
+
+    const int each = static_cast<int>(ceil_div(span_columns(), kThreads));
+    const int first = span.thread * span_columns() + block_.thread() * each;
+    const int end = sycl::min(first + each, (span.thread + 1) * span_columns());
+    double own = 0;
+    for (int column = first; column < end; ++column) own += weight(row_[column], floor);
+    const Choice<double> piece = block_.pick(own, span.rest);
+
+    Draw drawn{-1, static_cast<float>(kept)};
+    if (piece.thread != block_.thread()) return drawn;
+    double before = 0;
+    for (int column = first; column < end && before <= piece.rest; ++column) {
+      const float next = weight(row_[column], floor);
+      if (next > 0) drawn.column = column;
+      before += next;
+    }
+    return drawn;
+  }
+
+ private:
+  static constexpr int kSize = Row<T>::kSize;
+
+  float weight(float logit, float floor) const {
+    return logit >= floor ? softmax_.weight(logit, origin_) : 0;
+  }
+
+  float lowest_with_share(float share) const {
+    return lowest_logit_with_share(share, total_.max, softmax_.inverse_temperature,
+                                   softmax_.softcap);
+  }
+
+  float top_k_floor(int64_t k, float own_max) const {
+    // At least k logits reach the k-th largest of the threads' maxima, and usually few more.
+    float floor = -kLargestFloat;
+    if (k <= kThreads) {
+      block_.local.bins[block_.thread()] = bit_copy<uint32_t>(own_max);
+      block_.sync();
+      int reaching = 0;
+      for (const uint64_t other : block_.local.bins) {
+        reaching += bit_copy<float>(static_cast<uint32_t>(other)) >= own_max;
+      }
+      floor =
+          block_.reduce(reaching >= k ? sycl::fmax(own_max, floor) : floor, sycl::maximum<float>());
+    }
+    return lowest_within(block_, row_, floor, total_.max, k - 1, [](float) { return uint64_t{1}; });
+  }
+
+  float top_p_floor(float p, double sum, float floor) const {
+    // Tokens that are each under (1 - p) / V of the mass cannot together reach 1 - p.
+    const float negligible = 0.99F * (1 - p) * static_cast<float>(sum) / row_.columns;
+    // Fixed point. A power of two rounds nothing, so a token with exactly p above it is dropped.
+    const float unit = sycl::ldexp(1.0F, 60 - sycl::ilogb(static_cast<float>(sum)));
+    const auto limit = static_cast<uint64_t>(sycl::ceil(p * sum * unit));
+    return lowest_within(block_, row_, sycl::fmax(floor, lowest_with_share(negligible)), total_.max,
+                         limit > 0 ? limit - 1 : 0, [&](float logit) {
+                           return static_cast<uint64_t>(softmax_.weight(logit, origin_) * unit);
+                         });
+  }
+
+  /// A row is cut into at most kThreads spans, each a whole number of a sub-group's loads.
+  int span_columns() const {
+    const int step = block_.lanes * kSize;
+    return static_cast<int>(ceil_div(row_.columns, kThreads * step)) * step;
+  }
+
+  /// The weight from `floor` up in the span that has this thread's number.
+  double span_weight(float floor) const {
+    const int columns = span_columns();
+    const auto spans = static_cast<int>(ceil_div(row_.columns, columns));
+    for (int span = block_.sub_group(); span < spans; span += block_.sub_groups()) {
+      double sum = 0;
+      for (int offset = 0; offset < columns; offset += block_.lanes * kSize) {
+        const auto logits = row_.load(span * columns + offset + block_.lane() * kSize);
+#pragma unroll
+        for (const float logit : logits) sum += weight(logit, floor);
+      }
+      sum = block_.over_lanes(sum, sycl::plus<double>());
+      if (block_.lane() == 0) block_.local.spans[span] = sum;
+    }
+    block_.sync();
+    return block_.thread() < spans ? block_.local.spans[block_.thread()] : 0;
+  }
+
+  Block block_;
+  Row<T> row_;
+  Softmax softmax_;
+  Sums total_;
+  float origin_ = softmax_.origin(total_.max);
+};
+
+template <class T>
+void sample_row(const Block& block, const SampleArgs& args, int64_t index) {
+  const SampleRow settings = args.row(index);
+  const Row<T> row(args.logits, index, args.columns);
+  const Softmax softmax{settings.inverse_temperature, args.softcap};
+  const Sums own = scan(block, row, softmax);
+  const Sums total = merge(block, own, softmax);
+  if (!settings.valid || !sycl::isfinite(total.max) || sycl::isnan(total.sum)) {
+    if (block.thread() == 0) args.store_failure(index);
+    return;
+  }
+
+  const Sampler<T> sampler(block, row, softmax, total);
+  const float floor = sampler.floor_for(settings, own.max);
+  const Draw drawn = sampler.draw(floor, settings.greedy ? 0 : args.uniform(index));
+  if (drawn.column < 0) return;
+
+  RowSummary summary = total.summary(row[drawn.column], softmax);
+  const float unfiltered = logp_of(summary, settings.inverse_temperature);
+  if (floor > -kLargestFloat || args.softcap > 0) summary.sum = drawn.kept_sum;
+  const float kept = settings.greedy ? 0 : logp_of(summary, settings.inverse_temperature);
+  args.store(index, drawn.column, kept, unfiltered);
+}
+
+}  // namespace
+
+void sample(const SampleArgs& args, const Stream& stream) {
+  with_element_type(args.logits.rows.dtype, [&]<class T>(T) {
+    launch(stream, args.rows,
+           [args](const Block& block, int64_t row) { sample_row<T>(block, args, row); });
+  });
+}
+
+}  // namespace rollmark::xpu
