@@ -1,7 +1,7 @@
 # The steps themselves are in scripts/. See docs/install.md.
 PYTHON ?= python3
 
-.PHONY: run test build offline clean
+.PHONY: run test ports build offline clean
 
 # Measures the best device present. ARGS adds flags: make run ARGS="--model gpt2"
 # A row that fails still gets its dashboard.
@@ -16,6 +16,10 @@ test:
 
 build:
 	$(PYTHON) scripts/prepare.py run
+
+# Installs the HIP and SYCL toolchains into .toolchains/, and checks those back ends without a GPU.
+ports:
+	$(PYTHON) scripts/ports.py
 
 # Fills .deps/, so that a copy of this folder builds with no network and no git history.
 offline:
