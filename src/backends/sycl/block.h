@@ -15,15 +15,42 @@ inline constexpr int kLeastLanes = 16;
 /// A work-group's local memory.
 struct Local {
   uint64_t by_sub_group[kThreads / kLeastLanes];
+  uint64_t by_thread[kThreads];
   uint64_t bins[kThreads];
   double spans[kThreads];
 };
 
+template <class T>
+using BitsOf = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
+
+template <class T>
+uint64_t to_word(T value) {
+  return bit_copy<BitsOf<T>>(value);
+}
+template <class T>
+T from_word(uint64_t word) {
+  return bit_copy<T>(static_cast<BitsOf<T>>(word));
+}
+
 template <class Weight>
 struct Choice {
-  int thread;
-  Weight rest;  ///< What is left of the target after the threads before.
+  int index;
+  Weight rest;  ///< What is left of the target after the weights before.
 };
+
+/// Put this way, rounding can never choose an entry without weight.
+template <class Weight>
+Choice<Weight> walk(const uint64_t* weights, int count, Weight target) {
+  Choice<Weight> choice{0, target};
+  Weight before = 0;
+#pragma unroll 1
+  for (int i = 0; i < count; ++i) {
+    const auto weight = from_word<Weight>(weights[i]);
+    if (weight > 0 && before <= target) choice = {i, target - before};
+    before += weight;
+  }
+  return choice;
+}
 
 /// Every thread takes part in the calls that give one value for the block, and gets the same bits.
 struct Block {
@@ -48,13 +75,14 @@ struct Block {
 
   template <class T, class Combine>
   T reduce(T value, Combine combine) const {
-    using Bits = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
-    const auto part = [&](int i) { return bit_copy<T>(static_cast<Bits>(local.by_sub_group[i])); };
     value = over_lanes(value, combine);
-    if (lane() == 0) local.by_sub_group[sub_group()] = bit_copy<Bits>(value);
+    if (lane() == 0) local.by_sub_group[sub_group()] = to_word(value);
     sync();
-    T total = part(0);
-    for (int i = 1; i < sub_groups(); ++i) total = combine(total, part(i));
+    auto total = from_word<T>(local.by_sub_group[0]);
+#pragma unroll 1
+    for (int i = 1; i < sub_groups(); ++i) {
+      total = combine(total, from_word<T>(local.by_sub_group[i]));
+    }
     sync();  // Before the next call writes.
     return total;
   }
@@ -67,10 +95,14 @@ struct Block {
   /// The last thread that has weight, and at most `target` before it. Some thread has weight.
   template <class Weight>
   Choice<Weight> pick(Weight weight, Weight target) const {
-    const sycl::group<1> group = item.get_group();
-    const Weight before = sycl::exclusive_scan_over_group(group, weight, sycl::plus<Weight>());
-    const int chosen = reduce(weight > 0 && before <= target ? thread() : 0, sycl::maximum<int>());
-    return {chosen, sycl::group_broadcast(group, target - before, chosen)};
+    local.by_thread[thread()] = to_word(weight);
+    const Weight sum = over_lanes(weight, sycl::plus<Weight>());
+    if (lane() == 0) local.by_sub_group[sub_group()] = to_word(sum);
+    sync();
+    const Choice<Weight> coarse = walk(local.by_sub_group, sub_groups(), target);
+    const Choice<Weight> fine = walk(local.by_thread + coarse.index * lanes, lanes, coarse.rest);
+    sync();
+    return {coarse.index * lanes + fine.index, fine.rest};
   }
 };
 

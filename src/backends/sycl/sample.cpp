@@ -37,14 +37,14 @@ class Sampler {
     const Choice<double> span = block_.pick(own_span, uniform * kept);
 
     const int each = static_cast<int>(ceil_div(span_columns(), kThreads));
-    const int first = span.thread * span_columns() + block_.thread() * each;
-    const int end = sycl::min(first + each, (span.thread + 1) * span_columns());
+    const int first = span.index * span_columns() + block_.thread() * each;
+    const int end = sycl::min(first + each, (span.index + 1) * span_columns());
     double own = 0;
     for (int column = first; column < end; ++column) own += weight(row_[column], floor);
     const Choice<double> piece = block_.pick(own, span.rest);
 
     Draw drawn{-1, static_cast<float>(kept)};
-    if (piece.thread != block_.thread()) return drawn;
+    if (piece.index != block_.thread()) return drawn;
     double before = 0;
     for (int column = first; column < end && before <= piece.rest; ++column) {
       const float next = weight(row_[column], floor);
@@ -70,11 +70,12 @@ class Sampler {
     // At least k logits reach the k-th largest of the threads' maxima, and usually few more.
     float floor = -kLargestFloat;
     if (k <= kThreads) {
-      block_.local.bins[block_.thread()] = bit_copy<uint32_t>(own_max);
+      block_.local.by_thread[block_.thread()] = to_word(own_max);
       block_.sync();
       int reaching = 0;
-      for (const uint64_t other : block_.local.bins) {
-        reaching += bit_copy<float>(static_cast<uint32_t>(other)) >= own_max;
+#pragma unroll 4
+      for (const uint64_t other : block_.local.by_thread) {
+        reaching += from_word<float>(other) >= own_max;
       }
       floor =
           block_.reduce(reaching >= k ? sycl::fmax(own_max, floor) : floor, sycl::maximum<float>());
