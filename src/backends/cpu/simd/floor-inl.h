@@ -19,7 +19,7 @@ void read_pass(const std::byte* data, int64_t bytes) {
       seen = hn::Or(seen, load_words(data + at + i));
     }
   }
-  uint32_t result = hn::GetLane(hn::SumOfLanes(kWords, seen));
+  uint32_t result = hn::GetLane(hn::MaxOfLanes(kWords, seen));
   for (; at < bytes; ++at) result |= static_cast<uint32_t>(data[at]);
   asm volatile("" : : "r"(result));  // Without a use, the compiler would drop the loads.
 }
