@@ -94,7 +94,7 @@ def check_hip() -> None:
 def check_sycl(lanes: int) -> None:
     say(f"the SYCL back end on the CPU, with sub-groups of {lanes}")
     switches = ["ROLLMARK_SYCL_CPU=1", f"ROLLMARK_SYCL_LANES={lanes}"]
-    suite = [BUILD / "bin/test_kernels", "--gtest_filter=*xpu*", "--gtest_brief=1"]
+    suite = [str(BUILD / "bin/test_kernels"), "--gtest_filter=*xpu*", "--gtest_brief=1"]
     report = BUILD / "suite.json"
     run("env", *switches, "ROLLMARK_REQUIRE_GPU=1", *suite, f"--gtest_output=json:{report}")
     if json.loads(report.read_text())["tests"] == 0:
