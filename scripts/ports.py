@@ -50,12 +50,12 @@ def install_hip_headers() -> None:
     say("unpacking Debian 13's HIP headers")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / "partial").mkdir()
+        (folder / "lists/partial").mkdir(parents=True)
         (folder / "sources.list").write_text(DEBIAN_13)
         settings = {
             "Dir::Etc::sourcelist": folder / "sources.list",
             "Dir::Etc::sourceparts": "-",
-            "Dir::State::lists": folder,
+            "Dir::State::lists": folder / "lists",
             "Dir::Cache": folder,
             "Acquire::Languages": "none",
         }
