@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Measures what the project publishes for a GPU. Run it from a clean commit.
+# Measures what the project publishes for a GPU. Run it from a clean commit. Run again with the
+# same FOLDER, it measures only what is missing.
 #
 #   scripts/publish_suite.sh FOLDER [STAGE...]
 #
@@ -35,7 +36,9 @@ status=0
 
 # measure FILE FLAG...
 measure() {
-  "$rollmark" run --device cuda --no-summary --output "$folder/$1.jsonl" "${@:2}" || status=1
+  local file=$folder/$1.jsonl to=--output
+  [[ -s $file ]] && to=--resume
+  "$rollmark" run --device cuda --no-summary $to "$file" "${@:2}" || status=1
 }
 
 # A comma-separated list of its arguments.
@@ -63,7 +66,7 @@ stage_linear() {
   local workloads
   workloads=$(list linear-logp{,-train}-{native,fused})
   measure results/linear --workloads "$workloads" --tokens 16,128,1024,4096,8192,16384,65536
-  measure results/linear --workloads "$workloads" --model llama-3.2-1b --dtype bfloat16 \
+  measure results/linear-2048 --workloads "$workloads" --model llama-3.2-1b --dtype bfloat16 \
     --batch-sizes 8 --seq-lens 512 --vocab-sizes 131072
 }
 
