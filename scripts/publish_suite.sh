@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Measures what the project publishes for a GPU. Run it from a clean commit. Run again with the
+# Measures what the project publishes. Run it from a clean commit. Run again with the
 # same FOLDER, it measures only what is missing.
 #
 #   scripts/publish_suite.sh FOLDER [STAGE...]
@@ -16,6 +16,8 @@
 #   memory    the top rungs under --memory-limit 48GiB and 64GiB
 #   portable  the GPU path that is built for AMD cards
 #   gate      repeated runs, and runs with a planted slowdown, for `rollmark compare`
+#
+# Those need a GPU, and are the default. The stage `cpu` measures the CPU, into FOLDER/results.
 set -uo pipefail
 
 all_stages=(profiler ladder sampling linear shapes compiled memory portable gate)
@@ -27,18 +29,18 @@ usage() {
 folder=$(realpath -m "$1")
 shift
 (($# > 0)) || set -- "${all_stages[@]}"
-for stage; do [[ " ${all_stages[*]} " == *" $stage "* ]] || usage; done
+for stage; do [[ " ${all_stages[*]} cpu " == *" $stage "* ]] || usage; done
 
 cd "$(dirname "$0")/.." || exit
 rollmark=${ROLLMARK_PROGRAM:-.venv/bin/rollmark}
 [[ -v ROLLMARK_PROGRAM ]] || python3 scripts/prepare.py run || exit
-status=0
+status=0 device=cuda
 
 # measure FILE FLAG...
 measure() {
   local file=$folder/$1.jsonl to=--output
   [[ -s $file ]] && to=--resume
-  "$rollmark" run --device cuda --no-summary $to "$file" "${@:2}" || status=1
+  "$rollmark" run --device $device --no-summary $to "$file" "${@:2}" || status=1
 }
 
 # A comma-separated list of its arguments.
@@ -100,6 +102,16 @@ stage_gate() {
     --batch-sizes "2,8,32" --seq-lens 512)
   for run in 1 2 3 4 5 6; do measure trials/gate/same/$run "${cases[@]}"; done
   for run in 1 2; do EXTRA_WORK=0.1 measure trials/gate/slower/$run "${cases[@]}"; done
+}
+
+stage_cpu() {
+  local device=cpu
+  measure results/logp --workloads "$(list logp-{native,compiled,fused})" --repeat 15 \
+    --provider examples/narrow_logp.py:narrow_logp
+  measure results/sampling --workloads sampling-native,sampling-fused --top-k 0,50 \
+    --distribution peaked,flat
+  measure results/training --model gpt2 --tokens 128 \
+    --workloads "$(list {logp-train,linear-logp,linear-logp-train}-{native,fused})"
 }
 
 for stage; do
