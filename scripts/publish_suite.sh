@@ -33,7 +33,9 @@ for stage; do [[ " ${all_stages[*]} cpu " == *" $stage "* ]] || usage; done
 
 cd "$(dirname "$0")/.." || exit
 rollmark=${ROLLMARK_PROGRAM:-.venv/bin/rollmark}
-[[ -v ROLLMARK_PROGRAM ]] || python3 scripts/prepare.py run || exit
+purpose=run
+[[ " $* " == *" portable "* ]] && purpose="test"  # That plug-in is built with the tests.
+[[ -v ROLLMARK_PROGRAM ]] || python3 scripts/prepare.py "$purpose" || exit
 status=0 device=cuda
 
 # measure FILE FLAG...
