@@ -3,11 +3,14 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cfenv>
 #include <chrono>
 #include <condition_variable>
+#include <cstddef>
 #include <mutex>
+#include <new>
 #include <system_error>
 #include <thread>
 #include <vector>
@@ -127,9 +130,14 @@ class Pool {
 
 /// Never destroyed, as its workers outlive static destructors. After fork() they are gone and its
 /// mutex may be held for ever, so a child starts with a new one.
-Pool* pool = []() noexcept {
-  pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
-  return new Pool;
+Pool* renew_pool() noexcept {
+  alignas(Pool) static std::array<std::byte, sizeof(Pool)> storage;
+  return new (storage.data()) Pool;
+}
+
+Pool* const pool = []() noexcept {
+  pthread_atfork(nullptr, nullptr, [] { renew_pool(); });
+  return renew_pool();
 }();
 
 }  // namespace
