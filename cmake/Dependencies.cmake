@@ -20,6 +20,24 @@ macro(rollmark_dependency package version repository tag)
   endif()
 endmacro()
 
+# rollmark_headers(NAME HEADER GITHUB_REPOSITORY TAG [INSTALLED_SUBFOLDER]): the target NAME::NAME, for
+# a library that has no CMake targets of its own. If it was fetched, its files are in NAME_SOURCE_DIR.
+macro(rollmark_headers name header repository tag)
+  add_library(${name}::${name} INTERFACE IMPORTED)
+  find_path(${name}_INCLUDE_DIR ${header} PATH_SUFFIXES ${ARGN})
+  if(${name}_INCLUDE_DIR)
+    target_include_directories(${name}::${name} INTERFACE ${${name}_INCLUDE_DIR})
+  else()
+    message(STATUS "${name} is not installed: fetching ${repository} ${tag}")
+    # Naming a folder that does not exist keeps its own CMakeLists.txt from running.
+    FetchContent_Declare(${name} SOURCE_SUBDIR none
+      URL https://github.com/${repository}/archive/${tag}.tar.gz)
+    FetchContent_MakeAvailable(${name})
+    find_path(${name}_FETCHED ${header} PATHS ${${name}_SOURCE_DIR} PATH_SUFFIXES include REQUIRED)
+    target_include_directories(${name}::${name} INTERFACE ${${name}_FETCHED})
+  endif()
+endmacro()
+
 find_package(Threads REQUIRED)
 rollmark_dependency(hwy 1.0.3 google/highway 1.0.7
   HWY_ENABLE_CONTRIB HWY_ENABLE_EXAMPLES HWY_ENABLE_INSTALL HWY_ENABLE_TESTS)
@@ -29,6 +47,19 @@ endif()
 rollmark_dependency(fmt 9.1 fmtlib/fmt 9.1.0 FMT_INSTALL)
 rollmark_dependency(nlohmann_json 3.11 nlohmann/json v3.11.3)
 rollmark_dependency(CLI11 2.1 CLIUtils/CLI11 v2.4.2)
+# Its last release, 1.1.0, is from 2016.
+rollmark_headers(rapidjson rapidjson/reader.h Tencent/rapidjson 24b5e7a8b27f42fa16b96fc70aade9106cf7102f)
+rollmark_headers(mustache mustache.hpp kainjow/Mustache v4.1 kainjow)
+rollmark_headers(csv csv.h rgamble/libcsv 44f79cf45e17175c2549689e2a9d2784de568456)
+if(csv_SOURCE_DIR)
+  enable_language(C)
+  add_library(csv STATIC ${csv_SOURCE_DIR}/libcsv.c)
+  target_link_libraries(csv::csv INTERFACE csv)
+else()
+  # The static one, so that a wheel needs nothing of it at run time.
+  find_library(csv_LIBRARY NAMES libcsv.a csv REQUIRED)
+  target_link_libraries(csv::csv INTERFACE ${csv_LIBRARY})
+endif()
 if(ROLLMARK_TESTS)
   rollmark_dependency(GTest 1.12 google/googletest v1.14.0 INSTALL_GTEST)
   rollmark_dependency(rapidcheck "" emil-e/rapidcheck ff6af6fc683159deb51c543b065eba14dfcf329b)

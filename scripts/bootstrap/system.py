@@ -16,6 +16,9 @@ LIBRARIES = {
     "libhwy-dev": "include/hwy/highway.h",
     "libfmt-dev": "include/fmt/core.h",
     "nlohmann-json3-dev": "include/nlohmann/json.hpp",
+    "rapidjson-dev": "include/rapidjson/reader.h",
+    "libcsv-dev": "include/csv.h",
+    "libkainjow-mustache-dev": "include/kainjow/mustache.hpp",
     "libcli11-dev": "include/CLI/CLI.hpp",
     "libjs-chart.js": "share/javascript/chart.js/chart.min.js",
 }
