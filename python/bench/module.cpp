@@ -48,7 +48,7 @@ class TorchWorkshop : public bench::Workshop {
     return guarded([&] {
       return torch_provider(loading_.attr("load")(job.what.workload, job.what.provider, job.source,
                                                   device_, job.seed),
-                            rig_->device());
+                            job.what, rig_->device());
     });
   }
 

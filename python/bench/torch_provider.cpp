@@ -39,9 +39,26 @@ class TorchCall : public bench::Call {
   Device device_;
 };
 
+/// Params leave out a setting at its default, so a function need not know of one that is not used.
+nb::dict keywords_of(const Case& of) {
+  nb::dict keywords;
+  for (const bench::Setting& setting : bench::find_workload(of.workload)->settings()) {
+    const auto given = of.params.find(setting.name);
+    if (!setting.is_keyword || given == of.params.end()) continue;
+    using enum bench::Range::Kind;
+    const double* number = std::get_if<double>(&given->second);
+    const bool whole =
+        number != nullptr && (setting.numbers->kind == kWhole || setting.numbers->kind == kBytes);
+    keywords[setting.name.c_str()] =
+        whole ? nb::cast(static_cast<int64_t>(*number)) : nb::cast(given->second);
+  }
+  return keywords;
+}
+
 class TorchProvider : public bench::Provider {
  public:
-  TorchProvider(nb::object kernel, Device device) : kernel_(std::move(kernel)), device_(device) {}
+  TorchProvider(nb::object kernel, Case of, Device device)
+      : kernel_(std::move(kernel)), case_(std::move(of)), device_(device) {}
 
   std::string backend() const override {
     const nb::object name = kernel_.attr("backend");
@@ -58,19 +75,18 @@ class TorchProvider : public bench::Provider {
     nb::list arguments;
     nb::list differentiated;
     nb::list upstream;
-    nb::dict keywords;
+    const nb::dict keywords = keywords_of(case_);
     for (size_t i = 0; i < inputs.size(); ++i) {
-      const bench::Role role = problem.inputs[i].role;
-      (role == bench::Role::kUpstream ? upstream : arguments).append(tensor_of(inputs[i]));
-      if (role == bench::Role::kDifferentiated) differentiated.append(tensor_of(inputs[i]));
-    }
-    for (const auto& [value, keyword] : problem.scalars) {
-      if (keyword.empty()) {
-        arguments.append(value);
+      const bench::Input& input = problem.inputs[i];
+      const nb::handle tensor = tensor_of(inputs[i]);
+      if (input.role == bench::Role::kKeyword) {
+        keywords[input.name.c_str()] = tensor;
       } else {
-        keywords[keyword.c_str()] = value;
+        (input.role == bench::Role::kUpstream ? upstream : arguments).append(tensor);
       }
+      if (input.role == bench::Role::kDifferentiated) differentiated.append(tensor);
     }
+    for (const bench::Scalar& scalar : problem.scalars) arguments.append(scalar.value);
     return guarded([&] {
       const nb::object bound_call = nb::module_::import_("rollmark.bench.call").attr("BoundCall");
       return std::make_unique<TorchCall>(
@@ -81,14 +97,15 @@ class TorchProvider : public bench::Provider {
 
  private:
   nb::object kernel_;
+  Case case_;
   std::string our_backend_;
   Device device_;
 };
 
 }  // namespace
 
-std::unique_ptr<bench::Provider> torch_provider(nb::object kernel, Device device) {
-  return std::make_unique<TorchProvider>(std::move(kernel), device);
+std::unique_ptr<bench::Provider> torch_provider(nb::object kernel, const Case& of, Device device) {
+  return std::make_unique<TorchProvider>(std::move(kernel), of, device);
 }
 
 }  // namespace rollmark::python

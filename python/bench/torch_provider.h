@@ -1,11 +1,13 @@
 #pragma once
 
 #include "bench/worker/provider.h"
+#include "bench/workload.h"
 #include "errors.h"
 
 namespace rollmark::python {
 
-/// A rollmark.providers.Kernel, called on tensors from a TorchRig on `device`.
-std::unique_ptr<bench::Provider> torch_provider(nb::object kernel, Device device);
+/// A rollmark.providers.Kernel, called on tensors from a TorchRig on `device`, with the
+/// settings of the case as keywords.
+std::unique_ptr<bench::Provider> torch_provider(nb::object kernel, const Case& of, Device device);
 
 }  // namespace rollmark::python

@@ -13,8 +13,6 @@ DType dtype_of(const Case& of) {
   throw InvalidArgument("the dtype must be float16, bfloat16 or float32, got " + of.dtype);
 }
 
-double number(const Case& of, const char* name) { return std::get<double>(of.params.at(name)); }
-
 std::vector<int64_t> sizes(const Case& of, std::initializer_list<const char*> names) {
   std::vector<int64_t> result;
   for (const char* name : names) result.push_back(of.shape.at(name));

@@ -9,9 +9,6 @@ namespace rollmark::bench {
 /// Throws InvalidArgument unless the case is in float16, bfloat16 or float32.
 DType dtype_of(const Case& of);
 
-/// The numeric param of that name.
-double number(const Case& of, const char* name);
-
 /// The named sizes of the case, in this order.
 std::vector<int64_t> sizes(const Case& of, std::initializer_list<const char*> names);
 

@@ -48,7 +48,7 @@ bool is_taken(const std::string& function) {
     const std::string joined = fmt::format("{}-{}", workload, name);
     return std::ranges::any_of(bench::workload_names(), [&](const std::string& other) {
       return joined == other ||
-             std::ranges::any_of(bench::find_workload(other)->providers(), [&](const auto& known) {
+             std::ranges::any_of(bench::providers_of(other), [&](const auto& known) {
                return joined == fmt::format("{}-{}", other, known);
              });
     });
@@ -91,7 +91,7 @@ std::vector<Choice> choices_named(const std::string& item, const Sources& source
       if (item == fmt::format("{}-{}", workload, function)) return {{workload, function, source}};
     }
     std::vector<Choice> all;
-    for (const std::string& provider : bench::find_workload(workload)->providers()) {
+    for (const std::string& provider : bench::providers_of(workload)) {
       if (folded(item) == fmt::format("{}-{}", workload, provider)) return {{workload, provider}};
       all.push_back({.workload = workload, .provider = provider, .if_available = true});
     }
@@ -106,7 +106,7 @@ std::vector<Choice> choices_named(const std::string& item, const Sources& source
   for (const std::string& workload : bench::workload_names()) {
     if (!folded(item).starts_with(workload + '-')) continue;
     names = {workload};
-    for (const std::string& provider : bench::find_workload(workload)->providers()) {
+    for (const std::string& provider : bench::providers_of(workload)) {
       names.push_back(fmt::format("{}-{}", workload, provider));
     }
   }

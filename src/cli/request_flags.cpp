@@ -33,11 +33,6 @@ auto naming(std::string_view flag, const Read& read, std::string_view hint = "")
   }
 }
 
-template <class Value>
-void set_if_given(std::vector<Value>& setting, std::vector<Value> given) {
-  if (!given.empty()) setting = std::move(given);
-}
-
 std::string read_dtype(const std::string& given) {
   const std::string name = lower_case(given);
   if (name == "float16" || name == "fp16" || name == "half") return "float16";
@@ -90,19 +85,14 @@ void read_sizes(const Arguments& arguments, Request& request) {
   }
 }
 
-void read_sampling(const Arguments& arguments, Request& request) {
-  set_if_given(request.top_ks, read_numbers<int64_t>(arguments, "--top-k", {0, sweep::kMaxVocab}));
-  set_if_given(request.top_ps,
-               read_numbers<double>(arguments, "--top-p",
-                                    {std::numeric_limits<float>::min(), 1, "above 0, up to 1"}));
-  set_if_given(request.temperatures, read_numbers<double>(arguments, "--temperature", {0, 1000}));
-  std::vector<std::string> distributions;
-  for (const std::string& given : read_list(arguments, "--distribution")) {
-    const std::string name = lower_case(given);
-    if (name != "peaked" && name != "flat") refuse("--distribution", "peaked or flat", given);
-    distributions.push_back(name);
+void read_settings(const Arguments& arguments, Request& request) {
+  for (const bench::Setting& setting : bench::all_settings()) {
+    for (const std::string& given : read_list(arguments, setting.flag())) {
+      const std::optional<bench::Value> value = setting.parse(given);
+      if (!value) refuse(setting.flag(), setting.describe(), given);
+      request.settings[setting.name].push_back(*value);
+    }
   }
-  set_if_given(request.distributions, distributions);
 }
 
 void read_measurement(const Arguments& arguments, Request& request) {
@@ -176,10 +166,6 @@ std::vector<Option> request_options(const std::vector<Option>& own) {
       {"--batch-sizes", kMany, "Explicit shapes [8,16,32]", "LIST"},
       {"--seq-lens", kMany, "Explicit shapes [128,512]", "LIST"},
       {"--vocab-sizes", kMany, "Explicit shapes [4096,128256, or that of --model]", "LIST"},
-      {"--top-k", kMany, "0 is off [50]", "LIST"},
-      {"--top-p", kMany, "1 is off [0.9]", "LIST"},
-      {"--temperature", kMany, "For sampling; 0 is greedy [1]", "LIST"},
-      {"--distribution", kMany, "Of the logits: peaked or flat [peaked]", "LIST"},
       {"--target", kMany, "Take the cases that fit all of these devices, such as h100,mi300x",
        "LIST"},
       {"--memory-limit", kOne, "Stand in for a smaller card, such as 48GiB", "SIZE"},
@@ -192,6 +178,9 @@ std::vector<Option> request_options(const std::vector<Option>& own) {
        "Run one share of the cases, such as 0/8, or all with `off` [as torchrun or srun says]",
        "RANK/RANKS"},
       {"--smoke", kNothing, "2 x 4 x 32 in float32 with one sample; not publishable"}};
+  for (const bench::Setting& setting : bench::all_settings()) {
+    options.push_back({setting.flag(), kMany, setting.help, "LIST"});
+  }
   options.insert(options.end(), own.begin(), own.end());
   return options;
 }
@@ -201,7 +190,7 @@ Request read_request(const Arguments& arguments) {
   read_sizes(arguments, request);
   if (request.has_explicit_shapes()) request.dtype = "float16";
   if (const auto dtype = arguments.value("--dtype")) request.dtype = read_dtype(*dtype);
-  read_sampling(arguments, request);
+  read_settings(arguments, request);
   read_measurement(arguments, request);
   request.targets = read_targets(arguments);
   request.models = read_models(arguments);

@@ -9,6 +9,7 @@ import os
 import socket
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -135,6 +136,36 @@ def test_native_passes(measure, workload, dtype):
 )
 def test_native_sampler_passes_at_any_setting(measure, settings):
     assert_passed(measure("sampling", "native", params=dict(zip(SETTINGS, settings, strict=True))))
+
+
+@pytest.mark.parametrize(
+    ("workload", "params"),
+    [
+        ("logp", {"softcap": 5}),
+        ("logp-train", {"softcap": 5}),
+        ("sampling", {"temperature": 0.8, "top_k": 0, "top_p": 1, "min_p": 0.1}),
+    ],
+)
+def test_a_setting_is_a_keyword_that_must_be_obeyed(measure, tmp_path, workload, params):
+    for provider in ("native", "fused"):
+        assert_passed(measure(workload, provider, params=params))
+    name = [*params][-1]
+    file = tmp_path / "mine.py"
+    file.write_text(
+        f"from rollmark.providers.native import {workload.replace('-', '_')} as right\n"
+        f"def ignores(*tensors, {name}, **rest): return right(*tensors, **rest)\n"
+        "def lacks(*tensors, temperature=1, top_k=0, top_p=1): ...\n"
+    )
+    assert_ended(measure(workload, "ignores", file=file, params=params), "fail", "The provider")
+    assert_ended(measure(workload, "lacks", file=file, params=params), "blocked", f"take {name}")
+
+
+def test_the_program_knows_the_workloads_that_each_peer_declares(worker_on):
+    offers = worker_on("cpu").greeting["providers"]
+    for file in (EXAMPLES.parent / "python/rollmark/providers").glob("[a-z]*.py"):
+        if declared := getattr(import_module(f"rollmark.providers.{file.stem}"), "WORKLOADS", {}):
+            known = {offer["workload"] for offer in offers if offer["provider"] == file.stem}
+            assert known == set(declared)
 
 
 @pytest.mark.parametrize("workload", ["logp", "logp-train", "sampling"])

@@ -50,6 +50,16 @@ def test_a_rows_command_measures_that_case_alone(sweeps):
         assert (again["max_error"], len(again["samples_ms"])) == (row["max_error"], 2)
 
 
+def test_our_kernels_pass_with_min_p_and_a_soft_cap(sweeps, device):
+    flags = f"--device {device} --batch-sizes 4 --seq-lens 2 --vocab-sizes 5003 --repeat 1"
+    rows = sweeps.run(f"{flags} --workloads logp-fused,logp-train-fused --softcap off,2,1000")
+    assert [row["params"].get("softcap") for row in rows] == [None, 2, 1000] * 2
+    assert set(column(rows, "status")) == {"pass"}
+    rows = sweeps.run(f"{flags} --workloads sampling-fused --min-p 0,0.05,1 --top-k 0 --top-p 1")
+    assert [row["params"].get("min_p") for row in rows] == [None, 0.05, 1]
+    assert set(column(rows, "status")) == {"pass"}
+
+
 def test_a_switch_is_in_the_command_and_a_doubtful_one_blocks(sweeps):
     sweeps.variables["ROLLMARK_PORTABLE"] = "no thanks"
     (row,) = sweeps.run("--device cuda --workloads logp-fused --smoke")

@@ -32,7 +32,9 @@ def sweeps(program, tmp_path):
         ("--top-k -2", "from 0 to"),
         ("--top-p 7", "above 0, up to 1"),
         ("--top-p 0", "above 0, up to 1"),
-        ("--temperature nan", "numbers from"),
+        ("--temperature nan", "number from"),
+        ("--min-p 1.5", "from 0 to 1"),
+        ("--softcap 0", "off or a number"),
         ("--distribution lumpy", "peaked or flat"),
         ("--dtype fp8", "bfloat16"),
         ("--device tpu", "cuda"),
@@ -135,7 +137,7 @@ def test_a_users_function_joins_each_workload_unless_it_is_named(sweeps):
         "--tokens 1000 --decode-batches 3 --model gemma-2-9b --top-p 0.95 --distribution flat",
         "--batch-sizes 3 --seq-lens 5 --vocab-sizes 77 --provider mine.py:f --temperature 0.5",
         '--batch-sizes 3 --seq-lens 5 --model "it\'s mine" --memory-limit 1.5GiB',
-        "--smoke --model gpt2 --dtype half",
+        "--smoke --model gpt2 --dtype half --min-p 0.05 --softcap 30",
     ],
 )
 def test_each_command_selects_its_own_case_alone(sweeps, flags):

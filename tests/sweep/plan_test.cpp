@@ -79,8 +79,17 @@ TEST(Plan, WhatAWorkloadIgnoresMakesNoMoreCases) {
   request.batch_sizes = {2};
   request.seq_lens = {128, 512};
   request.vocab_sizes = {100};
-  request.top_ks = {1, 2, 3};
+  request.settings["top_k"] = {1.0, 2.0, 3.0};
   EXPECT_THAT(each_case(request, &Case::tokens), ElementsAre(256, 1024, 2, 2, 2));
+}
+
+TEST(Plan, ANewSettingAtItsDefaultLeavesTheCaseAsItWas) {
+  Request request = request_for({{"logp", "fused"}});
+  request.tokens = {1};
+  request.settings["softcap"] = {"off", 30.0};
+  EXPECT_THAT(each_case(request, &Case::params),
+              ElementsAre(Params{{"distribution", "peaked"}},
+                          Params{{"distribution", "peaked"}, {"softcap", 30.0}}));
 }
 
 TEST(Plan, ACaseIsOfAModelOnlyAtThatModelsSizes) {
@@ -133,7 +142,7 @@ TEST(Command, HoldsAllThatTheRowDependsOn) {
   Request request = request_for({{"sampling", "fused"}});
   request.device = Device{DeviceKind::kCuda, 1};
   request.tokens = {8};
-  request.top_ps = {0.1 + 0.2};
+  request.settings["top_p"] = {0.1 + 0.2};
   request.seed = 7;
   request.repeat = 3;
   request.memory_limit_bytes = 48 * kGiB;

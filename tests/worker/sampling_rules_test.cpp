@@ -24,7 +24,7 @@ std::vector<double> zipf_row(double scale) {
 std::vector<int64_t> counts_of(std::span<const double> row, const SamplingSettings& used,
                                int seed) {
   std::vector<double> weights =
-      reference::kept_logp(row, {used.temperature}, {used.top_k, used.top_p});
+      reference::kept_logp(row, {used.temperature}, {used.top_k, used.top_p, used.min_p});
   for (double& weight : weights) weight = std::exp(weight);
   std::discrete_distribution<size_t> draw(weights.begin(), weights.end());
   std::mt19937 random(seed);
@@ -64,8 +64,13 @@ TEST(AllowedDraws, PinsOurLogpToTheKeptSet) {
 }
 
 TEST(Frequencies, OfACorrectSamplerFit) {
-  for (const SamplingSettings& settings : std::vector<SamplingSettings>{
-           {1, 50, 0.9}, {0.6, 0, 0.95}, {3, 0, 1}, {1, 1, 1}, {1, 0, 0}}) {
+  for (const SamplingSettings& settings : std::vector<SamplingSettings>{{1, 50, 0.9},
+                                                                        {0.6, 0, 0.95},
+                                                                        {3, 0, 1},
+                                                                        {1, 1, 1},
+                                                                        {1, 0, 0},
+                                                                        {0.7, 0, 1, 0.05},
+                                                                        {1, 50, 0.9, 1}}) {
     for (int seed = 0; seed < 20; ++seed) {
       const std::vector<double> row = zipf_row((seed % 2 == 0 ? 1.5 : 0.3) * settings.temperature);
       const AllowedDraws allowed(row, settings, seed < 10 ? Leeway::ours() : kPeer);
@@ -78,8 +83,8 @@ TEST(Frequencies, ShowAnArgmaxAnIgnoredTemperatureAndTooNarrowAFilter) {
   const SamplingSettings asked{0.9, 50, 0.9};
   const std::vector<double> row = zipf_row(1.5 * asked.temperature);
   const AllowedDraws allowed(row, asked, kPeer);
-  for (const SamplingSettings& used :
-       std::vector<SamplingSettings>{{0, 50, 0.9}, {1, 50, 0.9}, {0.9, 10, 0.9}, {0.9, 50, 0.85}}) {
+  for (const SamplingSettings& used : std::vector<SamplingSettings>{
+           {0, 50, 0.9}, {1, 50, 0.9}, {0.9, 10, 0.9}, {0.9, 50, 0.85}, {0.9, 50, 0.9, 0.1}}) {
     EXPECT_THROW(allowed.check_frequencies(counts_of(row, used, 0)), WrongAnswer);
   }
 }

@@ -12,8 +12,8 @@ Case case_of(const std::string& name, const ModelProfile& model, int64_t batch,
              const std::string& provider = "native") {
   const Workload& workload = *find_workload(name);
   const int64_t seq_len = workload.ladder() == Ladder::kTokens ? 512 : 1;
-  const Point point{model, batch, seq_len, model.vocab_size, 50, 0.9, 1, "peaked"};
-  return {name, provider, model.name, workload.shape(point), "bfloat16", workload.params(point)};
+  const Point point{model, batch, seq_len, model.vocab_size};
+  return {name, provider, model.name, workload.shape(point), "bfloat16"};
 }
 
 TEST(Workloads, AreNamedAfterTheirFiles) {
@@ -27,13 +27,14 @@ TEST(Workloads, PredictAtLeastTheirInputsAndOutputsAndNeverOverflow) {
   for (const std::string& name : workload_names()) {
     const Workload& workload = *find_workload(name);
     EXPECT_EQ(workload.providers().front(), "native");
-    for (const std::string& provider : workload.providers()) {
+    for (const std::string& provider : providers_of(name)) {
       const Case of = case_of(name, model, 2, provider);
       const std::unique_ptr<Problem> problem = workload.problem(of);
       EXPECT_EQ(problem->rows, of.tokens()) << name;
-      EXPECT_GE(workload.peak_bytes(of), problem->input_bytes() + problem->output_bytes())
+      EXPECT_GE(predicted_bytes(of, false), problem->input_bytes() + problem->output_bytes())
           << name << '-' << provider;
-      EXPECT_EQ(workload.peak_bytes(case_of(name, model, INT64_MAX, provider)), int64_t{1} << 62);
+      EXPECT_EQ(predicted_bytes(case_of(name, model, INT64_MAX, provider), false),
+                int64_t{1} << 62);
     }
   }
 }
@@ -87,6 +88,38 @@ TEST(Workloads, PredictWhatOurLinearKernelsAreGivenOnACpu) {
             << name << ' ' << dtype << ' ' << model;
       }
     }
+  }
+}
+
+TEST(Workloads, HaveThePeersThatDeclareThem) {
+  EXPECT_THAT(providers_of("sampling"),
+              testing::ElementsAre("native", "compiled", "flashinfer", "fused"));
+  const auto scratch = [](const char* workload, const char* peer) {
+    const Case of = case_of(workload, load_profile("gpt2"), 8, peer);
+    return predicted_bytes(of, false) - find_workload(workload)->peak_bytes(of);
+  };
+  EXPECT_EQ(scratch("sampling", "flashinfer"), 8 * 50257 * 8);
+  EXPECT_EQ(scratch("linear-logp-train", "liger"), 1024 * 50257 * 2);
+}
+
+TEST(Settings, OfOneNameAreAlikeAndTakeTheirDefault) {
+  const std::vector<Setting> flags = all_settings();
+  for (const std::string& name : workload_names()) {
+    for (const Setting& own : find_workload(name)->settings()) {
+      const Setting& flag = *std::ranges::find(flags, own.name, &Setting::name);
+      EXPECT_EQ(own.describe(), flag.describe()) << own.name;
+      EXPECT_EQ(own.parse(own.format(own.default_value)), flag.default_value) << own.name;
+    }
+  }
+}
+
+TEST(Settings, MayMixWordsAndSizes) {
+  const Setting cache{"cache", "all", "", Range{0, 0x1p40, Range::Kind::kBytes}, {"all"}};
+  EXPECT_EQ(cache.parse(" ALL"), Value("all"));
+  EXPECT_EQ(cache.parse("0"), Value(0.0));
+  EXPECT_EQ(cache.format(cache.parse("1.5 g").value()), "1536MiB");
+  for (const char* wrong : {"", "48", "-1B", "2TiB", "1bb", "some"}) {
+    EXPECT_EQ(cache.parse(wrong), std::nullopt) << wrong;
   }
 }
 

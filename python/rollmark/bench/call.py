@@ -1,12 +1,13 @@
 """A provider's function with its arguments in place."""
 
 import functools
+import inspect
 from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
-from .errors import WrongAnswer
+from .errors import Unavailable, WrongAnswer
 
 _INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
@@ -22,7 +23,8 @@ class BoundCall:
         differentiated: list[Tensor],
         upstream: list[Tensor],
     ) -> None:
-        inputs = [x for x in (*arguments, *upstream) if isinstance(x, Tensor)]
+        _require_keywords(function, keywords)
+        inputs = [x for x in (*arguments, *keywords.values(), *upstream) if isinstance(x, Tensor)]
         self._device = inputs[0].device
         self._input_memory = {x.untyped_storage().data_ptr() for x in inputs}
         for tensor in differentiated:
@@ -45,6 +47,19 @@ class BoundCall:
             if tensor.untyped_storage().data_ptr() not in self._input_memory:
                 size = tensor.element_size()
                 tensor.view(_INTEGERS[size]).fill_(int.from_bytes([byte] * size, "little"))
+
+
+def _require_keywords(function: Callable[..., object], keywords: dict[str, object]) -> None:
+    """A function that lacks a setting has not given a wrong answer, so its row is blocked."""
+    try:
+        parameters = inspect.signature(function).parameters
+    except ValueError:  # A compiled function has no signature, and the call will tell.
+        return
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    if not takes_any and (missing := [name for name in keywords if name not in parameters]):
+        raise Unavailable(
+            f"the provider does not take {', '.join(missing)}: choose another, or another setting"
+        )
 
 
 def _tensors(result: object) -> Sequence[Tensor]:

@@ -6,22 +6,24 @@ import importlib
 import importlib.machinery
 import importlib.metadata
 import importlib.util
+import pkgutil
 import sys
 from pathlib import Path
 from types import ModuleType
 
 import torch
 
+from .. import providers
 from ..providers import Kernel
 from .errors import Unavailable, WrongAnswer
 from .garbage import importing
 
-_PEERS = ("triton", "liger-kernel", "flashinfer-python", "torch-npu")
-
 
 def peer_versions() -> dict[str, str]:
+    modules = [_built_in(found.name) for found in pkgutil.iter_modules(providers.__path__)]
+    peers = [module.PACKAGE for module in modules if hasattr(module, "PACKAGE")]
     versions = {}
-    for package in _PEERS:
+    for package in ("triton", "torch-npu", *peers):
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             versions[package] = importlib.metadata.version(package)
     return versions

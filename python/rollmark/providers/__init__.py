@@ -2,6 +2,9 @@
 
 A module has `load(workload) -> Kernel` and, if there are machines where it cannot run,
 `obstacle(device) -> str`. A provider never times or judges itself, and never falls back.
+
+A peer's module also has `PACKAGE`, whose version is recorded, and `WORKLOADS`, a `Scratch` by the
+name of each workload that it serves.
 """
 
 import importlib.util
@@ -23,6 +26,21 @@ class Kernel:
     """What really runs. None stands for Rollmark's back end on the device, which names itself."""
     caveat: str = ""
     """A sentence that a reader needs in order to judge the figures."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scratch:
+    """What a peer allocates beyond the inputs and outputs, for the planner.
+
+    The build reads these from the source, since planning needs no Python. So write plain numbers,
+    in this order.
+    """
+
+    logits: float = 0
+    """Tensors of [tokens, vocab] in the case's type."""
+    float32_logits: float = 0
+    rows: int | None = None
+    """The most tokens that those hold at a time."""
 
 
 def function_for(workload: str, functions: dict[str, Any]) -> Function:

@@ -7,11 +7,14 @@ import torch
 from torch import Tensor
 
 from ..bench.errors import Unavailable, summary
-from . import Kernel, function_for, peer_obstacle
+from . import Kernel, Scratch, function_for, peer_obstacle
+
+PACKAGE = "flashinfer-python"
+WORKLOADS = {"sampling": Scratch(float32_logits=2)}
 
 
 def obstacle(device: torch.device) -> str:
-    return peer_obstacle("flashinfer-python", "flashinfer", device)
+    return peer_obstacle(PACKAGE, "flashinfer", device)
 
 
 def load(workload: str) -> Kernel:

@@ -8,7 +8,18 @@ import torch
 from torch import Tensor
 
 from ..bench.errors import Unavailable, summary
-from . import Kernel, function_for, peer_obstacle
+from . import Kernel, Scratch, function_for, peer_obstacle
+
+PACKAGE = "liger-kernel"
+WORKLOADS = {
+    "logp": Scratch(),
+    "logp-train": Scratch(),
+    "linear-logp": Scratch(),
+    "linear-logp-train": Scratch(logits=1, rows=1024),
+    "rmsnorm": Scratch(),
+    "swiglu": Scratch(),
+    "rope": Scratch(),
+}
 
 _ROWS_A_LAUNCH = 65520  # A grid holds 65535, and a multiple of 16 keeps the pointers aligned.
 _CAVEATS = {
@@ -18,7 +29,7 @@ _CAVEATS = {
 
 
 def obstacle(device: torch.device) -> str:
-    return peer_obstacle("liger-kernel", "liger_kernel", device)
+    return peer_obstacle(PACKAGE, "liger_kernel", device)
 
 
 def load(workload: str) -> Kernel:

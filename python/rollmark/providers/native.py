@@ -11,7 +11,9 @@ def load(workload: str) -> Kernel:
     return Kernel(function_for(workload, globals()), "pytorch-eager")
 
 
-def logp(logits: Tensor, token_ids: Tensor) -> Tensor:
+def logp(logits: Tensor, token_ids: Tensor, *, softcap: float | None = None) -> Tensor:
+    if softcap is not None:
+        logits = (logits.float() / softcap).tanh_() * softcap
     return logits.float().log_softmax(-1).gather(-1, token_ids.unsqueeze(-1)).squeeze(-1)
 
 
@@ -25,7 +27,9 @@ def linear_logp(hidden: Tensor, weight: Tensor, token_ids: Tensor) -> Tensor:
 linear_logp_train = linear_logp
 
 
-def sampling(logits: Tensor, *, temperature: float, top_k: int, top_p: float) -> Tensor:
+def sampling(
+    logits: Tensor, *, temperature: float, top_k: int, top_p: float, min_p: float = 0
+) -> Tensor:
     if temperature == 0:
         return logits.argmax(-1)
     ids = None
@@ -36,6 +40,8 @@ def sampling(logits: Tensor, *, temperature: float, top_k: int, top_p: float) ->
     probs = (logits.float() if temperature == 1 else logits.float() / temperature).softmax(-1)
     if top_p < 1:
         probs.masked_fill_(probs.cumsum(-1).sub_(probs) > top_p, 0)
+    if min_p > 0:
+        probs.masked_fill_(probs < min_p * probs.amax(-1, keepdim=True), 0)
     # The draw of torch.multinomial, without its passes to validate the probabilities.
     choice = probs.div_(torch.empty_like(probs).exponential_()).argmax(-1, keepdim=True)
     return (choice if ids is None else ids.gather(-1, choice)).squeeze(-1)

@@ -6,24 +6,138 @@
 #include <set>
 #include <unordered_set>
 
-#include "bench/sweep/points.h"
 #include "bench/sweep/reproduce.h"
-#include "bench/workload.h"
+#include "rollmark/error.h"
+#include "shapes/ladder.h"
 
 namespace rollmark::sweep {
 namespace {
 
+using bench::Ladder;
+using bench::Point;
+using Sizes = std::vector<int64_t>;
+
+constexpr std::string_view kSizeFlags = "--tokens, --batch-sizes, --seq-lens and --vocab-sizes";
+
+void require_few_enough(std::initializer_list<size_t> counts, std::string_view flags) {
+  size_t product = 1;
+  for (const size_t count : counts) {
+    product *= count;
+    if (product > kMaxCases) {
+      throw InvalidArgument(fmt::format(
+          "{} together may give at most {} cases: split the sweep into runs", flags, kMaxCases));
+    }
+  }
+}
+
+Sizes given_or(const Sizes& given, const Sizes& otherwise) {
+  return given.empty() ? otherwise : given;
+}
+
+/// What replaces the ladder's rungs; empty if nothing does.
+Sizes given_rungs(const Request& request, Ladder ladder) {
+  return ladder == Ladder::kDecode ? given_or(request.decode_batches, request.tokens)
+                                   : request.tokens;
+}
+
+bool takes_low_rungs(const Request& request, Ladder ladder) {
+  return request.device == Device{} && !request.has_explicit_shapes() &&
+         given_rungs(request, ladder).empty();
+}
+
+std::vector<Extent> explicit_extents(const Request& request, Ladder ladder) {
+  const Sizes batches = given_or(request.batch_sizes, {8, 16, 32});
+  const Sizes lengths =
+      ladder == Ladder::kDecode ? Sizes{1} : given_or(request.seq_lens, {128, 512});
+  require_few_enough({batches.size(), lengths.size()}, kSizeFlags);
+  std::vector<Extent> extents;
+  for (const int64_t batch : batches) {
+    for (const int64_t seq_len : lengths) extents.push_back({batch, seq_len});
+  }
+  return extents;
+}
+
+std::vector<Extent> extents_of(const Request& request, Ladder ladder) {
+  Sizes rungs = given_rungs(request, ladder);
+  if (rungs.empty()) {
+    if (request.has_explicit_shapes()) return explicit_extents(request, ladder);
+    const auto& all = ladder == Ladder::kDecode ? kDecodeLadder : kTokenLadder;
+    rungs.assign(all.begin(), all.end());
+    if (takes_low_rungs(request, ladder)) rungs.resize(kLowRungs);
+  }
+  std::vector<Extent> extents;
+  for (const int64_t rung : rungs) {
+    extents.push_back(ladder == Ladder::kDecode ? Extent{rung, 1} : split_tokens(rung));
+  }
+  return extents;
+}
+
+Sizes vocabularies_of(const Request& request, const ModelChoice& model) {
+  const bool modelless = request.has_explicit_shapes() && model.argument.empty();
+  return given_or(request.vocab_sizes,
+                  modelless ? Sizes{4096, 128256} : Sizes{model.profile.vocab_size});
+}
+
+void require_small_enough(Extent extent, int64_t vocab) {
+  if (extent.batch > kMaxTokens / extent.seq_len) {
+    throw InvalidArgument(
+        fmt::format("--batch-sizes times --seq-lens may be at most {} tokens, and {} x {} is more",
+                    kMaxTokens, extent.batch, extent.seq_len));
+  }
+  if (extent.batch * extent.seq_len > kMaxLogits / vocab) {
+    throw InvalidArgument(fmt::format("{} may give at most {} logits, and {} x {} x {} is more",
+                                      kSizeFlags, kMaxLogits, extent.batch, extent.seq_len, vocab));
+  }
+}
+
+/// Every combination of the request's sizes. The points refer to `model`.
+std::vector<Point> points_of(const Request& request, Ladder ladder, const ModelChoice& model) {
+  const std::vector<Extent> extents = extents_of(request, ladder);
+  const Sizes vocabularies = vocabularies_of(request, model);
+  require_few_enough({extents.size(), vocabularies.size()}, kSizeFlags);
+  std::vector<Point> points;
+  for (const int64_t vocab : vocabularies) {
+    for (const Extent extent : extents) {
+      require_small_enough(extent, vocab);
+      points.push_back({model.profile, extent.batch, extent.seq_len, vocab});
+    }
+  }
+  return points;
+}
+
+/// Every combination of the values asked for the workload's settings, for so many points each.
+std::vector<Params> params_of(const Request& request, const bench::Workload& workload,
+                              size_t points) {
+  std::vector<Params> combinations(1);
+  for (const bench::Setting& setting : workload.settings()) {
+    const auto given = request.settings.find(setting.name);
+    const std::vector<bench::Value> values =
+        given == request.settings.end() ? std::vector{setting.default_value} : given->second;
+    require_few_enough({points, combinations.size(), values.size()},
+                       setting.flag() + ", the other settings and the sizes");
+    std::vector<Params> extended;
+    for (const bench::Value& value : values) {
+      for (Params params : combinations) {
+        if (setting.always_recorded || value != setting.default_value) params[setting.name] = value;
+        extended.push_back(std::move(params));
+      }
+    }
+    combinations = std::move(extended);
+  }
+  return combinations;
+}
+
 /// A case bears a model's name only if that model was meant, and none of its sizes was replaced.
 bool is_of_model(const Request& request, const bench::Workload& workload, const ModelChoice& model,
-                 const bench::Point& point) {
+                 const Point& point) {
   if (model.argument.empty()) return !request.has_explicit_shapes();
-  bench::Point unchanged = point;
+  Point unchanged = point;
   unchanged.vocab = model.profile.vocab_size;
   return workload.absent_from(model.profile) || workload.shape(point) == workload.shape(unchanged);
 }
 
 PlannedCase plan_case(const Request& request, const Choice& choice, const ModelChoice& model,
-                      const bench::Point& point) {
+                      const Point& point, const Params& params) {
   const bench::Workload& workload = *bench::find_workload(choice.workload);
   PlannedCase planned{.job = {.source = choice.source,
                               .seed = request.seed,
@@ -36,11 +150,11 @@ PlannedCase plan_case(const Request& request, const Choice& choice, const ModelC
   if (const auto absence = workload.absent_from(model.profile)) {
     planned.absence = *absence;
     what.shape = {{"batch", point.batch}};
-    if (workload.ladder() == bench::Ladder::kTokens) what.shape["seq_len"] = point.seq_len;
+    if (workload.ladder() == Ladder::kTokens) what.shape["seq_len"] = point.seq_len;
   } else {
     what.shape = workload.shape(point);
-    what.params = workload.params(point);
-    planned.predicted_bytes = workload.peak_bytes(what);
+    what.params = params;
+    planned.predicted_bytes = bench::predicted_bytes(what, false);
   }
   planned.command = reproduction_command(request, planned.job, model, point);
   return planned;
@@ -68,14 +182,20 @@ std::vector<PlannedCase> plan_cases(const Request& request) {
   std::vector<PlannedCase> cases;
   std::unordered_set<std::string> seen;
   for (const std::string& name : workloads_of(request.choices)) {
+    const bench::Workload& workload = *bench::find_workload(name);
+    const auto add_providers = [&](const ModelChoice& model, const Point& point,
+                                   const Params& params) {
+      for (const Choice& choice : request.choices) {
+        if (choice.workload != name) continue;
+        PlannedCase planned = plan_case(request, choice, model, point, params);
+        if (seen.insert(planned.job.what.key()).second) cases.push_back(std::move(planned));
+      }
+      require_few_enough({cases.size()}, "--workloads, --model and the lists of sizes");
+    };
     for (const ModelChoice& model : request.models) {
-      for (const bench::Point& point : points_of(request, *bench::find_workload(name), model)) {
-        for (const Choice& choice : request.choices) {
-          if (choice.workload != name) continue;
-          PlannedCase planned = plan_case(request, choice, model, point);
-          if (seen.insert(planned.job.what.key()).second) cases.push_back(std::move(planned));
-        }
-        require_few_enough({cases.size()}, "--workloads, --model and the lists of sizes");
+      const std::vector<Point> points = points_of(request, workload.ladder(), model);
+      for (const Params& params : params_of(request, workload, points.size())) {
+        for (const Point& point : points) add_providers(model, point, params);
       }
     }
   }

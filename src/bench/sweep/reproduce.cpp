@@ -48,12 +48,6 @@ std::string public_source(const std::string& source) {
   return public_path(source.substr(0, colon)) + source.substr(colon);
 }
 
-std::string memory_argument(int64_t bytes) {
-  if (bytes % (1 << 30) == 0) return fmt::format("{}GiB", bytes >> 30);
-  if (bytes % (1 << 20) == 0) return fmt::format("{}MiB", bytes >> 20);
-  return fmt::format("{}B", bytes);
-}
-
 void add_sizes(CommandLine& line, const Request& request, const Case& what,
                const bench::Point& point) {
   if (!request.has_explicit_shapes()) {
@@ -67,11 +61,11 @@ void add_sizes(CommandLine& line, const Request& request, const Case& what,
   line.add("--vocab-sizes", point.vocab);
 }
 
-void add_settings(CommandLine& line, const Params& params, const bench::Point& point) {
-  if (params.contains("top_k")) line.add("--top-k", point.top_k);
-  if (params.contains("top_p")) line.add("--top-p", point.top_p);
-  if (params.contains("temperature")) line.add("--temperature", point.temperature);
-  if (params.contains("distribution")) line.add("--distribution", point.distribution);
+void add_settings(CommandLine& line, const Case& what) {
+  for (const bench::Setting& setting : bench::find_workload(what.workload)->settings()) {
+    const auto value = what.params.find(setting.name);
+    if (value != what.params.end()) line.add(setting.flag(), setting.format(value->second));
+  }
 }
 
 }  // namespace
@@ -92,9 +86,10 @@ std::string reproduction_command(const Request& request, const bench::Job& job,
     if (job.warmup) line.add("--warmup", *job.warmup);
     if (job.repeat) line.add("--repeat", *job.repeat);
   }
-  add_settings(line, what.params, point);
+  add_settings(line, what);
   line.add("--seed", job.seed);
-  if (job.memory_limit_bytes) line.add("--memory-limit", memory_argument(*job.memory_limit_bytes));
+  if (job.memory_limit_bytes)
+    line.add("--memory-limit", kMemoryLimits.format(*job.memory_limit_bytes));
   if (request.timeout_seconds != kDefaultTimeoutSeconds) {
     line.add("--timeout", request.timeout_seconds);
   }

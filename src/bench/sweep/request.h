@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "bench/sweep/launcher.h"
+#include "bench/workload.h"
 #include "rollmark/tensor.h"
 #include "shapes/profile.h"
 #include "shapes/target.h"
@@ -20,10 +22,10 @@ inline constexpr int64_t kMaxTokens = (int64_t{1} << 31) - 1;
 inline constexpr int64_t kMaxVocab = int64_t{1} << 24;
 /// Tokens times vocabulary: far past any device, yet its size in bytes cannot overflow.
 inline constexpr int64_t kMaxLogits = int64_t{1} << 50;
+inline constexpr bench::Range kMemoryLimits{1, 0x1p50, bench::Range::Kind::kBytes};
 inline constexpr double kDefaultTimeoutSeconds = 600;
 
-/// The provider that the C++ worker serves. The Python worker serves every other.
-inline constexpr std::string_view kFused = "fused";
+using bench::kFused;
 
 /// One provider of one workload.
 struct Choice {
@@ -53,10 +55,8 @@ struct Request {
   std::vector<int64_t> tokens;
   std::vector<int64_t> decode_batches;
 
-  std::vector<int64_t> top_ks{50};
-  std::vector<double> top_ps{0.9};
-  std::vector<double> temperatures{1.0};
-  std::vector<std::string> distributions{"peaked"};
+  /// The values to sweep, by the setting's name.
+  std::map<std::string, std::vector<bench::Value>> settings;
 
   std::vector<Target> targets;
   std::optional<int64_t> memory_limit_bytes;

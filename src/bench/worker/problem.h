@@ -10,6 +10,7 @@ namespace rollmark::bench {
 
 enum class Role : uint8_t {
   kArgument,
+  kKeyword,         ///< An argument that Python providers get by its name, such as a mask.
   kDifferentiated,  ///< An argument whose gradient follows the function's result as an output.
   kUpstream,        ///< No argument: the gradient that the harness drives the backward with.
 };
@@ -23,10 +24,9 @@ struct Input {
   std::vector<double> pattern{};  ///< If given, repeated to fill the tensor instead.
 };
 
-/// An argument after the tensors; positional unless it has a keyword.
+/// A positional argument after the tensors. Settings are passed without being listed here.
 struct Scalar {
   std::variant<int64_t, double> value;
-  std::string keyword{};
 };
 
 struct Output {

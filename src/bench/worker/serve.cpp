@@ -17,7 +17,7 @@ class FusedWorkshop : public Workshop {
   explicit FusedWorkshop(Device device) : rig_(device) {}
 
   Rig& rig() override { return rig_; }
-  bool serves(std::string_view provider) override { return provider == "fused"; }
+  bool serves(std::string_view provider) override { return provider == kFused; }
 
   std::unique_ptr<Provider> provider(const Job& job) override {
     if (!job.source.empty() || !serves(job.what.provider)) {
@@ -53,7 +53,7 @@ Greeting greeting_of(Workshop& workshop) {
                     .free_bytes = rig.runtime().free_bytes(),
                     .environment = environment_of(rig)};
   for (const std::string& workload : workload_names()) {
-    for (const std::string& provider : find_workload(workload)->providers()) {
+    for (const std::string& provider : providers_of(workload)) {
       if (!workshop.serves(provider)) continue;
       greeting.providers.push_back({workload, provider, workshop.obstacle(provider)});
     }

@@ -4,8 +4,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-
-#include "bench/worker/threads.h"
+#include <future>
+#include <thread>
 
 namespace rollmark::bench {
 namespace {
@@ -47,7 +47,7 @@ Verdict judged(const std::function<double()>& judge) {
 Verdict check_rows(const Problem& problem, const Evidence& evidence,
                    const std::vector<int64_t>& rows, int64_t threads) {
   std::vector<Verdict> verdicts(rows.size());
-  deal(std::ssize(rows), threads, [&](int64_t /*thread*/, int64_t i) {
+  parallel_for(std::ssize(rows), threads, [&](int64_t /*thread*/, int64_t i) {
     verdicts[i] = judged([&] {
       Row row(evidence, rows[i]);
       problem.check(row);
@@ -126,6 +126,23 @@ Verdict verify(Runtime& runtime, const Problem& problem, std::span<const Buffer>
   });
   verdict.fault = overall.fault;
   return verdict;
+}
+
+int64_t threads_for(int64_t shares) {
+  constexpr int64_t kMostThreads = 32;
+  const int64_t cores = std::thread::hardware_concurrency();
+  return std::max<int64_t>(std::min({shares, cores, kMostThreads}), 1);
+}
+
+void parallel_for(int64_t items, int64_t threads,
+                  const std::function<void(int64_t, int64_t)>& visit) {
+  const auto work = [&](int64_t thread) {
+    for (int64_t item = thread; item < items; item += threads) visit(thread, item);
+  };
+  std::vector<std::future<void>> others;
+  for (int64_t thread = 1; thread < threads; ++thread) others.push_back(std::async(work, thread));
+  work(0);
+  for (std::future<void>& other : others) other.get();
 }
 
 }  // namespace rollmark::bench

@@ -26,4 +26,12 @@ void search_if_small(const Reader& output);
 Verdict verify(Runtime& runtime, const Problem& problem, std::span<const Buffer> inputs,
                std::span<const Buffer> outputs, Coverage coverage);
 
+/// How many threads to give a job of so many shares: at least one, and no more than the cores.
+int64_t threads_for(int64_t shares);
+
+/// Calls visit(thread, item) for each of `items`, which the threads take in turn. Once all have
+/// ended, throws what one of them threw.
+void parallel_for(int64_t items, int64_t threads,
+                  const std::function<void(int64_t, int64_t)>& visit);
+
 }  // namespace rollmark::bench

@@ -52,6 +52,7 @@ struct AttentionProblem : Problem {
 };
 
 class Attention : public Workload {
+  Heading heading() const override { return {"Attention", "One decode step."}; }
   Ladder ladder() const override { return Ladder::kDecode; }
   std::vector<std::string> providers() const override { return {"native", "compiled"}; }
 

@@ -5,9 +5,14 @@ namespace rollmark::bench {
 namespace {
 
 class Logp : public LogpWorkload {
+  Heading heading() const override {
+    return {"Selected LogP", "`log_softmax(logits)[id]` for each token.", 1};
+  }
+
   int64_t peak_bytes(const Case& of) const override {
     // Eager PyTorch holds the float32 copy and its log_softmax together.
-    const double eager = dtype_of(of) == DType::kFloat32 ? 4 : 8;
+    const bool copies = dtype_of(of) != DType::kFloat32 || !is_set_to(of, "softcap", "off");
+    const double eager = copies ? 8 : 4;
     const double per_logit = of.provider == "native" ? eager : 0;
     return saturated(tensor_bytes(of, {"batch", "seq_len", "vocab"}) +
                      per_logit * product(of, {"batch", "seq_len", "vocab"}) +

@@ -26,8 +26,8 @@ class LogpTrainProblem : public LogpProblem {
     LogpProblem::check(row);
     const auto id = static_cast<int64_t>(row.input(kIds).at(row.index()));
     const double upstream = row.input(kUpstream).at(row.index());
-    const std::vector<double> expected =
-        reference::logit_gradient(row.input(kLogits).line(row.index()), id, {.logp = upstream});
+    const std::vector<double> expected = reference::logit_gradient(
+        row.input(kLogits).line(row.index()), id, {.logp = upstream}, {.softcap = softcap_});
     // The target's column is by far the largest, and would hide the rest.
     const std::vector<double> got = row.expect_line(kGradient, row.index(), expected, id);
     row.expect_near(kGradient, got[id] / upstream, expected[id] / upstream,
@@ -42,22 +42,28 @@ class LogpTrainProblem : public LogpProblem {
   Work fused(Rig& rig, Views in, Views out) const override {
     std::vector<int64_t> shape = outputs[0].shape;
     shape.push_back(sizeof(RowSummary) / sizeof(float));
-    return [in, out, summary = rig.allocate(DType::kFloat32, shape)](const Execution& execution) {
-      selected_logp(in[kLogits], in[kIds], {.logp = out[0], .summary = summary.view}, {},
+    return [in, out, options = LogpOptions{.softcap = softcap_},
+            summary = rig.allocate(DType::kFloat32, shape)](const Execution& execution) {
+      selected_logp(in[kLogits], in[kIds], {.logp = out[0], .summary = summary.view}, options,
                     execution);
       selected_logp_backward(in[kLogits], in[kIds], summary.view, {.logp = in[kUpstream]},
-                             out[kGradient], {}, execution);
+                             out[kGradient], options, execution);
     };
   }
 };
 
 class LogpTrain : public LogpWorkload {
+  Heading heading() const override {
+    return {"Selected LogP Training", "Selected log-probability, forward and backward.", 3};
+  }
+
   int64_t peak_bytes(const Case& of) const override {
     const double logits = tensor_bytes(of, {"batch", "seq_len", "vocab"});
     const double upcast = 4 * product(of, {"batch", "seq_len", "vocab"});
     double extra = logits;
     // log_softmax's backward holds its result, the scattered upstream and its own gradient.
-    if (of.provider == "native") extra = 3 * upcast;
+    // The soft cap's keeps its tanh too.
+    if (of.provider == "native") extra = (is_set_to(of, "softcap", "off") ? 3 : 4) * upcast;
     if (of.provider == "compiled") extra += upcast;
     return saturated(logits + extra + 32 * product(of, {"batch", "seq_len"}));
   }

@@ -32,8 +32,9 @@ struct RmsNormProblem : Problem {
 };
 
 class RmsNorm : public Workload {
+  Heading heading() const override { return {"RMSNorm"}; }
   Ladder ladder() const override { return Ladder::kTokens; }
-  std::vector<std::string> providers() const override { return {"native", "compiled", "liger"}; }
+  std::vector<std::string> providers() const override { return {"native", "compiled"}; }
 
   Shape shape(const Point& at) const override {
     return {{"batch", at.batch}, {"seq_len", at.seq_len}, {"hidden", at.model.hidden_size}};

@@ -57,8 +57,9 @@ struct RopeProblem : Problem {
 };
 
 class Rope : public Workload {
+  Heading heading() const override { return {"RoPE"}; }
   Ladder ladder() const override { return Ladder::kTokens; }
-  std::vector<std::string> providers() const override { return {"native", "compiled", "liger"}; }
+  std::vector<std::string> providers() const override { return {"native", "compiled"}; }
 
   std::optional<std::string> absent_from(const ModelProfile& model) const override {
     if (model.head_dim.value_or(0) % 2 == 0) return without_heads(model);

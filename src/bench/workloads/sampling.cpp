@@ -2,6 +2,7 @@
 
 #include "bench/sizes.h"
 #include "bench/workload.h"
+#include "bench/workloads/logp/problem.h"
 #include "bench/workloads/sampling/problem.h"
 
 namespace rollmark::bench {
@@ -36,23 +37,39 @@ double eager_bytes(const Case& of) {
 }
 
 class Sampling : public Workload {
-  Ladder ladder() const override { return Ladder::kDecode; }
-  std::vector<std::string> providers() const override {
-    return {"native", "compiled", "flashinfer", "fused"};
+  Heading heading() const override {
+    return {"Sampling", "One token drawn from each row. Top-k 0 and top-p 1 mean off.", 2};
   }
+  Ladder ladder() const override { return Ladder::kDecode; }
+  std::vector<std::string> providers() const override { return {"native", "compiled", "fused"}; }
   Shape shape(const Point& at) const override { return {{"batch", at.batch}, {"vocab", at.vocab}}; }
 
-  Params params(const Point& at) const override {
-    return {{"top_k", static_cast<double>(at.top_k)},
-            {"top_p", at.top_p},
-            {"temperature", at.temperature},
-            {"distribution", at.distribution}};
+  std::vector<Setting> settings() const override {
+    using enum Range::Kind;
+    return {{.name = "top_k",
+             .default_value = 50.0,
+             .help = "0 is off",
+             .numbers = Range{0, 1 << 24, kWhole},
+             .always_recorded = true,
+             .always_named = true},
+            {.name = "top_p",
+             .default_value = 0.9,
+             .help = "1 is off",
+             .numbers = Range{0, 1, kAboveLeast},
+             .always_recorded = true,
+             .always_named = true},
+            {"min_p", 0.0, "0 is off", Range{0, 1}},
+            {.name = "temperature",
+             .default_value = 1.0,
+             .help = "0 is greedy",
+             .numbers = Range{0, 1000},
+             .always_recorded = true},
+            distribution_setting()};
   }
 
   int64_t peak_bytes(const Case& of) const override {
     double extra = 24 * product(of, {"batch"});
     if (of.provider == "native" || of.provider == "compiled") extra += eager_bytes(of);
-    if (of.provider == "flashinfer") extra += 8 * product(of, {"batch", "vocab"});
     return saturated(tensor_bytes(of, {"batch", "vocab"}) + extra);
   }
 

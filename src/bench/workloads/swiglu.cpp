@@ -28,8 +28,9 @@ std::optional<int64_t> width(const ModelProfile& model) {
 }
 
 class SwiGlu : public Workload {
+  Heading heading() const override { return {"SwiGLU"}; }
   Ladder ladder() const override { return Ladder::kTokens; }
-  std::vector<std::string> providers() const override { return {"native", "compiled", "liger"}; }
+  std::vector<std::string> providers() const override { return {"native", "compiled"}; }
 
   std::optional<std::string> absent_from(const ModelProfile& model) const override {
     if (width(model)) return {};

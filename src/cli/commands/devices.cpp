@@ -40,7 +40,7 @@ void show_providers(sweep::Crew& crew) {
   // By provider, then by obstacle. The empty obstacle sorts first.
   std::map<std::string, std::map<std::string, std::vector<std::string>>> workloads;
   for (const std::string& workload : bench::workload_names()) {
-    for (const std::string& provider : bench::find_workload(workload)->providers()) {
+    for (const std::string& provider : bench::providers_of(workload)) {
       workloads[provider][crew.obstacle({workload, provider})].push_back(workload);
     }
   }

@@ -66,10 +66,10 @@ int64_t LinearWorkload::peak_bytes(const Case& of) const {
     extra = std::max(extra, logits * (trains ? 12 : sizes.narrow() ? 10 : 8));
   } else if (of.provider == "compiled" && trains) {
     extra = std::max(extra, logits * (sizes.element + 4));
-  } else if (of.provider == "liger") {
-    extra = trains ? gradients + std::min(sizes.tokens, 1024.0) * sizes.vocab * sizes.element : 0;
   } else if (of.provider == "fused") {
     extra = gradients + hopper_workspace(sizes, passes_);
+  } else if (of.provider != "compiled") {
+    extra = gradients;
   }
   return saturated(sizes.operand_bytes() + extra + kBytesPerToken * sizes.tokens);
 }

@@ -13,10 +13,14 @@ class LinearWorkload : public Workload {
  public:
   explicit LinearWorkload(Passes passes) : passes_(passes) {}
 
-  Ladder ladder() const override { return Ladder::kTokens; }
-  std::vector<std::string> providers() const override {
-    return {"native", "compiled", "liger", "fused"};
+  Heading heading() const override {
+    if (passes_ == Passes::kWithBackward) {
+      return {"Linear LogP Training", "Linear log-probability, forward and backward.", 5};
+    }
+    return {"Linear LogP", "The output projection and the selected log-probability together.", 4};
   }
+  Ladder ladder() const override { return Ladder::kTokens; }
+  std::vector<std::string> providers() const override { return {"native", "compiled", "fused"}; }
   Shape shape(const Point& at) const override {
     return {{"batch", at.batch},
             {"seq_len", at.seq_len},

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "base/integers.h"
-#include "bench/worker/threads.h"
+#include "bench/worker/verify.h"
 #include "bench/workloads/linear/memo.h"
 #include "reference/product.h"
 
@@ -43,10 +43,11 @@ int64_t threads_over(const Reader& matrix) { return threads_for(ceil_div(matrix.
 /// Calls visit(thread, first line, values) for each block of lines.
 void for_blocks(const Reader& matrix,
                 const std::function<void(int64_t, int64_t, const Values&)>& visit) {
-  deal(ceil_div(matrix.lines(), kBlock), threads_over(matrix), [&](int64_t thread, int64_t block) {
-    const int64_t first = block * kBlock;
-    visit(thread, first, matrix.line(first, std::min(kBlock, matrix.lines() - first)));
-  });
+  parallel_for(ceil_div(matrix.lines(), kBlock), threads_over(matrix),
+               [&](int64_t thread, int64_t block) {
+                 const int64_t first = block * kBlock;
+                 visit(thread, first, matrix.line(first, std::min(kBlock, matrix.lines() - first)));
+               });
 }
 
 /// For each line of `probes`, gives every line of the matrix the weight

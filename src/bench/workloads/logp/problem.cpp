@@ -23,9 +23,17 @@ bool holds_16_bits(double value) {
 
 }  // namespace
 
+Setting distribution_setting() {
+  return {.name = "distribution",
+          .default_value = "peaked",
+          .help = "Of the logits: peaked like a model's, or flat",
+          .words = {"peaked", "flat"},
+          .is_keyword = false,
+          .always_recorded = true};
+}
+
 Input logits_input(const Case& of, std::vector<int64_t> shape) {
-  const auto named = of.params.find("distribution");
-  const bool flat = named != of.params.end() && std::get<std::string>(named->second) == "flat";
+  const bool flat = is_set_to(of, "distribution", "flat");
   return {"logits",
           dtype_of(of),
           std::move(shape),
@@ -41,17 +49,19 @@ LogpProblem::LogpProblem(const Case& of) : ours_(of.provider == "fused") {
             {"token_ids", DType::kInt64, tokens, ids}};
   outputs = {{"logp", DType::kFloat32, tokens, !ours_}};
   rows = of.tokens();
+  if (!is_set_to(of, "softcap", "off")) softcap_ = number(of, "softcap");
 }
 
 void LogpProblem::check(Row& row) const {
   const std::vector<double> logits = row.input(kLogits).line(row.index());
   const auto id = static_cast<size_t>(row.input(kIds).at(row.index()));
-  const double expected = reference::log_softmax(logits).at(id);
+  const reference::Scaling scaling{.softcap = softcap_};
+  const double expected = reference::log_softmax(logits, scaling).at(id);
   const double got = row.result(0);
   double bound = our_logp_bound(expected) * (ours_ ? 1 : peer_allowance(logits.size()));
   if (!ours_ && holds_16_bits(got)) {
     // Such a result may be the difference of two numbers that were both rounded.
-    const double logsumexp = logits[id] - expected;
+    const double logsumexp = scaling.capped(logits[id]) - expected;
     bound = std::max(bound,
                      relative_bound(DType::kBFloat16) * std::max(-expected, std::abs(logsumexp)));
   }
@@ -59,7 +69,8 @@ void LogpProblem::check(Row& row) const {
 }
 
 Work LogpProblem::fused(Rig& /*rig*/, Views in, Views out) const {
-  return [in, written = LogpOutputs{out[0]}, options = LogpOptions{}](const Execution& execution) {
+  return [in, written = LogpOutputs{out[0]},
+          options = LogpOptions{.softcap = softcap_}](const Execution& execution) {
     selected_logp(in[kLogits], in[kIds], written, options, execution);
   };
 }

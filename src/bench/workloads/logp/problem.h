@@ -6,6 +6,8 @@
 // What the workloads over logits share.
 namespace rollmark::bench {
 
+Setting distribution_setting();
+
 /// Logits of the case's type and distribution.
 Input logits_input(const Case& of, std::vector<int64_t> shape);
 
@@ -23,6 +25,9 @@ class LogpProblem : public Problem {
   void check(Row& row) const override;
   Work fused(Rig& rig, Views in, Views out) const override;
 
+ protected:
+  std::optional<double> softcap_;
+
  private:
   bool ours_;
 };
@@ -31,13 +36,14 @@ class LogpProblem : public Problem {
 class LogpWorkload : public Workload {
  public:
   Ladder ladder() const override { return Ladder::kTokens; }
-  std::vector<std::string> providers() const override {
-    return {"native", "compiled", "liger", "fused"};
-  }
+  std::vector<std::string> providers() const override { return {"native", "compiled", "fused"}; }
   Shape shape(const Point& at) const override {
     return {{"batch", at.batch}, {"seq_len", at.seq_len}, {"vocab", at.vocab}};
   }
-  Params params(const Point& at) const override { return {{"distribution", at.distribution}}; }
+  std::vector<Setting> settings() const override {
+    return {distribution_setting(),
+            {"softcap", "off", "Caps logits at this size, by tanh", Range{1, 1000}, {"off"}}};
+  }
 };
 
 }  // namespace rollmark::bench

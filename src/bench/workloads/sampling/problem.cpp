@@ -30,12 +30,9 @@ class SamplingProblem : public Problem {
       : of_(of),
         ours_(of.provider == "fused"),
         settings_{number(of, "temperature"), static_cast<int64_t>(number(of, "top_k")),
-                  number(of, "top_p")} {
+                  number(of, "top_p"), number(of, "min_p")} {
     rows = of.shape.at("batch");
     inputs = {logits_input(of, sizes(of, {"batch", "vocab"}))};
-    scalars = {{settings_.temperature, "temperature"},
-               {settings_.top_k, "top_k"},
-               {settings_.top_p, "top_p"}};
     outputs = {{"token", DType::kInt64, {rows}, !ours_}};
     if (!ours_) return;
     // Our kernel is measured doing all that a rollout needs.
@@ -72,6 +69,7 @@ class SamplingProblem : public Problem {
     const SampleOptions options{.temperature = settings_.temperature,
                                 .top_k = settings_.top_k,
                                 .top_p = settings_.top_p,
+                                .min_p = settings_.min_p,
                                 .seed = in[kSeeds]};
     const SampleOutputs written{out[kToken], out[kLogp], out[kUnfilteredLogp]};
     return [in, written, options](const Execution& execution) {

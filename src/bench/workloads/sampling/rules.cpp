@@ -58,24 +58,34 @@ AllowedDraws::AllowedDraws(std::span<const double> logits, const SamplingSetting
   if (settings.top_k > 0 && settings.top_k < std::ssize(logits)) {
     const auto kth = survivors.begin() + (settings.top_k - 1);
     std::ranges::nth_element(survivors, kth, std::greater{});
-    lowest_possible_ = *kth - blur(*kth);
-    lowest_certain_ = *kth + blur(*kth);
+    lowest_possible_ = *kth - rounding_error(*kth);
+    lowest_certain_ = *kth + rounding_error(*kth);
     std::erase_if(survivors, [&](double logit) { return !allows(logit); });
   }
-  if (settings.top_p >= 1) return;
+  if (settings.top_p < 1) apply_top_p(survivors, settings.top_p, leeway.mass);
+  if (settings.min_p > 0) apply_min_p(settings.min_p, leeway.mass);
+}
 
+void AllowedDraws::apply_top_p(std::span<const double> survivors, double top_p, double mass_error) {
   // The more survive top-k, the less of their mass lies above a token, and the more top-p keeps.
   const std::vector<double> ranking = reference::ranked(survivors);
   const reference::Scaling scaling{.temperature = temperature_};
-  const double wide =
-      reference::lowest_kept(ranking, scaling, {.top_p = settings.top_p + leeway.mass});
-  lowest_possible_ = std::max(lowest_possible_, wide - blur(wide));
+  const double wide = reference::lowest_kept(ranking, scaling, {.top_p = top_p + mass_error});
+  lowest_possible_ = std::max(lowest_possible_, wide - rounding_error(wide));
 
   const int64_t fewest =
       std::ranges::count_if(ranking, [&](double logit) { return is_certain(logit); });
-  const double narrow = reference::lowest_kept(
-      ranking, scaling, {std::max<int64_t>(fewest, 1), settings.top_p - leeway.mass});
-  lowest_certain_ = narrow + blur(narrow);
+  const double narrow =
+      reference::lowest_kept(ranking, scaling, {std::max<int64_t>(fewest, 1), top_p - mass_error});
+  lowest_certain_ = narrow + rounding_error(narrow);
+}
+
+// A ratio of probabilities is a difference of logits. The largest logit always stays.
+void AllowedDraws::apply_min_p(double min_p, double mass_error) {
+  const double threshold = max_ + temperature_ * std::log(min_p);
+  const double error = rounding_error(max_) + rounding_error(threshold) + temperature_ * mass_error;
+  lowest_possible_ = std::max(lowest_possible_, threshold - error);
+  lowest_certain_ = std::max(lowest_certain_, std::min(threshold + error, max_));
 }
 
 double AllowedDraws::nearest_logp(double logit, double claimed) const {
@@ -93,7 +103,7 @@ void AllowedDraws::check_frequencies(std::span<const int64_t> counts) const {
   for (const size_t token : order) {
     const double logit = logits_[token];
     const auto weight = [&](double side) {
-      return std::exp((logit + side * blur(logit) / 2 - max_) / temperature_);
+      return std::exp((logit + side * rounding_error(logit) / 2 - max_) / temperature_);
     };
     tallies.push_back({static_cast<double>(counts[token]), is_certain(logit) ? weight(-1) : 0,
                        allows(logit) ? weight(1) : 0});
@@ -126,7 +136,7 @@ bool AllowedDraws::is_certain(double logit) const {
 }
 
 // Logits closer than this may tie, or change places, once they are scaled and rounded.
-double AllowedDraws::blur(double logit) const {
+double AllowedDraws::rounding_error(double logit) const {
   return rounding_ * (std::abs(logit) + temperature_);
 }
 

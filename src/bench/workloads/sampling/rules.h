@@ -11,6 +11,7 @@ struct SamplingSettings {
   double temperature;
   int64_t top_k;
   double top_p;
+  double min_p = 0;
 };
 
 /// How far a correct sampler may stray from the float64 rules.
@@ -39,8 +40,10 @@ class AllowedDraws {
   void check_frequencies(std::span<const int64_t> counts) const;
 
  private:
+  void apply_top_p(std::span<const double> survivors, double top_p, double mass_error);
+  void apply_min_p(double min_p, double mass_error);
   bool is_certain(double logit) const;
-  double blur(double logit) const;
+  double rounding_error(double logit) const;
   double logp_above(double cut, double logit) const;
 
   std::span<const double> logits_;
