@@ -40,7 +40,9 @@ def main() -> None:
     calls: dict[str, Callable[[], object]] = {
         "sample, no seed": lambda: rollmark.sample(logits, top_k=50, top_p=0.9),
         "sample, one seed": lambda: rollmark.sample(logits, top_k=50, top_p=0.9, seed=1, offset=2),
-        "sample, a seed per row": lambda: rollmark.sample(logits, top_k=50, top_p=0.9, seed=ids),
+        "sample, a seed per row": lambda: rollmark.sample(
+            logits, top_k=50, top_p=0.9, seed=ids, offset=2
+        ),
         "selected_logp": lambda: rollmark.selected_logp(logits, ids),
         "torch.neg, for scale": lambda: torch.neg(logits),
     }

@@ -8,7 +8,7 @@ _FUNCTIONS = {
     "logp_train": selected_logp,
     "linear_logp": linear_logp,
     "linear_logp_train": linear_logp,
-    "sampling": lambda logits, seeds, **settings: sample(logits, seed=seeds, **settings),
+    "sampling": lambda logits, seeds, **settings: sample(logits, seed=seeds, offset=0, **settings),
 }
 
 

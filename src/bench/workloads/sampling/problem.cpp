@@ -70,7 +70,8 @@ class SamplingProblem : public Problem {
                                 .top_k = settings_.top_k,
                                 .top_p = settings_.top_p,
                                 .min_p = settings_.min_p,
-                                .seed = in[kSeeds]};
+                                .seed = in[kSeeds],
+                                .offset = int64_t{0}};
     const SampleOutputs written{out[kToken], out[kLogp], out[kUnfilteredLogp]};
     return [in, written, options](const Execution& execution) {
       sample(in[kLogits], written, options, execution);
