@@ -9,8 +9,8 @@ inline constexpr int64_t kChunk = 2048;
 template <class T>
 using ChunkBuffer = std::array<T, kChunk + kMaxBlock>;
 
-/// The logits of a row that are still in the running: those from `floor` up. Every filter raises
-/// that one threshold on the raw logit, so equal logits always share their fate.
+/// The logits of a row that no filter has dropped so far: those from `threshold` up. Every filter
+/// raises that one threshold on the raw logit, so equal logits always share their fate.
 struct Candidates {
   const Kernels* kernels;
   Row logits;    ///< The row, or a shortlist of it. Free of NaN.
@@ -18,7 +18,7 @@ struct Candidates {
   Scaling scaling;
   float max;  ///< The largest raw logit: finite.
   float capped_max;
-  float floor = -kLargestFloat;
+  float threshold = -kLargestFloat;
 
   /// Those in `values`, which holds some of the same logits.
   Candidates among(const Row& values) const {
@@ -28,9 +28,9 @@ struct Candidates {
   }
 
   /// The summed weight of the candidates in `part`, which is some of `logits`.
-  double mass(const Row& part) const { return kernels->mass(part, scaling, capped_max, floor); }
+  double mass(const Row& part) const { return kernels->mass(part, scaling, capped_max, threshold); }
   void weigh(const Row& part, float* weights) const {
-    kernels->weigh(part, scaling, capped_max, floor, weights);
+    kernels->weigh(part, scaling, capped_max, threshold, weights);
   }
 };
 

@@ -4,7 +4,7 @@
 
 namespace rollmark::cpu {
 
-/// Raises the floor of a row's candidates, filter by filter. As soon as few are left they are
+/// Raises the threshold of a row's candidates, filter by filter. As soon as few are left they are
 /// copied to a shortlist, so that later passes are short.
 class Filters {
  public:
@@ -25,7 +25,7 @@ class Filters {
  private:
   static constexpr int64_t kListed = 1024;
 
-  void raise_floor(float to);
+  void raise_threshold(float to);
   /// Stops once it holds more than `limit`, and returns how many it holds.
   int64_t fill_list(int64_t limit);
 

@@ -87,15 +87,15 @@ class Histogram {
   int64_t size_;
 };
 
-/// The highest value from `floor` to `ceiling` at which the measure from the ceiling down reaches
+/// The highest value from `lowest` to `highest` at which the measure from `highest` down reaches
 /// `wanted`, if it does. Each pass sorts a range of values into bins, and narrows the range to the
 /// bin where that happens. The type's width bounds the passes, whatever the values and their ties.
 std::optional<float> radix_select(const Candidates& candidates, Measure measure, double wanted,
-                                  float floor, float ceiling) {
+                                  float lowest, float highest) {
   const Ranks ranks(candidates.origin);
   const int bin_bits = std::clamp(bit_width(candidates.logits.columns), 6, kMaxBinBits);
-  int64_t low = ranks.at_least(floor);
-  int64_t high = ranks.of(ceiling);
+  int64_t low = ranks.at_least(lowest);
+  int64_t high = ranks.of(highest);
   if (low > high) return std::nullopt;
   for (bool first = true; first || low < high; first = false) {
     const int shift = std::max(bit_width(high - low) - bin_bits, 0);
@@ -109,54 +109,56 @@ std::optional<float> radix_select(const Candidates& candidates, Measure measure,
 }
 
 float select(const Candidates& candidates, Measure measure, double wanted) {
-  return radix_select(candidates, measure, wanted, candidates.floor, candidates.max)
-      .value_or(candidates.floor);
+  return radix_select(candidates, measure, wanted, candidates.threshold, candidates.max)
+      .value_or(candidates.threshold);
 }
 
 /// Evenly spaced candidates of a long row. They tell roughly where a threshold lies, so that few
 /// values need sorting into bins. A wrong guess is noticed, and costs only time.
-class Pilot {
+class Subsample {
  public:
   static bool pays(const Candidates& row) { return row.logits.columns >= 2 * kChunk; }
 
-  explicit Pilot(const Candidates& row)
-      : spacing(std::max<int64_t>(ceil_div(row.logits.columns, kChunk), 8) | 1), sample(row) {
+  explicit Subsample(const Candidates& row)
+      : spacing(std::max<int64_t>(ceil_div(row.logits.columns, kChunk), 8) | 1), candidates(row) {
     const Row& all = row.logits;
     const Row spaced{all.data, all.dtype, ceil_div(all.columns, spacing), all.stride * spacing};
-    sample.logits = Row::of(
-        values_.data(), row.kernels->collect(spaced, row.floor, row.max, values_.data(), nullptr));
+    candidates.logits = Row::of(values_.data(), row.kernels->collect(spaced, row.threshold, row.max,
+                                                                     values_.data(), nullptr));
   }
 
   int64_t spacing;  ///< Odd, so as not to fall in step with a pattern of even period.
-  Candidates sample;
+  Candidates candidates;
 
  private:
   ChunkBuffer<float> values_;
 };
 
 std::optional<float> select_count_near_guess(const Candidates& candidates, double k) {
-  const Pilot pilot(candidates);
-  const double expected = k / static_cast<double>(pilot.spacing);
-  const float floor = select(pilot.sample, Measure::kCount, expected + 4 * std::sqrt(expected) + 4);
-  return radix_select(candidates, Measure::kCount, k, floor, candidates.max);
+  const Subsample subsample(candidates);
+  const double expected = k / static_cast<double>(subsample.spacing);
+  const float lowest =
+      select(subsample.candidates, Measure::kCount, expected + 4 * std::sqrt(expected) + 4);
+  return radix_select(candidates, Measure::kCount, k, lowest, candidates.max);
 }
 
 /// The guess goes by the mass that is dropped: many light logits hold it, so a sample tells it
 /// well.
 std::optional<float> select_mass_near_guess(const Candidates& candidates, double kept,
                                             double dropped) {
-  const Pilot pilot(candidates);
-  if (pilot.sample.logits.columns < kChunk / 4) return std::nullopt;  // Too few to gain from it.
-  const double sampled = pilot.sample.mass(pilot.sample.logits);
-  const double expected = dropped / static_cast<double>(pilot.spacing);
-  const float floor = select(pilot.sample, Measure::kMass, sampled - 0.85 * expected);
-  const float ceiling = select(pilot.sample, Measure::kMass, sampled - 1.15 * expected);
+  const Subsample subsample(candidates);
+  if (subsample.candidates.logits.columns < kChunk / 4)
+    return std::nullopt;  // Too few to gain from it.
+  const double sampled = subsample.candidates.mass(subsample.candidates.logits);
+  const double expected = dropped / static_cast<double>(subsample.spacing);
+  const float lowest = select(subsample.candidates, Measure::kMass, sampled - 0.85 * expected);
+  const float highest = select(subsample.candidates, Measure::kMass, sampled - 1.15 * expected);
 
   Candidates above = candidates;
-  above.floor = std::nextafter(ceiling, kInfinity);
+  above.threshold = std::nextafter(highest, kInfinity);
   const double wanted = kept - above.mass(above.logits);
   if (wanted <= 0) return std::nullopt;
-  return radix_select(candidates, Measure::kMass, wanted, floor, ceiling);
+  return radix_select(candidates, Measure::kMass, wanted, lowest, highest);
 }
 
 }  // namespace
@@ -164,13 +166,13 @@ std::optional<float> select_mass_near_guess(const Candidates& candidates, double
 float threshold_by_count(const Candidates& candidates, int64_t k) {
   const auto wanted = static_cast<double>(k);
   const auto near =
-      Pilot::pays(candidates) ? select_count_near_guess(candidates, wanted) : std::nullopt;
+      Subsample::pays(candidates) ? select_count_near_guess(candidates, wanted) : std::nullopt;
   return near ? *near : select(candidates, Measure::kCount, wanted);
 }
 
 float threshold_by_mass(const Candidates& candidates, double kept, double dropped) {
-  const auto near =
-      Pilot::pays(candidates) ? select_mass_near_guess(candidates, kept, dropped) : std::nullopt;
+  const auto near = Subsample::pays(candidates) ? select_mass_near_guess(candidates, kept, dropped)
+                                                : std::nullopt;
   return near ? *near : select(candidates, Measure::kMass, kept);
 }
 

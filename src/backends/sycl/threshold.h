@@ -22,18 +22,18 @@ struct Keys {
   }
 };
 
-/// The lowest logit from `floor` up such that amount(logit), summed over the logits strictly above
-/// it, is at most `target`. Takes at most two passes with bfloat16, and four with float32.
+/// The lowest logit from `threshold` up such that amount(logit), summed over the logits strictly
+/// above it, is at most `target`. Takes at most two passes with bfloat16, and four with float32.
 template <class T, class Amount>
-float lowest_within(const Block& block, const Row<T>& row, float floor, float max, uint64_t target,
-                    Amount amount) {
+float lowest_within(const Block& block, const Row<T>& row, float threshold, float max,
+                    uint64_t target, Amount amount) {
   using Bin =
       sycl::atomic_ref<uint64_t, sycl::memory_order::relaxed, sycl::memory_scope::work_group,
                        sycl::access::address_space::local_space>;
-  if (floor >= max) return max;
+  if (threshold >= max) return max;
   // The answer is among the keys from `high` down to `high - width`. Bin 0 has the largest.
   auto high = static_cast<uint32_t>(Keys<T>::of(max));
-  uint32_t width = high - static_cast<uint32_t>(Keys<T>::of(floor));
+  uint32_t width = high - static_cast<uint32_t>(Keys<T>::of(threshold));
   while (width > 0) {
     const uint32_t shift = 32 - sycl::clz(width / kThreads);
     block.local.bins[block.thread()] = 0;

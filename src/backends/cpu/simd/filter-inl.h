@@ -4,30 +4,33 @@
 HWY_BEFORE_NAMESPACE();
 namespace rollmark::cpu::HWY_NAMESPACE {
 
-/// Weighs raw logits, and gives 0 to those below a floor.
+/// Weighs raw logits, and gives 0 to those below a threshold.
 class KeptWeigher {
  public:
-  HWY_INLINE KeptWeigher(Scaling scaling, float max, float floor)
-      : weight_of_(max, scaling), max_(splat(max)), floor_(splat(floor)), cap_(scaling.softcap) {}
+  HWY_INLINE KeptWeigher(Scaling scaling, float max, float threshold)
+      : weight_of_(max, scaling),
+        max_(splat(max)),
+        threshold_(splat(threshold)),
+        cap_(scaling.softcap) {}
 
   HWY_INLINE Power operator()(Floats logit) const {
     // Rounding can lift a smaller logit's capped value just above that of the largest.
     const Floats value = cap_ > 0 ? hn::Min(soft_cap(logit, cap_).value, max_) : logit;
     const Power weight = weight_of_(value).exp;
-    return {hn::IfThenElseZero(hn::Ge(logit, floor_), weight.coarse), weight.fine};
+    return {hn::IfThenElseZero(hn::Ge(logit, threshold_), weight.coarse), weight.fine};
   }
 
  private:
   Weigher weight_of_;
   Floats max_;
-  Floats floor_;
+  Floats threshold_;
   float cap_;
 };
 
-double mass(const Row& logits, Scaling scaling, float max, float floor) {
+double mass(const Row& logits, Scaling scaling, float max, float threshold) {
   double sum = 0;
   read_tiles(logits, [&](const auto& tile, int64_t /*begin*/) HWY_ATTR {
-    const KeptWeigher weight_of(scaling, max, floor);
+    const KeptWeigher weight_of(scaling, max, threshold);
     Sums sums;
     for (int64_t at = 0; at < tile.columns(); at += kBlock) {
       const Block block(tile, at);
@@ -42,9 +45,9 @@ double mass(const Row& logits, Scaling scaling, float max, float floor) {
   return sum;
 }
 
-void weigh(const Row& logits, Scaling scaling, float max, float floor, float* weights) {
+void weigh(const Row& logits, Scaling scaling, float max, float threshold, float* weights) {
   read_tiles(logits, [&]<class Format>(const Tile<Format>& tile, int64_t begin) HWY_ATTR {
-    const KeptWeigher weight_of(scaling, max, floor);
+    const KeptWeigher weight_of(scaling, max, threshold);
     for (int64_t at = 0, end = tile.columns(); at < end; at += kLanes) {
       Float32::store(weight_of(Format::load(tile.data() + at)).value(), weights + begin + at);
     }

@@ -40,7 +40,8 @@ struct Keys {
   }
 };
 
-/// The answer lies among the keys from `low` to `high`, with at most `target` above it there.
+/// The threshold is the lowest key from `low` to `high` such that the logits above it, up to
+/// `high`, amount to at most `target`.
 struct Bracket {
   int low;
   int high;
@@ -48,7 +49,8 @@ struct Bracket {
   bool all_fit;  ///< Every logit counted was within the target, so lower ones might be too.
 };
 
-/// `fill` adds to this block's histogram. Warp 0 narrows to the chosen bin's low and high key.
+/// `fill` adds this block's logits to its histogram. One warp then picks a bin from the team's
+/// histograms, and narrow(bin) gives that bin's lowest and highest key.
 template <class Fill, class Narrow>
 ROLLMARK_DEVICE Bracket histogram_pass(const Team& team, Amount target, Fill fill, Narrow narrow) {
   __shared__ Bracket bracket;
@@ -61,12 +63,12 @@ ROLLMARK_DEVICE Bracket histogram_pass(const Team& team, Amount target, Fill fil
     const int2 keys = narrow(choice.bin);
     if (lane_index() == 0) bracket = {keys.x, keys.y, choice.rest, choice.all_fit};
   }
-  team.sync_own_writes();  // Also: no block reads this one's histogram any more.
+  team.sync_own_writes();  // Publishes `bracket`, and frees the histograms for the next pass.
   return bracket;
 }
 
-/// One pass with bins that are even in key. fill(bin_of) adds this thread's logits, and those
-/// outside the bracket go to waste.
+/// One pass with the same number of keys in every bin. fill(bin_of) adds this thread's logits, and
+/// those outside the bracket go to a bin that nothing reads.
 template <class T, class Fill>
 ROLLMARK_DEVICE Bracket narrowed(const Team& team, const Bracket from, Fill fill) {
   const unsigned width = Keys<T>::distance(from.low, from.high);

@@ -13,13 +13,15 @@ struct Band {
   float high;
 };
 
-/// A band from `floor` up, in which the weight from below very likely passes `tail`. Every block
-/// of the team comes to the same one.
+/// A band of values from `threshold` up that very likely holds top-p's cut, under which the logits
+/// weigh `tail`. Every block of the team reads the same sample, and so gets the same band.
 template <class T, bool kCapped>
-ROLLMARK_DEVICE Band guess_band(const ScannedRow<T, kCapped>& in, float floor, float tail) {
-  constexpr int kSparsity = 64 / sizeof(T);  // The list holds fewer wide logits: a closer guess.
+ROLLMARK_DEVICE Band guess_band(const ScannedRow<T, kCapped>& in, float threshold, float tail) {
+  // One vector in this many is read. The list holds fewer float32 logits, so they need a narrower
+  // band, and for that a larger sample.
+  constexpr int kSparsity = 64 / sizeof(T);
   constexpr int kBins = kSamplerThreads;
-  constexpr float kTail = 0x1p19F;  // In fixed point.
+  constexpr float kTail = 0x1p19F;  // The weight `tail`, in the bins' fixed point.
   __shared__ int first_kept;
   unsigned* bins = histogram.lower;  // The histogram is not in use yet.
   unsigned* warp_sums = histogram.upper;
@@ -27,12 +29,13 @@ ROLLMARK_DEVICE Band guess_band(const ScannedRow<T, kCapped>& in, float floor, f
   const Softmax<kCapped> softmax = in.softmax;
   const float origin = in.origin();
   const float unit = __fdividef(kTail * kSparsity, tail);
-  const float width = (in.whole.max - floor) / kBins;
+  const float width = (in.whole.max - threshold) / kBins;
   const float density = __fdividef(1, width);
-  // The bulk of a peaked row lies under the floor. Each lane has its own bin for that.
-  const unsigned under_floor = kBins + lane_index();
+  // Most of a peaked row lies under the threshold. Additions to one bin wait for each other, so
+  // each lane has its own bin for those logits.
+  const unsigned under_threshold = kBins + lane_index();
   bins[threadIdx.x] = 0;
-  if (warp_index() == 0) bins[under_floor] = 0;
+  if (warp_index() == 0) bins[under_threshold] = 0;
   if (threadIdx.x == 0) first_kept = kBins;
   __syncthreads();
   constexpr int kStep = kSparsity * Vector<T>::kSize;
@@ -43,9 +46,10 @@ ROLLMARK_DEVICE Band guess_band(const ScannedRow<T, kCapped>& in, float floor, f
     for (int i = 0; i < Vector<T>::kSize; ++i) {
       const float weight =
           kCapped && logits[i] == -kInfinity ? 0 : softmax.weight(logits[i], origin);
-      const int bin = nearest_integer(fmaf(logits[i] - floor, density, -0.5F), kBins - 1);
-      // The limit keeps the sums within 32 bits. Where it bites, the doubt exceeds the tail.
-      atomicAdd(&bins[min(static_cast<unsigned>(bin), under_floor)],
+      const int bin = nearest_integer(fmaf(logits[i] - threshold, density, -0.5F), kBins - 1);
+      // Clamping a term keeps the sums within 32 bits. It does no harm: the `margin` of a bin with
+      // such heavy terms exceeds kTail, so that bin never counts as dropped.
+      atomicAdd(&bins[min(static_cast<unsigned>(bin), under_threshold)],
                 nearest_integer(weight * unit, kTail / 8));
     }
   }
@@ -54,19 +58,22 @@ ROLLMARK_DEVICE Band guess_band(const ScannedRow<T, kCapped>& in, float floor, f
   unsigned below = running_sum(bins[threadIdx.x]);
   if (lane_index() == kLanes - 1) warp_sums[warp_index()] = below;
   __syncthreads();
-  below +=
-      warp_count(bins[under_floor] + (lane_index() < warp_index() ? warp_sums[lane_index()] : 0));
+  below += warp_count(bins[under_threshold] +
+                      (lane_index() < warp_index() ? warp_sums[lane_index()] : 0));
 
-  // With terms of at most `largest`, a sampled sum's variance is under `largest` times the sum. The
-  // spare terms are for a sum of few, which is far from normal.
+  // `below` estimates the weight up to this thread's bin. The bin is surely dropped if that is
+  // short of the tail by more than the sampling error, and those above it are surely kept if it is
+  // over by as much. With terms of at most `largest`, the variance is under `largest` times the
+  // sum. A sum of few terms is far from normal, so the margin also allows for kSpareTerms more of
+  // them.
   constexpr float kDeviations = 2.5F;
   constexpr float kSpareTerms = 8;
-  const auto edge = [&](int bin) { return fmaxf(fmaf(bin, width, floor), floor); };
+  const auto edge = [&](int bin) { return fmaxf(fmaf(bin, width, threshold), threshold); };
   const float largest = softmax.weight(edge(threadIdx.x + 1), origin) * unit;
   const float deviation = largest * rsqrtf(fmaxf(largest, 1) / kTail);
-  const float doubt = fmaf(kDeviations, deviation, kSpareTerms * largest);
-  if (below > kTail + doubt) atomicMin(&first_kept, threadIdx.x + 1);
-  const int dropped = __syncthreads_count(below < kTail - doubt);
+  const float margin = fmaf(kDeviations, deviation, kSpareTerms * largest);
+  if (below > kTail + margin) atomicMin(&first_kept, threadIdx.x + 1);
+  const int dropped = __syncthreads_count(below < kTail - margin);
   return {edge(dropped), first_kept < kBins ? edge(first_kept) : kInfinity};
 }
 

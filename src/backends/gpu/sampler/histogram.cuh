@@ -13,8 +13,8 @@ ROLLMARK_DEVICE Amount warp_total(Amount amount) {
   return (Amount{warp_count(amount >> kHalf)} << kHalf) + warp_count(amount % (1U << kHalf));
 }
 
-/// Of a value that is cut off at `most`. Adding 1.5 * 2^23 leaves it in the low bits, faster than a
-/// conversion. Anything under -0.5 comes out negative, or else far above `most`.
+/// Rounds min(value, most). Adding 1.5 * 2^23 leaves the integer in the float's low bits, which is
+/// faster than a conversion. A value under -0.5 comes out negative, or else far above `most`.
 ROLLMARK_DEVICE int nearest_integer(float value, float most) {
   return __float_as_uint(fminf(value, most) + 0x1.8p23F) - __float_as_uint(0x1.8p23F);
 }
@@ -30,7 +30,7 @@ struct Histogram {
   static constexpr int kGroups = 32;
   static constexpr int kBins = kGroups * kGroups;
 
-  // Shared memory adds 32 bits at a time, and few additions need the upper word.
+  // The two halves of each bin. Shared memory adds 32 bits at a time, and few additions carry.
   unsigned lower[kBins + kLanes];
   unsigned upper[kBins + kLanes];
   Amount groups[kGroups];
@@ -88,13 +88,14 @@ struct Histogram {
     }
   }
 
-  /// The last bin in use with at most `target` above it, over the team's histograms. One warp.
+  /// The last bin that is not empty and has at most `target` before it, in the sum of the team's
+  /// histograms. Called by a whole warp.
   ROLLMARK_DEVICE BinChoice pick(const Team& team, Amount target) {
     const auto over_team = [&](auto read) {
       Amount sum = 0;
 #pragma unroll
       for (int block = 0; block < kMaxTeam; ++block) {
-        // Read in any case, so that the trips to the other blocks overlap.
+        // With no branch around the reads, their latencies overlap.
         const Amount part = read(team.in_block(min(block, team.size - 1), *this));
         sum += block < team.size && lane_index() < kGroups ? part : 0;
       }

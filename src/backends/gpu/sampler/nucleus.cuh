@@ -16,7 +16,8 @@ struct ListedLogits {
   ROLLMARK_DEVICE static float at(int i) { return Vector<T>::widen(in(scratch)[i]); }
 };
 
-/// Lists a tile's `hits` side by side, in an order that its logits alone decide. One warp.
+/// Appends the logits that the bits of `hits` mark to the leader's list. A tile's entries lie
+/// together and in a fixed order, so sums over them repeat exactly. Called by a whole warp.
 template <class T>
 ROLLMARK_DEVICE void list_tile(const Row<T> row, int index, unsigned hits, Scratch& leader) {
   const int running = running_sum(__popc(hits));
@@ -34,6 +35,7 @@ ROLLMARK_DEVICE void list_tile(const Row<T> row, int index, unsigned hits, Scrat
   }
 }
 
+/// Gives the leader the logits inside the band, and each span's weight above it.
 template <class T, bool kCapped>
 ROLLMARK_DEVICE void list_band(const ScannedRow<T, kCapped>& in, Band band) {
   Scratch& leader = in.team.in_block(0, scratch);
@@ -47,7 +49,7 @@ ROLLMARK_DEVICE void list_band(const ScannedRow<T, kCapped>& in, Band band) {
       unsigned hits = 0;
       if (max >= band.low) {
         const Tile<T> tile = in.row.tile(index);
-        const auto sort_out = [&](bool any_above) {
+        const auto classify = [&](bool any_above) {
 #pragma unroll
           for (int i = 0; i < Tile<T>::kSize; ++i) {
             const bool is_above = any_above && tile[i] >= band.high;
@@ -56,8 +58,8 @@ ROLLMARK_DEVICE void list_band(const ScannedRow<T, kCapped>& in, Band band) {
             hits = pinned(hits | (tile[i] >= band.low && !is_above ? 1U << i : 0));
           }
         };
-        // Compiled twice, since a peaked row has nothing above the band and needs no weights.
-        max >= band.high ? sort_out(true) : sort_out(false);
+        // Two versions, so that a span with nothing above the band computes no weights.
+        max >= band.high ? classify(true) : classify(false);
       }
       list_tile(in.row, index, hits, leader);
     }
@@ -67,9 +69,9 @@ ROLLMARK_DEVICE void list_band(const ScannedRow<T, kCapped>& in, Band band) {
   in.team.sync();
 }
 
-/// The lowest logit from `floor` up that is within the quota, or NaN if the list cannot tell.
+/// The lowest logit from `threshold` up that is within the quota, or NaN if the list cannot tell.
 template <class T, bool kCapped>
-ROLLMARK_DEVICE float cut_in_band(const ScannedRow<T, kCapped>& in, Band band, float floor,
+ROLLMARK_DEVICE float cut_in_band(const ScannedRow<T, kCapped>& in, Band band, float threshold,
                                   Quota quota) {
   const Softmax<kCapped> softmax = in.softmax;
   const float origin = in.origin();
@@ -83,7 +85,7 @@ ROLLMARK_DEVICE float cut_in_band(const ScannedRow<T, kCapped>& in, Band band, f
   const int count = scratch.listed_logits;
   if (count > ListedLogits<T>::kMost || above > quota.most) return kNaN;
 
-  // Whole vectors are read, so the last is filled up with what no bracket holds.
+  // Whole vectors are read, so the last is padded with +inf, which falls in no bin.
   constexpr int kSize = Vector<T>::kSize;
   if (threadIdx.x < kSize && count + threadIdx.x < ListedLogits<T>::kMost) {
     ListedLogits<T>::in(scratch)[count + threadIdx.x] = Vector<T>::narrow(kInfinity);
@@ -99,12 +101,12 @@ ROLLMARK_DEVICE float cut_in_band(const ScannedRow<T, kCapped>& in, Band band, f
                   quota.most - above};
   do {
     bracket = narrowed<T>(Team{1, 0}, bracket, fill);
-    if (bracket.all_fit) return band.low == floor ? floor : kNaN;
+    if (bracket.all_fit) return band.low == threshold ? threshold : kNaN;
   } while (bracket.low < bracket.high);
   return Keys<T>::value(bracket.low);
 }
 
-/// What keep_from does, from the list.
+/// Makes the spans' sums those of the logits from `cut` up, from the list and not from the row.
 template <class T, bool kCapped>
 ROLLMARK_DEVICE void keep_listed_from(const ScannedRow<T, kCapped>& in, float cut) {
   constexpr int kGroup = 4;  // Lanes for each span.
@@ -128,38 +130,40 @@ ROLLMARK_DEVICE void keep_listed_from(const ScannedRow<T, kCapped>& in, float cu
   }
 }
 
-/// Makes the leader's span sums those of what top-p keeps from `floor` up, and gives the leader the
-/// lowest such logit. Gives every block NaN, and changes nothing, if the guess was wrong.
+/// Makes the leader's span sums those of what top-p keeps from `threshold` up, and gives the leader
+/// the lowest such logit. Gives every block NaN, and changes nothing, if the guess was wrong.
 template <class T, bool kCapped>
-ROLLMARK_DEVICE_COLD float keep_nucleus(const ScannedRow<T, kCapped>& in, float floor, float sum,
-                                        float top_p) {
-  // In registers these would spill, and a team's barrier empties the L1 cache.
+ROLLMARK_DEVICE_COLD float keep_nucleus(const ScannedRow<T, kCapped>& in, float threshold,
+                                        float sum, float top_p) {
+  // In registers these would spill, and spills are slow here: a team's barrier empties the L1
+  // cache.
   __shared__ Quota quota;
   __shared__ Band band;
-  __shared__ float verdict;  // The floor, until the leader makes it NaN.
+  __shared__ float result;  // Holds `threshold`, until a wrong guess makes it NaN.
   if (in.spans.tiles > BandList::kMaxTiles) return kNaN;
   if (threadIdx.x == kSamplerThreads - 1) {
     quota = Quota::top_p(top_p, sum);
-    verdict = floor;
+    result = threshold;
   }
   in.team.arrive();
-  const Band guessed = guess_band(in, floor, (1 - top_p) * sum);
+  const Band guessed = guess_band(in, threshold, (1 - top_p) * sum);
   if (threadIdx.x == 0) band = guessed;
-  in.team.meet();  // The leader has received the strands, whose place the list takes.
+  // The list shares its memory with the slices' maxima, so the leader must have received those.
+  in.team.meet();
   list_band(in, guessed);
   if (in.team.leads()) {
-    const float cut = cut_in_band(in, band, verdict, quota);
+    const float cut = cut_in_band(in, band, result, quota);
     if (!isnan(cut)) {
-      in.team.arrive();  // Lets the others go.
+      in.team.arrive();  // The other blocks wait in the `sync` below, and may now leave.
       keep_listed_from(in, cut);
       __syncthreads();
       return cut;
     }
     __syncthreads();
-    if (threadIdx.x < in.team.size) in.team.in_block(threadIdx.x, verdict) = kNaN;
+    if (threadIdx.x < in.team.size) in.team.in_block(threadIdx.x, result) = kNaN;
   }
   in.team.sync();
-  return verdict;
+  return result;
 }
 
 }  // namespace rollmark::gpu

@@ -38,7 +38,7 @@ ROLLMARK_DEVICE_COLD inline ThreadChoice pick_thread(double weight, int count, d
   const bool takes_part = warp_index() * kLanes < count;
   const double running = takes_part ? running_sum(weight) : 0;
   if (lane_index() == kLanes - 1) warp_weights[warp_index()] = running;
-  __syncthreads();  // Also: everybody has read the previous call's choice.
+  __syncthreads();  // Past this, every thread has also read the previous call's `choice`.
   if (takes_part) {
     // Every warp adds in the same order, so the target falls to exactly one.
     const double own = warp_weights[warp_index()];

@@ -28,22 +28,25 @@ struct ScannedRow {
 
   ROLLMARK_DEVICE float origin() const { return softmax.origin(whole.max); }
 
+  /// What `scan` sends to this block.
   ROLLMARK_DEVICE static int expected_bytes(const Spans<T>& spans) {
     return spans.count * (2 * sizeof(float) + (blockIdx.y == 0 ? kLanes * sizeof(int16_t) : 0));
   }
 
-  /// Reads the row into span_partials and the strands' maxima.
+  /// Reads the row into span_partials and the slices' maxima.
   ROLLMARK_DEVICE void scan() const {
     for (int span = team.warp(); span < spans.count; span += team.warps()) {
       const auto [partial, lane_max] = reduce_span<Sums::kPlain>(row, spans, span, softmax);
+      // Lanes 2b and 2b + 1 send the span's maximum and its sum to block b.
       const bool odd = lane_index() % 2;
       if (const int block = lane_index() / 2; block < team.size) {
         Partial& to = span_partials[span];
         team.send(block, odd ? to.sum : to.max, odd ? partial.sum : partial.max);
       }
+      // Only whole words can be sent, so an even lane sends its neighbour's maximum with its own.
       const uint32_t own = lane_max == -kInfinity ? INT16_MIN : coarse_ordinal(lane_max);
       const uint32_t pair = from_lane_xor(own, 1) << 16 | (own & 0xFFFF);
-      int16_t* maxima = scratch.shortlist.strand_maxima + span * kLanes + lane_index();
+      int16_t* maxima = scratch.shortlist.slice_maxima + span * kLanes + lane_index();
       if (!odd) team.send(0, *reinterpret_cast<uint32_t*>(maxima), pair);
     }
     __syncthreads();
@@ -53,14 +56,15 @@ struct ScannedRow {
   ROLLMARK_DEVICE Partial merged() const { return merge(span_partials, spans.count, softmax); }
 };
 
-/// Makes the spans' sums those of the logits from `floor` up.
+/// Makes the spans' sums those of the logits from `threshold` up.
 template <class T, bool kCapped>
-ROLLMARK_DEVICE_COLD void keep_from(const ScannedRow<T, kCapped>& in, float floor) {
-  in.team.sync_own_writes();  // Everybody is done with the old sums.
+ROLLMARK_DEVICE_COLD void keep_from(const ScannedRow<T, kCapped>& in, float threshold) {
+  in.team.sync_own_writes();  // No block may still be reading the old sums.
   for (int span = in.team.warp(); span < in.spans.count; span += in.team.warps()) {
     float sum = 0;
-    if (span_partials[span].max >= floor) {
-      sum = reduce_span<Sums::kFromFloor>(in.row, in.spans, span, in.softmax, floor).partial.sum;
+    if (span_partials[span].max >= threshold) {
+      sum =
+          reduce_span<Sums::kFromFloor>(in.row, in.spans, span, in.softmax, threshold).partial.sum;
     }
     if (lane_index() < in.team.size) in.team.in_block(lane_index(), span_partials[span].sum) = sum;
   }
@@ -69,10 +73,10 @@ ROLLMARK_DEVICE_COLD void keep_from(const ScannedRow<T, kCapped>& in, float floo
 
 /// Draws a span by its sum, then a column in it. Called by one whole block.
 template <class T, bool kCapped>
-ROLLMARK_DEVICE Draw draw_from(const ScannedRow<T, kCapped>& in, float floor, double uniform) {
+ROLLMARK_DEVICE Draw draw_from(const ScannedRow<T, kCapped>& in, float threshold, double uniform) {
   static_assert(kMaxSpans <= kSamplerThreads);
   const auto span_weight = [&](int span) -> double {
-    const bool kept = span < in.spans.count && span_partials[span].max >= floor;
+    const bool kept = span < in.spans.count && span_partials[span].max >= threshold;
     return kept ? in.softmax.raised(span_partials[span], in.whole.max).sum : 0;
   };
   const ThreadChoice span = pick_thread(span_weight(threadIdx.x), in.spans.count, uniform);
@@ -90,7 +94,8 @@ ROLLMARK_DEVICE Draw draw_from(const ScannedRow<T, kCapped>& in, float floor, do
       const Vector<T> logits = in.row.vector(column);
 #pragma unroll
       for (int i = 0; i < kSize; ++i) {
-        visit(column + i, logits[i], logits[i] >= floor ? softmax.weight(logits[i], origin) : 0);
+        visit(column + i, logits[i],
+              logits[i] >= threshold ? softmax.weight(logits[i], origin) : 0);
       }
     }
   };

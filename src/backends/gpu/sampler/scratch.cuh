@@ -10,13 +10,14 @@ struct Candidate {
   int column;
 };
 
-/// For shortlist.cuh. A strand is the columns of a span that one lane reads.
+/// For shortlist.cuh. A slice is the columns of one span that one lane reads.
 struct Shortlist {
   static constexpr int kSize = kSamplerThreads;
 
-  /// Coarse ordinals. A strand that is all -inf, as under a grammar's mask, is below every floor.
-  int16_t strand_maxima[kMaxSpans * kLanes];
-  uint16_t strands[kSize];
+  /// Each slice's largest logit, as a coarse_ordinal. It is INT16_MIN, which reaches no threshold,
+  /// for a slice that is all -inf, as under a grammar's mask.
+  int16_t slice_maxima[kMaxSpans * kLanes];
+  uint16_t slices[kSize];  ///< Those that reach the threshold.
   Candidate candidates[kSize];
   Candidate by_column[kSize];
   float descending[kSize];
@@ -39,7 +40,7 @@ struct BandList {
 
 /// The counts are zeroed before the scan, which saves a barrier after it.
 struct Scratch {
-  int listed_strands;
+  int listed_slices;
   int listed_logits;
   union {
     Shortlist shortlist;

@@ -1,5 +1,5 @@
-// The fast path for a small top-k. The strands' maxima give a floor that at least k logits reach,
-// and usually few more. Only those are read again, and the rest happens in shared memory.
+// The fast path for a small top-k. The slices' maxima give a threshold that at least k logits
+// reach, and usually few more. Only those are read again, and the rest happens in shared memory.
 #pragma once
 
 #include "backends/common/sample_args.h"
@@ -9,26 +9,28 @@ namespace rollmark::gpu {
 
 inline constexpr int kMaxShortlistedK = Shortlist::kSize / 2;
 
-/// The maxima of the strands that one thread looks after. They lie far apart, since a vocabulary's
+/// The maxima of the slices that one thread looks after. They lie far apart, since a vocabulary's
 /// likely tokens tend to lie together.
-struct Strands {
+struct SliceMaxima {
   static constexpr int kEach = kMaxSpans * kLanes / kSamplerThreads;
 
   int count;
 
-  ROLLMARK_DEVICE static int strand(int i) { return i * kSamplerThreads + threadIdx.x; }
+  ROLLMARK_DEVICE static int slice(int i) { return i * kSamplerThreads + threadIdx.x; }
   ROLLMARK_DEVICE int operator[](int i) const {
-    return strand(i) < count ? scratch.shortlist.strand_maxima[strand(i)] : INT16_MIN;
+    return slice(i) < count ? scratch.shortlist.slice_maxima[slice(i)] : INT16_MIN;
   }
 };
 
-/// A floor that at least k threads' best strands reach, and few more.
-ROLLMARK_DEVICE float shortlist_floor(Strands strands, int k, float row_max) {
+/// A threshold that at least k logits reach, and usually few more. Each thread offers the largest
+/// of its maxima, and the block searches for a value that k of those reach.
+ROLLMARK_DEVICE float shortlist_threshold(SliceMaxima maxima, int k, float row_max) {
   int best = INT16_MIN;
 #pragma unroll
-  for (int i = 0; i < Strands::kEach; ++i) best = max(best, strands[i]);
+  for (int i = 0; i < SliceMaxima::kEach; ++i) best = max(best, maxima[i]);
 
-  // Bisection, but for the first tries, which stay near the maximum.
+  // Bisection. The answer is usually near the row's maximum, so `stride` keeps the first tries
+  // there.
   int low = INT16_MIN;
   int high = coarse_ordinal(row_max) + 1;
   for (int stride = 128; high - low > 1; stride = min(4 * stride, 1 << 15)) {
@@ -40,36 +42,39 @@ ROLLMARK_DEVICE float shortlist_floor(Strands strands, int k, float row_max) {
   return value_of(max(low * (1 << 16), ordinal_of(-kLargestFloat)));
 }
 
-/// Lists the logits from `floor` up, in any order. A count above Shortlist::kSize means overflow.
+/// Lists the logits from `threshold` up, in any order. A count above Shortlist::kSize means
+/// overflow.
 template <class T, bool kCapped>
-ROLLMARK_DEVICE int fill_shortlist(const ScannedRow<T, kCapped>& in, Strands strands, float floor) {
+ROLLMARK_DEVICE int fill_shortlist(const ScannedRow<T, kCapped>& in, SliceMaxima maxima,
+                                   float threshold) {
   Shortlist& list = scratch.shortlist;
   unsigned reaching = 0;
 #pragma unroll
-  for (int i = 0; i < Strands::kEach; ++i) reaching |= (strands[i] >= coarse_ordinal(floor)) << i;
-  for (int slot = reserve(scratch.listed_strands, __popc(reaching)); reaching != 0; ++slot) {
-    const int strand = Strands::strand(take_lowest(reaching));
-    if (slot < Shortlist::kSize) list.strands[slot] = strand;
+  for (int i = 0; i < SliceMaxima::kEach; ++i)
+    reaching |= (maxima[i] >= coarse_ordinal(threshold)) << i;
+  for (int slot = reserve(scratch.listed_slices, __popc(reaching)); reaching != 0; ++slot) {
+    const int slice = SliceMaxima::slice(take_lowest(reaching));
+    if (slot < Shortlist::kSize) list.slices[slot] = slice;
   }
   __syncthreads();
-  if (scratch.listed_strands > Shortlist::kSize) return scratch.listed_strands;
+  if (scratch.listed_slices > Shortlist::kSize) return scratch.listed_slices;
 
   // A thread for each vector, so that all are fetched in one round trip.
   constexpr unsigned kVectors = Tile<T>::kVectors;
-  for (unsigned i = threadIdx.x; i < scratch.listed_strands * kVectors; i += kSamplerThreads) {
-    const int strand = list.strands[i / kVectors];
-    const int span = strand / kLanes;
+  for (unsigned i = threadIdx.x; i < scratch.listed_slices * kVectors; i += kSamplerThreads) {
+    const int slice = list.slices[i / kVectors];
+    const int span = slice / kLanes;
     for (int tile = in.spans.first_tile(span); tile < in.spans.end_tile(span); ++tile) {
-      const int first = Tile<T>::column(tile, strand % kLanes, i % kVectors);
+      const int first = Tile<T>::column(tile, slice % kLanes, i % kVectors);
       const Vector<T> vector = in.row.vector(first);
       int hits = 0;
 #pragma unroll
-      for (int j = 0; j < Vector<T>::kSize; ++j) hits += vector[j] >= floor;
+      for (int j = 0; j < Vector<T>::kSize; ++j) hits += vector[j] >= threshold;
       int slot = reserve(scratch.listed_logits, hits);
       if (slot + hits > Shortlist::kSize) break;
 #pragma unroll
       for (int j = 0; j < Vector<T>::kSize; ++j) {
-        if (vector[j] >= floor) list.candidates[slot++] = {vector[j], first + j};
+        if (vector[j] >= threshold) list.candidates[slot++] = {vector[j], first + j};
       }
     }
   }
@@ -77,14 +82,15 @@ ROLLMARK_DEVICE int fill_shortlist(const ScannedRow<T, kCapped>& in, Strands str
   return scratch.listed_logits;
 }
 
-/// Sorting by counting also undoes the chance order of the list, so that sums repeat exactly.
+/// Sorts by value and by column, by counting the candidates that come before each. The list was
+/// filled in an order that varies from run to run, and sums over it must not.
 ROLLMARK_DEVICE void sort_shortlist(int count) {
   constexpr int kGroup = 8;  // Lanes for each candidate.
   Shortlist& list = scratch.shortlist;
   for (int first = 0; first < count; first += kSamplerThreads / kGroup) {
     const int i = first + threadIdx.x / kGroup;
     const Candidate own = list.candidates[min(i, count - 1)];
-    int places = 0;  // By value in the upper half, by column in the lower.
+    int places = 0;  // The rank by value in the upper 16 bits, and by column in the lower.
 #pragma unroll 2
     for (int j = threadIdx.x % kGroup; j < count; j += kGroup) {
       const Candidate other = list.candidates[j];
@@ -99,10 +105,11 @@ ROLLMARK_DEVICE void sort_shortlist(int count) {
   __syncthreads();
 }
 
-/// Filters and draws among the candidates. `floor` is min-p's.
+/// Filters and draws among the candidates. `threshold` is min-p's.
 template <bool kCapped>
 ROLLMARK_DEVICE Draw draw_from_shortlist(int count, const Softmax<kCapped>& softmax,
-                                         const SampleRow& settings, float floor, double uniform) {
+                                         const SampleRow& settings, float threshold,
+                                         double uniform) {
   sort_shortlist(count);
   const float* descending = scratch.shortlist.descending;
   const bool listed = threadIdx.x < count;
@@ -117,7 +124,7 @@ ROLLMARK_DEVICE Draw draw_from_shortlist(int count, const Softmax<kCapped>& soft
     cut =
         descending[pick_thread(listed ? weight(descending[threadIdx.x]) : 0, count, share).thread];
   }
-  cut = fmaxf(cut, floor);
+  cut = fmaxf(cut, threshold);
   const Candidate own =
       listed ? scratch.shortlist.by_column[threadIdx.x] : Candidate{-kInfinity, -1};
   const ThreadChoice choice = pick_thread(weight(own.logit), count, uniform);

@@ -12,7 +12,7 @@ inline constexpr float kWholeMass = 0x1p40F;
 /// A logit is kept if those strictly above it amount to at most `most`.
 struct Quota {
   Amount most;
-  float unit;  ///< The amount of the largest logit, by mass. 0 counts tokens instead.
+  float unit;  ///< The amount for a weight of 1. If it is 0, every token amounts to 1.
 
   ROLLMARK_DEVICE static Quota top_k(int64_t k) { return {static_cast<Amount>(k - 1), 0}; }
   ROLLMARK_DEVICE static Quota top_p(float p, float sum) {
@@ -35,8 +35,8 @@ ROLLMARK_DEVICE void each_tile(const ScannedRow<T, kCapped>& in, float low, Visi
   }
 }
 
-/// Visits this lane's logits from `low` to `high`. Made for rare hits: it does not branch for each
-/// logit, and reads the hits again.
+/// Visits this lane's logits from `low` to `high`. Few are expected, so it marks them with no
+/// branch for each logit, and then reads the marked ones again.
 template <class T, bool kCapped, class Visit>
 ROLLMARK_DEVICE void each_between(const ScannedRow<T, kCapped>& in, float low, float high,
                                   Visit visit) {
@@ -50,22 +50,23 @@ ROLLMARK_DEVICE void each_between(const ScannedRow<T, kCapped>& in, float low, f
   });
 }
 
-/// The lowest logit from `floor` up that is within the quota. Takes at most three passes with
+/// The lowest logit from `threshold` up that is within the quota. Takes at most three passes with
 /// 16-bit logits and five with float32, and usually one or two.
 template <class T, bool kCapped>
-ROLLMARK_DEVICE_COLD float lowest_within(const ScannedRow<T, kCapped>& in, float floor,
+ROLLMARK_DEVICE_COLD float lowest_within(const ScannedRow<T, kCapped>& in, float threshold,
                                          Quota quota) {
   const float max = in.whole.max;
-  if (floor >= max) return max;
+  if (threshold >= max) return max;
   const Softmax<kCapped> softmax = in.softmax;
   const float origin = in.origin();
   const auto amount = [&](float logit) { return quota.amount(softmax.weight(logit, origin)); };
 
-  // The first bins are even in value. Even in key, a few would take most logits, and additions to
-  // one bin wait for each other. The last bin takes whatever is out of reach.
+  // The first pass has bins of equal width in value. With equal numbers of keys, a few bins would
+  // take most logits, and additions to one bin wait for each other. The last bin takes every logit
+  // that is more than `reach` below the maximum.
   constexpr float kLastBin = Histogram::kBins - 1;
   const float reach = quota.unit > 0 ? fminf(32 / softmax.inverse_temperature, 1e30F) : 32;
-  const float density = fminf(kLastBin / fminf(max - floor, reach), kLargestFloat);
+  const float density = fminf(kLastBin / fminf(max - threshold, reach), kLargestFloat);
   const auto bin_of = [&](float logit) {
     return nearest_integer((max - logit) * density, kLastBin);
   };
@@ -74,16 +75,16 @@ ROLLMARK_DEVICE_COLD float lowest_within(const ScannedRow<T, kCapped>& in, float
     for (const Vector<T>& logits : tile.vector) {
       histogram.add(
           logits,
-          [&](float logit) { return logit >= floor ? bin_of(logit) : Histogram::waste_bin(); },
+          [&](float logit) { return logit >= threshold ? bin_of(logit) : Histogram::waste_bin(); },
           amount);
     }
   };
   const auto start_of = [&](int bin) {
     return Keys<T>::first(Keys<T>::of(max),
-                          [&](float logit) { return logit >= floor && bin_of(logit) <= bin; });
+                          [&](float logit) { return logit >= threshold && bin_of(logit) <= bin; });
   };
   Bracket bracket = histogram_pass(
-      in.team, quota.most, [&] { each_tile(in, floor, add); },
+      in.team, quota.most, [&] { each_tile(in, threshold, add); },
       [&](int bin) -> int2 {
         return {start_of(bin), start_of(bin - 1) - 1};
       });
