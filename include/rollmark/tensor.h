@@ -58,7 +58,7 @@ using PerRow = std::variant<Scalar, TensorView>;
 /// Where a call runs. On a GPU it is queued on `stream` and never waits.
 struct Execution {
   void* stream = nullptr;  ///< The vendor's stream handle; null is the default stream.
-  int threads = 0;         ///< CPU threads; 0 is one for each core that this process may use.
+  int threads = 0;         ///< CPU threads; 0 is one for each usable core, up to OMP_NUM_THREADS.
 };
 
 }  // namespace rollmark

@@ -2,6 +2,9 @@
 
 #include <gtest/gtest.h>
 
+#include <cstdlib>
+
+#include "base/variable.h"
 #include "support/scratch_folder.h"
 
 namespace rollmark::cpu {
@@ -63,6 +66,19 @@ TEST_F(HostFiles, ProcessorNameAndClock) {
   root.write("proc/cpuinfo", "model\t\t: 2\nmodel name\t: Some CPU\ncpu MHz\t\t: 2596.12\n");
   EXPECT_EQ(host.processor_name(), "Some CPU");
   EXPECT_EQ(host.core_mhz(), 2596);
+}
+
+TEST(UsableCores, FollowOmpNumThreadsWhereItIsAPositiveNumber) {
+  const std::string before = variable("OMP_NUM_THREADS");
+  const auto cores_with = [](const char* value) {
+    setenv("OMP_NUM_THREADS", value, 1);
+    return usable_cores();
+  };
+  const int all = cores_with("");
+  for (const char* one : {"1", "1,4"}) EXPECT_EQ(cores_with(one), 1) << one;
+  for (const char* other : {"0", "-1", "many", "100000"})
+    EXPECT_EQ(cores_with(other), all) << other;
+  cores_with(before.c_str());
 }
 
 }  // namespace

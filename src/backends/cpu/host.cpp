@@ -9,6 +9,8 @@
 #include <map>
 #include <vector>
 
+#include "base/variable.h"
+
 namespace rollmark::cpu {
 namespace {
 
@@ -142,7 +144,9 @@ int usable_cores() {
   const int cores = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
                         ? CPU_COUNT(&allowed)
                         : static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
-  return std::min(cores, quota.value_or(cores));
+  const int64_t asked = leading_number(variable("OMP_NUM_THREADS")).value_or(0);
+  const int limit = asked > 0 && asked < cores ? static_cast<int>(asked) : cores;
+  return std::min(limit, quota.value_or(cores));
 }
 
 }  // namespace rollmark::cpu

@@ -29,7 +29,7 @@ class Host {
   std::filesystem::path root_;
 };
 
-/// The cores that the calling thread's affinity and the process's quota allow.
+/// The cores that the calling thread's affinity, the process's quota and OMP_NUM_THREADS allow.
 int usable_cores();
 
 }  // namespace rollmark::cpu
