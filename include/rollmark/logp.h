@@ -6,14 +6,16 @@
 
 namespace rollmark {
 
+/// Logits pass through `scale`, then `softcap`, then `temperature`.
 struct LogpOptions {
-  /// Above zero. A bad value in a tensor gives NaN for its row.
+  /// At least 0. Zero, which `sample` takes for greedy, scores as 1. A bad value in a tensor gives
+  /// NaN for its row.
   PerRow<double> temperature = 1.0;
   /// True for rows that count. Other rows give 0 and a zero gradient, and are not read.
   std::optional<TensorView> mask{};
   /// A row with this id is treated as masked.
   int64_t ignore_index = -100;
-  /// Logits become softcap * tanh(logit / softcap), before the temperature.
+  /// Logits become softcap * tanh(logit / softcap).
   std::optional<double> softcap{};
   /// Columns from here on are padding.
   std::optional<int64_t> vocab_size{};
@@ -21,10 +23,13 @@ struct LogpOptions {
   /// global, and only the summary is of use: merge the shards' summaries to get the result. A row
   /// that does not count has the summary {0, 1, 0, 0} in every shard, and is not to be merged.
   std::optional<int64_t> vocab_start{};
+  /// Above 0. The model's factor on its logits.
+  double scale = 1;
 };
 
-/// All that the result and the gradient of one row depend on, with d = (capped logit - max) /
-/// temperature: logp = (selected - max) / temperature - log(sum), and
+/// All that the result and the gradient of one row depend on. Capped logits are kept in the units
+/// of the input, that is divided by `scale`. With d = (capped logit - max) * scale / temperature:
+/// logp = (selected - max) * scale / temperature - log(sum), and
 /// entropy = log(sum) - weighted / sum.
 struct RowSummary {
   float max;       ///< The largest capped logit.
@@ -58,6 +63,7 @@ struct LogpUpstream {
 
 /// The gradient by the logits, in one read and one write. `summary` and `options` are those of the
 /// forward call. `grad_logits` has the logits' shape and type, and may be the logits themselves.
+/// A row whose upstream gradients are all zero gets zeros, even if its result was NaN.
 void selected_logp_backward(const TensorView& logits, const TensorView& token_ids,
                             const TensorView& summary, const LogpUpstream& upstream,
                             const TensorView& grad_logits, const LogpOptions& options = {},

@@ -6,9 +6,9 @@
 
 namespace rollmark {
 
-/// Applied in this order: soft cap, temperature, top-k, top-p, min-p. Equal logits are kept or
-/// dropped together, the largest always stays, and a logit of -inf is never drawn. A scalar out of
-/// range is refused; a value out of range in a tensor gives token -1 for its row.
+/// Applied in this order: scale, soft cap, temperature, top-k, top-p, min-p. Equal logits are kept
+/// or dropped together, the largest always stays, and a logit of -inf is never drawn. A scalar out
+/// of range is refused; a value out of range in a tensor gives token -1 for its row.
 struct SampleOptions {
   /// At least 0. Zero takes the largest logit, lowest id first.
   PerRow<double> temperature = 1.0;
@@ -22,13 +22,16 @@ struct SampleOptions {
   /// With a seed per row, a token does not depend on the row's place in the batch. A scalar, or a
   /// tensor of rank 0, gives each row its own stream.
   PerRow<int64_t> seed = int64_t{0};
-  /// The same seed and offset repeat the draw: pass the decode step here.
-  PerRow<int64_t> offset = int64_t{0};
+  /// The position in the seed's stream, such as the decode step. Without it a hash of the row's
+  /// logits serves, which takes one more read: other logits then get an independent draw.
+  std::optional<PerRow<int64_t>> offset{};
   std::optional<double> softcap{};
   /// Columns from here on are padding.
   std::optional<int64_t> vocab_size{};
   /// 64 random bits per row (int64), used in place of those made from `seed` and `offset`.
   std::optional<TensorView> random_words{};
+  /// Above 0. The model's factor on its logits.
+  double scale = 1;
 };
 
 /// Dense buffers with one value per row.

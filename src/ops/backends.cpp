@@ -28,7 +28,7 @@ std::string why_missing(DeviceKind kind) {
   }
   if (kind == DeviceKind::kCuda) {
     return "the cuda back end is not built: build again on a machine with an NVIDIA GPU and nvcc "
-           "on the PATH";
+           "12.8 or later on the PATH";
   }
   if (kind == DeviceKind::kRocm) {
     return "the rocm back end is not built: build again with ROCm installed, as docs/ports.md "

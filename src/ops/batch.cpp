@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <sstream>
 
-#include "backends/common/logp_args.h"
 #include "rollmark/error.h"
 
 namespace rollmark {
@@ -29,6 +28,9 @@ std::string describe(Batch::DTypes dtypes) {
 }
 
 std::string describe(double value) { return (std::ostringstream() << value).str(); }
+
+/// A subnormal float would have no finite inverse.
+bool is_positive(float value) { return value >= 0x1p-126F; }
 
 }  // namespace
 
@@ -91,9 +93,21 @@ IntegerSetting Batch::setting(std::string_view name, const PerRow<int64_t>& valu
   return {{}, std::get<int64_t>(value)};
 }
 
-float Batch::softcap(std::optional<double> softcap) const {
-  return softcap ? setting("softcap", *softcap, usable_temperature, "finite and above 0").scalar
-                 : 0;
+Temperature Batch::temperature(const PerRow<double>& temperature, double scale) const {
+  const auto accepts = [](float value) { return value == 0 || is_positive(value); };
+  const Temperature checked{setting("temperature", temperature, accepts, "finite and at least 0"),
+                            positive("scale", scale)};
+  const auto* scalar = std::get_if<double>(&temperature);
+  if (scalar != nullptr && is_nan(checked.inverse(0))) {
+    refuse("scale / temperature", "fit in float32", describe(scale) + " / " + describe(*scalar));
+  }
+  return checked;
+}
+
+float Batch::softcap(std::optional<double> softcap, double scale) const {
+  if (!softcap) return 0;
+  return positive("softcap / scale",
+                  double{positive("softcap", *softcap)} / positive("scale", scale));
 }
 
 int64_t Batch::columns(int64_t available, std::optional<int64_t> vocab_size,
@@ -115,6 +129,10 @@ void Batch::refuse(std::string_view name, std::string_view expected, std::string
   throw InvalidArgument(
       (std::ostringstream() << op_ << ": " << name << " must " << expected << ", got " << got)
           .str());
+}
+
+float Batch::positive(std::string_view name, double value) const {
+  return setting(name, value, is_positive, "finite and above 0").scalar;
 }
 
 std::span<const int64_t> Batch::row_shape() const {

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "backends/common/operand.h"
+#include "backends/common/logp_args.h"
 
 namespace rollmark {
 
@@ -39,8 +39,9 @@ class Batch {
                       std::string_view range) const;
   IntegerSetting setting(std::string_view name, const PerRow<int64_t>& value) const;
 
-  /// 0 if there is none.
-  float softcap(std::optional<double> softcap) const;
+  /// These two fold the scale in, as Temperature explains. The cap is 0 if there is none.
+  Temperature temperature(const PerRow<double>& temperature, double scale) const;
+  float softcap(std::optional<double> softcap, double scale) const;
   /// How many of `available` columns count.
   int64_t columns(int64_t available, std::optional<int64_t> vocab_size,
                   std::optional<int64_t> vocab_start = {}) const;
@@ -49,6 +50,7 @@ class Batch {
                            std::string_view got) const;
 
  private:
+  float positive(std::string_view name, double value) const;
   std::span<const int64_t> row_shape() const;
   void check(std::string_view name, const TensorView& tensor, DTypes dtypes) const;
   void check_shape(std::string_view name, const TensorView& tensor,

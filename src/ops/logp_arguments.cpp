@@ -8,6 +8,16 @@ RowSummary* checked_summary(const Batch& batch, const TensorView& summary) {
       batch.buffer("summary", summary, DType::kFloat32, kSummaryFloats));
 }
 
+Temperature checked_temperature(const Batch& batch, const LogpOptions& options) {
+  const Temperature temperature = batch.temperature(options.temperature, options.scale);
+  // Rounded to 0, a tiny temperature would score as 1.
+  const auto* given = std::get_if<double>(&options.temperature);
+  if (given != nullptr && *given != 0 && temperature.value.scalar == 0) {
+    batch.refuse("temperature", "be 0 or fit in float32", "a number too close to 0");
+  }
+  return temperature;
+}
+
 }  // namespace
 
 LogpInputs checked_inputs(const Batch& batch, int64_t width, const TensorView& token_ids,
@@ -17,11 +27,10 @@ LogpInputs checked_inputs(const Batch& batch, int64_t width, const TensorView& t
       .columns = batch.columns(width, options.vocab_size, options.vocab_start),
       .token_ids = batch.integers("token_ids", token_ids),
       .mask = options.mask ? batch.flags("mask", *options.mask) : RowOperand{},
-      .temperature = batch.setting("temperature", options.temperature, usable_temperature,
-                                   "finite and above 0"),
+      .temperature = checked_temperature(batch, options),
       .ignore_index = options.ignore_index,
       .vocab_start = options.vocab_start.value_or(0),
-      .softcap = batch.softcap(options.softcap),
+      .softcap = batch.softcap(options.softcap, options.scale),
   };
 }
 

@@ -6,7 +6,6 @@
 namespace rollmark {
 namespace {
 
-bool is_temperature(float value) { return value == 0 || usable_temperature(value); }
 bool is_share(float value) { return value >= 0 && value <= 1; }
 
 }  // namespace
@@ -15,18 +14,17 @@ void sample(const TensorView& logits, const SampleOutputs& out, const SampleOpti
             const Execution& execution) {
   const Batch batch("sample", "logits", logits);
   const auto* seeds = std::get_if<TensorView>(&options.seed);
-  const SampleArgs args{
+  SampleArgs args{
       .logits = batch.matrix("logits", logits),
       .rows = batch.rows(),
       .columns = batch.columns(batch.width(), options.vocab_size),
-      .softcap = batch.softcap(options.softcap),
-      .temperature = batch.setting("temperature", options.temperature, is_temperature,
-                                   "finite and at least 0"),
+      .softcap = batch.softcap(options.softcap, options.scale),
+      .temperature = batch.temperature(options.temperature, options.scale),
       .top_k = batch.setting("top_k", options.top_k),
       .top_p = batch.setting("top_p", options.top_p, is_share, "from 0 to 1"),
       .min_p = batch.setting("min_p", options.min_p, is_share, "from 0 to 1"),
       .seed = batch.setting("seed", options.seed),
-      .offset = batch.setting("offset", options.offset),
+      .offset = options.offset ? batch.setting("offset", *options.offset) : IntegerSetting{},
       .stream_per_row = seeds == nullptr || seeds->rank == 0,
       .random_words = options.random_words ? batch.integers("random_words", *options.random_words)
                                            : RowOperand{},
@@ -35,7 +33,14 @@ void sample(const TensorView& logits, const SampleOutputs& out, const SampleOpti
       .unfiltered_logp = static_cast<float*>(
           batch.buffer("unfiltered_logp", out.unfiltered_logp, DType::kFloat32)),
   };
-  if (batch.rows() > 0) backend_for(logits.device).sample(args, execution);
+  if (batch.rows() == 0) return;
+  Backend& backend = backend_for(logits.device);
+  if (!options.offset && !options.random_words) {
+    // A call may not allocate, so each row's hash waits in the place of its token.
+    backend.hash_rows({args.logits, args.rows, args.columns, args.token}, execution);
+    args.offset.rows = {args.token, DType::kInt64, 1, {args.rows}, {1}};
+  }
+  backend.sample(args, execution);
 }
 
 }  // namespace rollmark

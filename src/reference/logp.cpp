@@ -25,7 +25,7 @@ bool holds(std::span<const double> logits, int64_t id) {
 }  // namespace
 
 double Scaling::capped(double logit) const {
-  return softcap ? *softcap * std::tanh(logit / *softcap) : logit;
+  return softcap ? *softcap * std::tanh(scale * logit / *softcap) : scale * logit;
 }
 
 std::vector<double> log_softmax(std::span<const double> logits, const Scaling& scaling) {
@@ -53,16 +53,18 @@ RowLogp selected_logp(std::span<const double> logits, int64_t id, const Scaling&
 
 std::vector<double> logit_gradient(std::span<const double> logits, int64_t id,
                                    const Upstream& upstream, const Scaling& scaling) {
-  std::vector<double> gradient(logits.size(), kNotANumber);
-  if (!holds(logits, id)) return gradient;
+  const bool unused = upstream.logp == 0 && upstream.entropy == 0;
+  std::vector<double> gradient(logits.size(), unused ? 0 : kNotANumber);
+  if (unused || !holds(logits, id)) return gradient;
   const std::vector<double> logp = log_softmax(logits, scaling);
   const double entropy = upstream.entropy == 0 ? 0 : entropy_of(logp);
   for (int64_t i = 0; i < std::ssize(logits); ++i) {
     const double p = std::exp(logp[i]);
     const double by_scaled = upstream.logp * ((i == id ? 1 : 0) - p) -
                              upstream.entropy * (p_log_p(p, logp[i]) + p * entropy);
-    const double cosh = scaling.softcap ? std::cosh(logits[i] / *scaling.softcap) : 1;
-    gradient[i] = by_scaled / (scaling.temperature * cosh * cosh);
+    const double cosh =
+        scaling.softcap ? std::cosh(scaling.scale * logits[i] / *scaling.softcap) : 1;
+    gradient[i] = by_scaled * scaling.scale / (scaling.temperature * cosh * cosh);
   }
   return gradient;
 }

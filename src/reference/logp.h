@@ -9,12 +9,14 @@
 /// itself. Rows hold only the columns that count: callers cut the padding off.
 namespace rollmark::reference {
 
-/// A logit becomes softcap * tanh(logit / softcap), which takes -inf to -softcap, and is then
-/// divided by the temperature.
+/// A logit is multiplied by the scale, becomes softcap * tanh(logit / softcap), which takes -inf to
+/// -softcap, and is then divided by the temperature.
 struct Scaling {
   double temperature = 1;
   std::optional<double> softcap{};
+  double scale = 1;
 
+  /// After the first two steps.
   double capped(double logit) const;
 };
 
@@ -35,7 +37,8 @@ std::vector<double> log_softmax(std::span<const double> logits, const Scaling& s
 /// Both NaN if `id` is outside the row.
 RowLogp selected_logp(std::span<const double> logits, int64_t id, const Scaling& scaling = {});
 
-/// The gradient of the loss by each logit. All NaN if `id` is outside the row.
+/// The gradient of the loss by each logit. All 0 if both upstream gradients are, and else all NaN
+/// if `id` is outside the row.
 std::vector<double> logit_gradient(std::span<const double> logits, int64_t id,
                                    const Upstream& upstream = {}, const Scaling& scaling = {});
 

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "kernels/logits.h"
+#include "ops/backends.h"
 #include "rollmark/rollmark.h"
 
 namespace rollmark::test {
@@ -78,7 +79,13 @@ TEST(Refusals, SelectedLogp) {
           a.ids.device = Device{DeviceKind::kCuda, 1};
         }},
        {"mask must be bool", [](A a) { a.options.mask = a.other; }},
-       {"temperature must be finite and above 0, got 0", [](A a) { a.options.temperature = 0.0; }},
+       {"temperature must be finite and at least 0, got -1",
+        [](A a) { a.options.temperature = -1.0; }},
+       {"scale must be finite and above 0, got 0", [](A a) { a.options.scale = 0; }},
+       {"scale / temperature must fit in float32, got 1e+30 / 1e-30",
+        [](A a) { a.options = {.temperature = 1e-30, .scale = 1e30}; }},
+       {"softcap / scale must be finite",
+        [](A a) { a.options = {.softcap = 1e30, .scale = 1e-30}; }},
        {"temperature must be", [](A a) { a.options.temperature = kNotANumber; }},
        {"temperature must be", [](A a) { a.options.temperature = 1e300; }},
        {"temperature must be", [](A a) { a.options.temperature = 1e-300; }},
@@ -118,6 +125,7 @@ TEST(Refusals, Sample) {
       {{"temperature must be finite and at least 0, got -1",
         [](A a) { a.sampling.temperature = -1.0; }},
        {"temperature must be", [](A a) { a.sampling.temperature = kInf; }},
+       {"scale must be finite and above 0, got -2", [](A a) { a.sampling.scale = -2; }},
        {"top_p must be from 0 to 1, got 7", [](A a) { a.sampling.top_p = 7.0; }},
        {"top_p must be from 0 to 1", [](A a) { a.sampling.top_p = kNotANumber; }},
        {"min_p must be from 0 to 1, got -0.1", [](A a) { a.sampling.min_p = -0.1; }},
@@ -135,6 +143,20 @@ TEST(Refusals, ADeviceWithoutKernelsDoesNotFallBack) {
   Arguments a;
   a.logits.device = a.ids.device = a.logp.device = {DeviceKind::kNpu};
   EXPECT_THROW(selected_logp(a.logits, a.ids, {a.logp}), Unavailable);
+}
+
+TEST(Refusals, ABackendNamesTheKernelThatItLacks) {
+  struct Bare : Backend {
+    std::string name() const override { return "bare"; }
+    Runtime& runtime() override { return backend_for({}).runtime(); }
+  } bare;
+  EXPECT_THROW(bare.head(), Unavailable);
+  try {
+    bare.sample({}, {});
+    ADD_FAILURE() << "a kernel that is not there ran";
+  } catch (const Unavailable& error) {
+    EXPECT_STREQ(error.what(), "the bare back end has no sample");
+  }
 }
 
 }  // namespace

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "kernels/layouts.h"
 #include "kernels/logp_call.h"
 #include "kernels/suite.h"
@@ -67,6 +69,22 @@ TEST_P(Backward, NaNSpoilsItsRowAlone) {
   rows[1][1000] = kNotANumber;
   for (const DType dtype : kFloatTypes) {
     ASSERT_NO_FAULT(check_gradient({{dtype, rows}, {5}}, both()));
+  }
+}
+
+TEST_P(Backward, ABadRowThatTheLossIgnoresGetsZeros) {
+  std::vector<Row> rows = pattern_rows(1025, 5);
+  rows[0][1000] = kNotANumber;
+  rows[1].assign(1025, -kInf);
+  for (const DType dtype : kFloatTypes) {
+    LogpCall call{{dtype, rows}, {5, 5, -1, 5, 5}, {1, 1, 1, -1, 1}};
+    for (const Upstreams& upstream :
+         {Upstreams{.logp = {0, 0, -0.0, 0, 1}}, Upstreams{{0}, {0, 0, 0, 0, 1}}}) {
+      const Row got = gradient(call, upstream);
+      EXPECT_EQ(std::count(got.begin(), got.end() - 1025, 0), 4 * 1025);
+      ASSERT_NO_FAULT(check_gradient(call, upstream, got));
+      call.softcap = 30;
+    }
   }
 }
 

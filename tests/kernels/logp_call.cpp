@@ -15,7 +15,8 @@ LogpOptions options_of(const LogpCall& call, Operands& operands) {
                       .ignore_index = call.ignore_index,
                       .softcap = call.softcap,
                       .vocab_size = call.vocab_size,
-                      .vocab_start = call.vocab_start};
+                      .vocab_start = call.vocab_start,
+                      .scale = call.scale};
   if (call.temperature.size() > 1) options.temperature = operands.reals(call.temperature);
   if (!call.mask.empty()) options.mask = operands.flags(call.mask);
   return options;
@@ -27,9 +28,11 @@ struct ReferenceRow {
       : logits(call.logits.row(row, call.vocab_size)),
         id(cyclic(call.ids, row)),
         counts(id != call.ignore_index && (call.mask.empty() || cyclic(call.mask, row) != 0)),
-        scaling{reference::round_to(call.style.reals, cyclic(call.temperature, row)),
-                call.softcap} {
-    if (!(scaling.temperature > 0 && scaling.temperature < kInf)) scaling.temperature = kNotANumber;
+        scaling{reference::round_to(call.style.reals, cyclic(call.temperature, row)), call.softcap,
+                call.scale} {
+    if (scaling.temperature == 0) scaling.temperature = 1;
+    if (!(scaling.temperature >= 0x1p-126 && scaling.temperature < kInf))
+      scaling.temperature = kNotANumber;
   }
 
   std::string describe() const {
@@ -61,15 +64,16 @@ double arithmetic_error(double logp, double entropy, bool selected, reference::U
 
 Fault check_gradient_row(const ReferenceRow& row, reference::Upstream upstream, DType dtype,
                          std::span<const double> got) {
-  const int64_t live = row.counts ? std::ssize(row.logits) : 0;
+  const bool used = upstream.logp != 0 || upstream.entropy != 0;
+  const int64_t live = row.counts && used ? std::ssize(row.logits) : 0;
   const auto logits = row.logits.first(live);
   const Row want = reference::logit_gradient(logits, row.id, upstream, row.scaling);
   const Row logp = reference::log_softmax(logits, row.scaling);
   const double entropy =
       upstream.entropy == 0 ? 0 : reference::selected_logp(logits, row.id, row.scaling).entropy;
   const auto tolerance = [&](int64_t i) {
-    const double error =
-        arithmetic_error(logp[i], entropy, i == row.id, upstream) / row.scaling.temperature;
+    const double error = arithmetic_error(logp[i], entropy, i == row.id, upstream) *
+                         row.scaling.scale / row.scaling.temperature;
     return error + rounding_error(dtype, std::abs(want[i]) + error);
   };
   for (int64_t i = 0; i < std::ssize(got); ++i) {
@@ -85,8 +89,8 @@ Fault check_gradient_row(const ReferenceRow& row, reference::Upstream upstream, 
 }  // namespace
 
 std::string describe(const LogpCall& call) {
-  return fmt::format("logits {}, softcap {}, vocab_size {}, entropy {}, threads {}",
-                     describe(call.logits.view), call.softcap.value_or(0),
+  return fmt::format("logits {}, scale {}, softcap {}, vocab_size {}, entropy {}, threads {}",
+                     describe(call.logits.view), call.scale, call.softcap.value_or(0),
                      call.vocab_size.value_or(call.logits.columns()), call.entropy, call.threads);
 }
 

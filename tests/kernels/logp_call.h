@@ -18,6 +18,7 @@ struct LogpCall {
   bool entropy = true;
   OperandStyle style{};
   int threads = 0;
+  double scale = 1;
 };
 
 struct LogpResult {

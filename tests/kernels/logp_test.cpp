@@ -45,6 +45,32 @@ TEST_P(Logp, TakesEveryCombinationOfOptions) {
   }
 }
 
+TEST_P(Logp, ScalesBeforeTheCap) {
+  for (const DType dtype : kFloatTypes) {
+    LogpCall call = call_on_patterns(dtype, 1025);
+    call.temperature = {0.7, 0, 2.5};
+    for (const double scale : {0.0625, 0.3, 3.0}) {
+      for (const std::optional<double> softcap : {std::optional<double>(), std::optional(5.0)}) {
+        call.scale = scale;
+        call.softcap = softcap;
+        ASSERT_NO_FAULT(check(call));
+        ASSERT_NO_FAULT(check_gradient(call, {{1, -2.5}, {0.5}}));
+      }
+    }
+  }
+}
+
+TEST_P(Logp, TemperatureZeroScoresAsOne) {
+  LogpCall call = call_on_patterns(DType::kBFloat16, 1025);
+  const LogpResult at_one = run(call);
+  const Row gradient_at_one = gradient(call, {{1}, {0.5}});
+  for (const Row& temperature : {Row{0}, Row{0, 1, -0.0}}) {
+    call.temperature = temperature;
+    ASSERT_NO_FAULT(check_bits(call, at_one));
+    ASSERT_NO_FAULT(same_gradient(gradient(call, {{1}, {0.5}}), gradient_at_one));
+  }
+}
+
 // Scaling before the maximum is subtracted would lose the narrow and the negative rows.
 TEST_P(Logp, TakesExtremeTemperatures) {
   for (const DType dtype : kFloatTypes) {
@@ -145,7 +171,7 @@ TEST_P(Logp, BadIdsAndTemperaturesSpoilTheirRowAlone) {
     ASSERT_NO_FAULT(check_gradient(call, {{1}}));
 
     call.ids = {3};
-    call.temperature = {1, 0, -1, kNotANumber, kInf, 1, 0.5, 2};
+    call.temperature = {1, 1e-40, -1, kNotANumber, kInf, 1, 0.5, 2};
     ASSERT_NO_FAULT(check(call));
     ASSERT_NO_FAULT(check_gradient(call, {{1}}));
   }

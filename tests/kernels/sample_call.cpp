@@ -4,6 +4,8 @@
 
 #include <random>
 
+#include "backends/common/sample_args.h"
+
 namespace rollmark::test {
 namespace {
 
@@ -23,6 +25,16 @@ PerRow<double> per_row(Operands& operands, const std::vector<double>& values) {
 PerRow<int64_t> per_row(Operands& operands, const std::vector<int64_t>& values) {
   if (values.size() == 1) return values[0];
   return operands.integers(values);
+}
+
+int64_t offset_for(const SampleCall& call, int64_t row) {
+  if (!call.offsets.empty()) return cyclic(call.offsets, row);
+  uint32_t hash = 0;
+  uint32_t column = 0;
+  for (const double logit : call.logits.row(row, call.vocab_size)) {
+    hash += hash_term(static_cast<float>(logit), column++);
+  }
+  return hash;
 }
 
 }  // namespace
@@ -67,7 +79,7 @@ int64_t word_for(double uniform) {
 
 double uniform_for(const SampleCall& call, int64_t row) {
   const uint64_t word = call.words.empty()
-                            ? random_word(cyclic(call.seeds, row), cyclic(call.offsets, row),
+                            ? random_word(cyclic(call.seeds, row), offset_for(call, row),
                                           call.seeds.size() == 1 ? row : 0)
                             : cyclic(call.words, row);
   return static_cast<double>(word) * 0x1p-64;
@@ -93,9 +105,10 @@ SampleResult run(const SampleCall& call) {
       .top_p = per_row(operands, field(call.settings, &Settings::top_p)),
       .min_p = per_row(operands, field(call.settings, &Settings::min_p)),
       .seed = per_row(operands, call.seeds),
-      .offset = per_row(operands, call.offsets),
       .softcap = call.softcap,
-      .vocab_size = call.vocab_size};
+      .vocab_size = call.vocab_size,
+      .scale = call.scale};
+  if (!call.offsets.empty()) options.offset = per_row(operands, call.offsets);
   if (!call.words.empty()) options.random_words = operands.integers(call.words);
   return run(call.logits, options, call.threads);
 }

@@ -21,11 +21,12 @@ struct SampleCall {
   std::vector<Settings> settings{Settings{}};
   std::vector<int64_t> words{};  ///< If empty, seeds and offsets decide the draws.
   std::vector<int64_t> seeds{0};
-  std::vector<int64_t> offsets{0};
+  std::vector<int64_t> offsets{0};  ///< If empty, the call leaves them out.
   std::optional<double> softcap{};
   std::optional<int64_t> vocab_size{};
   OperandStyle style{};
   int threads = 0;
+  double scale = 1;
 };
 
 struct SampleResult {

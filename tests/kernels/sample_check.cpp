@@ -27,9 +27,9 @@ reference::Filters tightened(const Settings& settings, double by) {
 class KeptSet {
  public:
   KeptSet(std::span<const double> logits, std::span<const double> ranking, const Settings& settings,
-          std::optional<double> softcap)
+          const SampleCall& call)
       : logits_(logits),
-        scaling_{settings.temperature, softcap},
+        scaling_{settings.temperature, call.softcap, call.scale},
         max_(scaling_.capped(ranking[0])),
         slack_(slack_for(scaling_)),
         sure_(reference::lowest_kept(ranking, scaling_, tightened(settings, slack_))),
@@ -113,7 +113,7 @@ class Judge {
       return token == first && logp == 0 ? "" : fmt::format("greedy is {} with logp 0", first);
     }
     if (!kept_ || kept_for_ != std::pair(logits.data(), settings)) {
-      kept_.emplace(logits, ranking, settings, call_.softcap);
+      kept_.emplace(logits, ranking, settings, call_);
       kept_for_ = {logits.data(), settings};
     }
     return kept_->check(token, logp, uniform_for(call_, row));
@@ -137,16 +137,15 @@ class Judge {
 // What a trainer would compute for the drawn tokens.
 std::vector<float> trainer_logp(const SampleCall& call, const std::vector<int64_t>& tokens) {
   Row temperature;
-  for (const Settings& settings : call.settings) {
-    temperature.push_back(settings.temperature == 0 ? 1 : settings.temperature);
-  }
+  for (const Settings& settings : call.settings) temperature.push_back(settings.temperature);
   return run(LogpCall{.logits = call.logits,
                       .ids = tokens,
                       .temperature = temperature,
                       .softcap = call.softcap,
                       .vocab_size = call.vocab_size,
                       .entropy = false,
-                      .style = call.style})
+                      .style = call.style,
+                      .scale = call.scale})
       .logp;
 }
 

@@ -99,7 +99,7 @@ TEST_P(SampleSeeds, OneSeedGivesEachRowItsOwnStream) {
   Operands operands(call.logits, {});
   TensorView scalar = operands.integers(call.seeds);
   scalar.rank = 0;
-  EXPECT_EQ(run(call.logits, {.seed = scalar}).token, result.token);
+  EXPECT_EQ(run(call.logits, {.seed = scalar, .offset = 0}).token, result.token);
 }
 
 TEST_P(SampleSeeds, OnlyTheSameOffsetRepeatsTheDraw) {
@@ -113,6 +113,54 @@ TEST_P(SampleSeeds, OnlyTheSameOffsetRepeatsTheDraw) {
     const SampleResult other = run(call);
     ASSERT_NO_FAULT(check(call, other));
     EXPECT_NE(other.token, first.token);
+  }
+}
+
+// One uniform number for all would draw the same column, or its neighbour, from each of these rows.
+TEST_P(SampleSeeds, WithNoOffsetOtherLogitsGetAnIndependentDraw) {
+  constexpr int64_t kColumns = 200;
+  // They share their largest logit, their sum and every other symmetric function.
+  std::vector<Row> rows;
+  for (int64_t i = 0; i < 1000; ++i) {
+    Row& row = rows.emplace_back(kColumns, 0);
+    row[i % 100] = 0x1p-6;
+    row[100 + i / 100] = -0x1p-6;
+  }
+  for (const DType dtype : kFloatTypes) {
+    const SampleCall call{.logits = {dtype, rows}, .seeds = {7, 7}, .offsets = {}};
+    EXPECT_LT(std::abs(chi_square_score(run(call).token, Row(kColumns, -std::log(kColumns)))), 4);
+  }
+}
+
+TEST_P(SampleSeeds, WithNoOffsetTheSameLogitsGetTheSameDraw) {
+  for (const DType dtype : kFloatTypes) {
+    SampleCall call = mixed_call(dtype, 5003, kPatterns);
+    call.offsets = {};
+    call.vocab_size = 4999;
+    const SampleResult want = run(call);
+    ASSERT_NO_FAULT(check(call, want));
+    for (const Layout& layout : matrix_layouts(dtype, call.logits.rows(), 5003)) {
+      call.logits = call.logits.with(layout);
+      call.threads = call.threads % 3 + 1;
+      ASSERT_NO_FAULT(check_bits(call, want));
+    }
+  }
+  // A team of blocks reads the offset from where one of them then writes the token.
+  SampleCall call = mixed_call(DType::kBFloat16, kMediumVocab, 3);
+  call.offsets = {};
+  ASSERT_NO_FAULT(check_batch_sizes(call, 33));
+}
+
+TEST_P(SampleSeeds, ScalesBeforeTheCap) {
+  for (const DType dtype : kFloatTypes) {
+    SampleCall call = mixed_call(dtype, 2051, 3);
+    for (const double scale : {0.3, 2.0}) {
+      call.scale = scale;
+      call.softcap = {};
+      ASSERT_NO_FAULT(check(call));
+      call.softcap = 8;
+      ASSERT_NO_FAULT(check(call));
+    }
   }
 }
 

@@ -40,7 +40,7 @@ std::vector<LogpCall> cut(const LogpCall& whole, const std::vector<int64_t>& end
 }
 
 LogpResult run_merged(const std::vector<LogpCall>& shards) {
-  const double temperature = shards[0].temperature[0];
+  const double temperature = shards[0].temperature[0] / shards[0].scale;
   const std::vector<RowSummary> first = run(shards[0]).summary;
   LogpResult result{.summary = first};
   for (const LogpCall& shard : std::span(shards).subspan(1)) {
@@ -90,6 +90,7 @@ TEST_P(Shards, UnevenPartlyPaddingAndAllPadding) {
       call.ids = spread_ids(3000, kPatterns);
       call.ids[2] = 3000;
       call.temperature = {0.75};
+      call.scale = softcap ? 0.5 : 1;
       call.softcap = softcap;
       call.vocab_size = 3000;
       ASSERT_NO_FAULT(check_sharded(call, {1, 8, 2049, 3100, 4096}));

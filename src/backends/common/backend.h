@@ -8,6 +8,7 @@
 #include "backends/common/head_kernels.h"
 #include "backends/common/logp_args.h"
 #include "backends/common/sample_args.h"
+#include "rollmark/error.h"
 
 namespace rollmark {
 
@@ -20,6 +21,7 @@ struct DeviceInfo {
   int64_t memory_bytes = 0;
   int64_t cache_bytes = 0;  ///< The last-level cache.
   int processors = 0;       ///< Multiprocessors, or the cores that this process may use.
+  std::string uuid{};  ///< 32 hex digits, the same in every process; empty where there is none.
 };
 
 struct ClockState {
@@ -66,6 +68,7 @@ class Runtime {
 };
 
 /// The kernels of one device. They take validated arguments, and never allocate, wait or fall back.
+/// A back end overrides those that it has. The others throw Unavailable.
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -73,11 +76,30 @@ class Backend {
   /// What runs, as records name it: "cuda", "cpu-avx2", ...
   virtual std::string name() const = 0;
   virtual Runtime& runtime() = 0;
-  virtual HeadKernels& head() = 0;
 
-  virtual void selected_logp(const LogpArgs& args, const Execution& execution) = 0;
-  virtual void selected_logp_backward(const LogpBackwardArgs& args, const Execution& execution) = 0;
-  virtual void sample(const SampleArgs& args, const Execution& execution) = 0;
+  virtual HeadKernels& head() {
+    throw lacks(
+        "matrix product, which linear_logp needs: make the logits with PyTorch and call "
+        "selected_logp");
+  }
+  virtual void selected_logp(const LogpArgs& /*args*/, const Execution& /*execution*/) {
+    throw lacks("selected_logp");
+  }
+  virtual void selected_logp_backward(const LogpBackwardArgs& /*args*/,
+                                      const Execution& /*execution*/) {
+    throw lacks("selected_logp_backward");
+  }
+  virtual void sample(const SampleArgs& /*args*/, const Execution& /*execution*/) {
+    throw lacks("sample");
+  }
+  virtual void hash_rows(const RowHashArgs& /*args*/, const Execution& /*execution*/) {
+    throw lacks("row hash, which sample needs unless it is given an offset");
+  }
+
+ private:
+  Unavailable lacks(const std::string& kernel) const {
+    return Unavailable{"the " + name() + " back end has no " + kernel};
+  }
 };
 
 /// What a plug-in exports as `rollmark_plugin`. Both calls throw Unavailable with the cause.

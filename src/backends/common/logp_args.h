@@ -5,10 +5,20 @@
 
 namespace rollmark {
 
-/// Temperatures are normal floats, so that their inverse is finite.
-ROLLMARK_PORTABLE bool usable_temperature(float temperature) {
-  return temperature >= 0x1p-126F && temperature <= kLargestFloat;
-}
+/// How a logit becomes the softmax's argument. No kernel multiplies by the scale itself, since
+/// cap * tanh(scale * x / cap) / T = c * tanh(x / c) * (scale / T), with c = cap / scale. So a
+/// kernel's `softcap` is c, and its `inverse_temperature` is scale / T.
+struct Temperature {
+  RealSetting value;
+  float scale = 1;
+
+  /// A temperature of 0 counts as 1. NaN for one that is negative, not finite, or too extreme.
+  ROLLMARK_PORTABLE float inverse(int64_t row) const {
+    const float temperature = value[row];
+    const float factor = scale / (temperature == 0 ? 1 : temperature);
+    return factor > 0 && factor <= 0x1p126F ? factor : kNaN;
+  }
+};
 
 /// `softcap` 0 is off.
 ROLLMARK_PORTABLE float soft_capped(float logit, float softcap) {
@@ -30,7 +40,7 @@ struct LogpInputs {
   int64_t columns = 0;  ///< Those that count. Zero for a shard that is all padding.
   RowOperand token_ids;
   RowOperand mask;
-  RealSetting temperature;
+  Temperature temperature;
   int64_t ignore_index = 0;
   int64_t vocab_start = 0;
   float softcap = 0;
@@ -44,10 +54,9 @@ struct LogpInputs {
   ROLLMARK_PORTABLE Row row(int64_t index) const {
     const int64_t id = token_ids.integer(index);
     const bool unmasked = !mask || mask.integer(index) != 0;
-    const float t = temperature[index];
     const bool here = id >= vocab_start && id - vocab_start < columns;
     return {unmasked && id != ignore_index, here ? id - vocab_start : -1,
-            usable_temperature(t) ? 1 / t : kNaN};
+            temperature.inverse(index)};
   }
 };
 
@@ -75,6 +84,21 @@ struct LogpBackwardArgs {
   MatrixOperand grad_logits;
   int64_t padded_columns = 0;  ///< Columns from `in.columns` up to here get a zero gradient.
 
+  /// Whether the loss depends on the row: it counts, and an upstream gradient is not zero. Any
+  /// other row has a gradient of exactly zero. Its logits, id or temperature may be bad, and 0 *
+  /// NaN is NaN, so a kernel must skip it and not multiply by its terms.
+  ROLLMARK_PORTABLE bool contributes(int64_t row) const {
+    // All are read before any is tested, so that a GPU waits for memory only once.
+    const bool counts = in.row(row).counts;
+    const float by_logp = upstream(grad_logp, row);
+    const float by_entropy = upstream(grad_entropy, row);
+    return counts && (by_logp != 0 || by_entropy != 0);
+  }
+
+  ROLLMARK_PORTABLE static float upstream(const RowOperand& gradient, int64_t row) {
+    return gradient ? gradient.real(row) : 0;
+  }
+
   /// With d = (capped logit - max) / temperature, the gradient by a capped logit is
   /// exp(d) * (constant + slope * d), plus `selected` in the id's column.
   struct Terms {
@@ -84,10 +108,12 @@ struct LogpBackwardArgs {
     float selected;
   };
 
+  /// All zero for a row that does not contribute.
   ROLLMARK_PORTABLE Terms terms(int64_t row, float inverse_temperature) const {
     const RowSummary of = summary[row];
-    const float by_logp = grad_logp ? grad_logp.real(row) * inverse_temperature : 0;
-    const float by_entropy = grad_entropy ? grad_entropy.real(row) * inverse_temperature : 0;
+    const float by_logp = upstream(grad_logp, row) * inverse_temperature;
+    const float by_entropy = upstream(grad_entropy, row) * inverse_temperature;
+    if (!contributes(row)) return {};
     // A row whose id is outside the vocabulary gave NaN, and so does its gradient.
     const float share = is_nan(of.selected) ? kNaN : 1 / of.sum;
     return {of.max, (by_entropy * of.weighted * share - by_logp) * share, -by_entropy * share,

@@ -9,7 +9,7 @@ namespace rollmark {
 struct SampleRow {
   bool valid;
   bool greedy;
-  float inverse_temperature;  ///< 1 for a greedy row.
+  float inverse_temperature;  ///< That of temperature 1 for a greedy row.
   int64_t top_k;              ///< 0 if it cannot drop anything.
   float top_p;
   float min_p;
@@ -21,12 +21,12 @@ struct SampleArgs {
   int64_t rows = 0;
   int64_t columns = 0;
   float softcap = 0;
-  RealSetting temperature;
+  Temperature temperature;
   IntegerSetting top_k;
   RealSetting top_p;
   RealSetting min_p;
   IntegerSetting seed;
-  IntegerSetting offset;
+  IntegerSetting offset;        ///< May lie in `token`: read a row's before storing its token.
   bool stream_per_row = false;  ///< The rows share one seed.
   RowOperand random_words;      ///< Optional.
   int64_t* token = nullptr;
@@ -34,12 +34,12 @@ struct SampleArgs {
   float* unfiltered_logp = nullptr;
 
   ROLLMARK_PORTABLE SampleRow row(int64_t index) const {
-    const float t = temperature[index];
+    const float inverse = temperature.inverse(index);
     const int64_t k = top_k[index];
     const float p = top_p[index];
     const float m = min_p[index];
-    const bool valid = (t == 0 || usable_temperature(t)) && p >= 0 && p <= 1 && m >= 0 && m <= 1;
-    return {valid, t == 0, t == 0 ? 1 : 1 / t, k > 0 && k < columns ? k : 0, p, m};
+    const bool valid = !is_nan(inverse) && p >= 0 && p <= 1 && m >= 0 && m <= 1;
+    return {valid, temperature.value[index] == 0, inverse, k > 0 && k < columns ? k : 0, p, m};
   }
 
   ROLLMARK_PORTABLE double uniform(int64_t row) const {
@@ -57,6 +57,25 @@ struct SampleArgs {
 
   ROLLMARK_PORTABLE void store_failure(int64_t row) const { store(row, -1, kNaN, kNaN); }
 };
+
+/// A row's hash stands in for an offset that the caller left out. It is the wrapping sum of
+/// hash_term over the row, so every device gets the same one, whatever its order of addition.
+struct RowHashArgs {
+  MatrixOperand logits;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t* hash = nullptr;
+};
+
+/// Depends on the column too, or rows that differ only in the order of their logits would share a
+/// draw. It is 0 for -inf, which is what kernels read past the end of a row.
+ROLLMARK_PORTABLE uint32_t hash_term(float logit, uint32_t column) {
+  const auto bits = bit_copy<uint32_t>(logit);
+  uint32_t x = bits + (column + 1) * 0x9E3779B9U;
+  x = (x ^ x >> 16) * 0x85EBCA6BU;  // MurmurHash3's finaliser.
+  x = (x ^ x >> 13) * 0xC2B2AE35U;
+  return bits == bit_copy<uint32_t>(-kInfinity) ? 0 : x ^ x >> 16;
+}
 
 /// The lowest logit whose probability is at least `share` of that of the largest logit, `max`.
 /// It is finite and at most `max`, so "logit >= result" keeps the largest and drops -inf.

@@ -26,6 +26,10 @@ class CpuBackend final : public Backend {
     sample_rows(active_kernels(), args, execution.threads);
   }
 
+  void hash_rows(const RowHashArgs& args, const Execution& execution) override {
+    cpu::hash_rows(active_kernels(), args, execution.threads);
+  }
+
  private:
   std::unique_ptr<Runtime> runtime_ = open_runtime();
   std::unique_ptr<HeadKernels> head_ = open_head();

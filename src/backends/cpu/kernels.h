@@ -60,13 +60,15 @@ struct Kernels {
   void (*gradient)(const Row& logits, Scaling scaling, const LogpBackwardArgs::Terms& terms,
                    int64_t column, const Row& out);
 
-  /// The summed weight of the logits that are at least `floor`. `max` is capped.
-  double (*mass)(const Row& logits, Scaling scaling, float max, float floor);
-  /// Each column's weight, or 0 below `floor`. May write kMaxBlock values past the last.
-  void (*weigh)(const Row& logits, Scaling scaling, float max, float floor, float* weights);
+  /// The summed weight of the logits that are at least `threshold`. `max` is capped.
+  double (*mass)(const Row& logits, Scaling scaling, float max, float threshold);
+  /// Each column's weight, or 0 below `threshold`. May write kMaxBlock values past the last.
+  void (*weigh)(const Row& logits, Scaling scaling, float max, float threshold, float* weights);
   /// Copies out the logits from `low` (finite) to `high`, and returns how many. If `columns` is
   /// there to take theirs, they keep their order. May write kMaxBlock values past the last.
   int64_t (*collect)(const Row& logits, float low, float high, float* values, int32_t* columns);
+  /// See RowHashArgs.
+  uint32_t (*hash)(const Row& logits);
 
   /// Copies a row into one of any type, rounding to nearest even.
   void (*convert)(const Row& from, const Row& to);

@@ -54,7 +54,7 @@ void logp_backward(const Kernels& kernels, const LogpBackwardArgs& args, int thr
     const LogpInputs::Row row = in.row(index);
     const Row out = segments.of(Row::of(args.grad_logits, index, args.padded_columns), segment);
     const int64_t counted =
-        row.counts ? std::clamp<int64_t>(in.columns - begin, 0, out.columns) : 0;
+        args.contributes(index) ? std::clamp<int64_t>(in.columns - begin, 0, out.columns) : 0;
     if (counted > 0) {
       kernels.gradient(Row::of(in.logits, index, in.columns).part(begin, counted),
                        {row.inverse_temperature, in.softcap},

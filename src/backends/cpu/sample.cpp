@@ -10,15 +10,15 @@ namespace rollmark::cpu {
 namespace {
 
 /// What the first pass learns of a segment.
-struct Survey : Partial {
+struct SegmentSummary : Partial {
   Peaks peaks;
 };
 
 /// The peaks of all of a row's segments, side by side.
 class RowPeaks {
  public:
-  explicit RowPeaks(std::span<const Survey> parts) {
-    for (const Survey& part : parts) {
+  explicit RowPeaks(std::span<const SegmentSummary> parts) {
+    for (const SegmentSummary& part : parts) {
       std::copy_n(part.peaks.values.data(), part.peaks.count, &values_[count_]);
       count_ += part.peaks.count;
     }
@@ -35,17 +35,19 @@ class RowPeaks {
 };
 
 /// The first pass has weighed each segment, so only one is read again.
-Draw draw_unfiltered(const Candidates& row, std::span<const Survey> parts, double position) {
+Draw draw_unfiltered(const Candidates& row, std::span<const SegmentSummary> parts,
+                     double position) {
   std::array<double, Segments::kMaxCount> masses{};
   // A still lighter segment might show no weight at all when it is read again, in float32.
-  std::ranges::transform(parts, masses.begin(),
-                         [](const Survey& part) { return part.sum < 0x1p-90 ? 0 : part.sum; });
+  std::ranges::transform(parts, masses.begin(), [](const SegmentSummary& part) {
+    return part.sum < 0x1p-90 ? 0 : part.sum;
+  });
   return draw(row, std::span(masses).first(parts.size()), Segments(row.logits.columns).length,
               position);
 }
 
 void finish_row(const Kernels& kernels, const SampleArgs& args, int64_t index,
-                std::span<Survey> parts) {
+                std::span<SegmentSummary> parts) {
   const SampleRow row = args.row(index);
   if (!row.valid) return args.store_failure(index);
   const Row logits = Row::of(args.logits, index, args.columns);
@@ -86,7 +88,7 @@ void finish_row(const Kernels& kernels, const SampleArgs& args, int64_t index,
 
 void sample_rows(const Kernels& kernels, const SampleArgs& args, int threads) {
   const Segments segments(args.columns);
-  const auto survey = [&](int64_t index, int64_t segment, Survey& part) {
+  const auto summarize = [&](int64_t index, int64_t segment, SegmentSummary& part) {
     const SampleRow row = args.row(index);
     if (!row.valid) return;
     static_cast<Partial&>(part) =
@@ -94,9 +96,16 @@ void sample_rows(const Kernels& kernels, const SampleArgs& args, int threads) {
                           {row.inverse_temperature, args.softcap}, false, &part.peaks);
   };
   const int64_t bytes = args.rows * Row::of(args.logits, 0, args.columns).bytes();
-  reduce_rows<Survey>(
-      args.rows, segments.count, threads_for(bytes, threads), survey,
-      [&](int64_t index, std::span<Survey> parts) { finish_row(kernels, args, index, parts); });
+  reduce_rows<SegmentSummary>(args.rows, segments.count, threads_for(bytes, threads), summarize,
+                              [&](int64_t index, std::span<SegmentSummary> parts) {
+                                finish_row(kernels, args, index, parts);
+                              });
+}
+
+void hash_rows(const Kernels& kernels, const RowHashArgs& args, int threads) {
+  const auto row = [&](int64_t index) { return Row::of(args.logits, index, args.columns); };
+  parallel_for(args.rows, threads_for(args.rows * row(0).bytes(), threads),
+               [&](int64_t index) { args.hash[index] = kernels.hash(row(index)); });
 }
 
 }  // namespace rollmark::cpu

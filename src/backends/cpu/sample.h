@@ -6,5 +6,6 @@
 namespace rollmark::cpu {
 
 void sample_rows(const Kernels& kernels, const SampleArgs& args, int threads);
+void hash_rows(const Kernels& kernels, const RowHashArgs& args, int threads);
 
 }  // namespace rollmark::cpu

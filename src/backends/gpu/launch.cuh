@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/gpu/vendor.cuh"
+#include "backends/gpu/vendor/thread_binding.cuh"
 #include "rollmark/error.h"
 #include "rollmark/tensor.h"
 
@@ -19,18 +20,21 @@ inline void check(GPU(Error_t) status, const char* action) {
 /// Makes a device the thread's current one for a scope.
 class DeviceScope {
  public:
-  explicit DeviceScope(int device) : device_(device) {
-    check(GPU(GetDevice)(&before_), "finding the current device");
-    if (before_ != device_) check(GPU(SetDevice)(device_), "choosing the device");
+  explicit DeviceScope(int device) {
+    // A thread that is bound to no device is on device 0, whichever our runtime chose last.
+    if (binding_.exists()) check(GPU(GetDevice)(&before_), "finding the current device");
+    moved_ = before_ != device;
+    if (moved_ || !binding_.exists()) check(GPU(SetDevice)(device), "choosing the device");
   }
   DeviceScope(const DeviceScope&) = delete;
   ~DeviceScope() {
-    if (before_ != device_) static_cast<void>(GPU(SetDevice)(before_));
+    if (moved_) binding_.restore(before_);
   }
 
  private:
-  int device_;
+  ThreadBinding binding_;
   int before_ = 0;
+  bool moved_;
 };
 
 /// Runs kernel(arguments..., first) on `count` rows. A grid has a size limit, so a long job takes

@@ -3,6 +3,7 @@
 #include "backends/gpu/head.h"
 #include "backends/gpu/kernels.h"
 #include "backends/gpu/launch.cuh"
+#include "backends/gpu/row_hash.h"
 #include "backends/gpu/runtime.h"
 
 namespace rollmark::gpu {
@@ -60,6 +61,11 @@ class GpuBackend final : public Backend {
   void sample(const SampleArgs& args, const Execution& execution) override {
     const DeviceScope scope(device_);
     gpu::sample(args, chip_, execution.stream);
+  }
+
+  void hash_rows(const RowHashArgs& args, const Execution& execution) override {
+    const DeviceScope scope(device_);
+    gpu::hash_rows(args, execution.stream);
   }
 
  private:

@@ -10,6 +10,14 @@ GPU(Stream_t) stream_of(const Execution& execution) {
   return static_cast<GPU(Stream_t)>(execution.stream);
 }
 
+std::string uuid_of(const DeviceProperties& device) {
+  std::string text;
+  for (const unsigned char byte : device.uuid.bytes) {
+    for (const int digit : {byte / 16, byte % 16}) text += "0123456789abcdef"[digit];
+  }
+  return text;
+}
+
 // Lives as long as the process, so it frees nothing of its own.
 class GpuRuntime final : public Runtime {
  public:
@@ -31,7 +39,8 @@ class GpuRuntime final : public Runtime {
             .runtime = runtime_version(),
             .memory_bytes = static_cast<int64_t>(device.totalGlobalMem),
             .cache_bytes = last_level_cache_of(device),
-            .processors = device.multiProcessorCount};
+            .processors = device.multiProcessorCount,
+            .uuid = uuid_of(device)};
   }
 
   ClockState clocks() override {
@@ -56,7 +65,14 @@ class GpuRuntime final : public Runtime {
     return data;
   }
 
-  void release(void* data) noexcept override { static_cast<void>(GPU(Free)(data)); }
+  void release(void* data) noexcept override {
+    try {
+      const DeviceScope scope(device_);
+      static_cast<void>(GPU(Free)(data));
+    } catch (const std::runtime_error&) {
+      // A device that cannot be chosen any more has taken its memory with it.
+    }
+  }
 
   void copy(void* to, const void* from, int64_t bytes) override {
     const DeviceScope scope(device_);
@@ -109,6 +125,7 @@ class GpuRuntime final : public Runtime {
   void stop_timer(const Execution& execution) override { record(stop_, execution); }
 
   double elapsed_ms() override {
+    const DeviceScope scope(device_);
     float milliseconds = 0;
     check(GPU(EventSynchronize)(stop_), "waiting for the timer");
     check(GPU(EventElapsedTime)(&milliseconds, start_, stop_), "reading the timer");

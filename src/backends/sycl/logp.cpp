@@ -40,7 +40,7 @@ void backward(const Block& block, const LogpBackwardArgs& args, int64_t index, i
   const LogpInputs::Row settings = args.in.row(index);
   const Softmax softmax{settings.inverse_temperature, args.in.softcap};
   const LogpBackwardArgs::Terms terms = args.terms(index, settings.inverse_temperature);
-  const Row<T> logits(args.in.logits, index, settings.counts ? args.in.columns : 0);
+  const Row<T> logits(args.in.logits, index, args.contributes(index) ? args.in.columns : 0);
   const Row<T> out(args.grad_logits, index, args.padded_columns);
 
   const int end = sycl::min(start + kBackwardColumns<T>, out.columns);

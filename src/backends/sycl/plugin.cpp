@@ -18,12 +18,6 @@ class SyclBackend final : public Backend {
     return *runtime_;
   }
 
-  HeadKernels& head() override {
-    throw Unavailable(
-        "the sycl back end has no matrix product, which linear_logp needs: make the logits with "
-        "PyTorch and call selected_logp");
-  }
-
   void selected_logp(const LogpArgs& args, const Execution& execution) override {
     guarded("selected_logp", [&] { xpu::selected_logp(args, device_.stream(execution)); });
   }
@@ -35,6 +29,10 @@ class SyclBackend final : public Backend {
 
   void sample(const SampleArgs& args, const Execution& execution) override {
     guarded("sample", [&] { xpu::sample(args, device_.stream(execution)); });
+  }
+
+  void hash_rows(const RowHashArgs& args, const Execution& execution) override {
+    guarded("sample", [&] { xpu::hash_rows(args, device_.stream(execution)); });
   }
 
  private:

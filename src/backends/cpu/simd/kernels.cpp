@@ -7,7 +7,10 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <numeric>
 #include <type_traits>
+
+#include "backends/common/sample_args.h"
 
 // Every further target would add to the build time, and speed up few processors.
 #define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_NEON | HWY_EMU128 | HWY_SCALAR))
@@ -26,6 +29,7 @@
 #include "backends/cpu/simd/summary-inl.h"
 #include "backends/cpu/simd/gradient-inl.h"
 #include "backends/cpu/simd/filter-inl.h"
+#include "backends/cpu/simd/hash-inl.h"
 #include "backends/cpu/simd/floor-inl.h"
 // clang-format on
 
@@ -42,6 +46,7 @@ constexpr Kernels kKernels{
     .mass = mass,
     .weigh = weigh,
     .collect = collect,
+    .hash = hash,
     .convert = convert,
     .read_pass = read_pass,
     .copy_pass = copy_pass,
