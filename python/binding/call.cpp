@@ -62,6 +62,20 @@ void attach(nb::handle tensor_type) {
 }
 
 TensorView Call::view(std::string_view name, nb::handle tensor) const {
+  const TensorView view = output(name, tensor);
+  if (view.elements() == 0) return view;
+  auto last = nb::cast<int64_t>(tensor.attr("storage_offset")());
+  for (int dim = 0; dim < view.rank; ++dim) last += (view.shape[dim] - 1) * view.strides[dim];
+  const int64_t needed = (last + 1) * size_of(view.dtype);
+  const nb::object held = tensor.attr("untyped_storage")().attr("nbytes")();
+  if (nb::cast<int64_t>(held) < needed) {
+    refuse(name, "have a storage of " + std::to_string(needed) + " bytes or more",
+           nb::str("one that was freed or shrunk to {}").format(held));
+  }
+  return view;
+}
+
+TensorView Call::output(std::string_view name, nb::handle tensor) const {
   if (table == nullptr) throw Unavailable("call rollmark._C.attach(torch.Tensor) first");
   nb::dlpack::dltensor source;
   if (table->describe(tensor.ptr(), &source) != 0) {
@@ -87,6 +101,11 @@ TensorView Call::view(std::string_view name, nb::handle tensor) const {
 std::optional<TensorView> Call::optional_view(std::string_view name, nb::handle tensor) const {
   if (tensor.is_none()) return std::nullopt;
   return view(name, tensor);
+}
+
+std::optional<TensorView> Call::optional_output(std::string_view name, nb::handle tensor) const {
+  if (tensor.is_none()) return std::nullopt;
+  return output(name, tensor);
 }
 
 void* Call::current_stream(Device device) {

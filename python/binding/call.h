@@ -19,9 +19,13 @@ class Call {
  public:
   Call(std::string_view op, int threads) : op_(op), threads_(threads) {}
 
+  /// Refuses a tensor whose storage was freed or shrunk under it, as FSDP does to a weight.
   TensorView view(std::string_view name, nb::handle tensor) const;
-  /// Empty for None.
+  /// Saves that check, for a tensor that was allocated for this call.
+  TensorView output(std::string_view name, nb::handle tensor) const;
+  /// Both are empty for None.
   std::optional<TensorView> optional_view(std::string_view name, nb::handle tensor) const;
+  std::optional<TensorView> optional_output(std::string_view name, nb::handle tensor) const;
 
   /// `scalar` counts only if `tensor` is None.
   template <class Scalar>

@@ -2,33 +2,35 @@
 
 #include <nanobind/stl/string.h>
 
-#include <tuple>
-
 #include "logp_arguments.h"
 #include "rollmark/linear.h"
 
 namespace rollmark::python {
 namespace {
 
-using Triple = std::tuple<Tensor, Tensor, Tensor>;
+LinearInputs inputs_of(const Call& call, Fields inputs) {
+  return {.hidden = call.view("hidden", inputs.attr("hidden")),
+          .weight = call.view("weight", inputs.attr("weight")),
+          .bias = call.optional_view("bias", inputs.attr("bias"))};
+}
 
-LinearInputs inputs_of(const Call& call, const Triple& inputs) {
-  const auto& [hidden, weight, bias] = inputs;
-  return {call.view("hidden", hidden), call.view("weight", weight),
-          call.optional_view("bias", bias)};
+LinearGradients gradients_of(const Call& call, Fields gradients) {
+  return {.hidden = call.optional_output("grad_hidden", gradients.attr("hidden")),
+          .weight = call.optional_output("grad_weight", gradients.attr("weight")),
+          .bias = call.optional_output("grad_bias", gradients.attr("bias"))};
 }
 
 /// Calls op(workspace, execution). `reserve` takes the bytes that are wanted, and returns a tensor.
 template <class Op>
 void run_in_workspace(const Call& call, const LinearPlan& plan, nb::handle reserve, const Op& op) {
   const nb::object tensor = reserve(plan.recommended_bytes);
-  const TensorView memory = call.view("workspace", tensor);
+  const TensorView memory = call.output("workspace", tensor);
   const std::span workspace(static_cast<std::byte*>(memory.data), memory.elements());
   call.run(memory.device, [&](const Execution& execution) { op(workspace, execution); });
 }
 
-void run_forward(const Triple& tensors, Tensor token_ids, const Triple& outputs,
-                 const LogpArguments& arguments, nb::handle reserve, int threads) {
+void run_forward(Fields tensors, Tensor token_ids, Fields outputs, const LogpArguments& arguments,
+                 nb::handle reserve, int threads) {
   const Call call("linear_logp", threads);
   const LinearInputs inputs = inputs_of(call, tensors);
   const TensorView ids = call.view("token_ids", token_ids);
@@ -40,18 +42,15 @@ void run_forward(const Triple& tensors, Tensor token_ids, const Triple& outputs,
                    });
 }
 
-void run_backward(const Triple& tensors, Tensor token_ids, Tensor summary,
-                  const std::tuple<Tensor, Tensor>& by_outputs, const Triple& by_inputs,
-                  const LogpArguments& arguments, nb::handle reserve, int threads) {
+void run_backward(Fields tensors, Tensor token_ids, Tensor summary, Fields by_outputs,
+                  Fields by_inputs, const LogpArguments& arguments, nb::handle reserve,
+                  int threads) {
   const Call call("linear_logp_backward", threads);
   const LinearInputs inputs = inputs_of(call, tensors);
   const TensorView ids = call.view("token_ids", token_ids);
   const TensorView rows = call.view("summary", summary);
   const LogpUpstream upstream = logp_upstream(call, by_outputs);
-  const auto& [hidden, weight, bias] = by_inputs;
-  const LinearGradients gradients{call.optional_view("grad_hidden", hidden),
-                                  call.optional_view("grad_weight", weight),
-                                  call.optional_view("grad_bias", bias)};
+  const LinearGradients gradients = gradients_of(call, by_inputs);
   const LogpOptions options = logp_options(call, arguments);
   run_in_workspace(call, plan_linear_logp_backward(inputs, gradients), reserve,
                    [&](std::span<std::byte> workspace, const Execution& execution) {
@@ -60,7 +59,7 @@ void run_backward(const Triple& tensors, Tensor token_ids, Tensor summary,
                    });
 }
 
-std::string path(const Triple& tensors) {
+std::string path(Fields tensors) {
   return plan_linear_logp(inputs_of(Call("linear_logp", 0), tensors)).path;
 }
 

@@ -12,16 +12,17 @@
 namespace rollmark::python {
 
 using Tensor = nb::handle;  // Or None, where the C++ API has an optional.
+using Fields = nb::handle;  // A named tuple of those, with the fields of the C++ struct.
 using OptionalReal = std::optional<double>;
 using OptionalInteger = std::optional<int64_t>;
 
 // Options come in the order of the ops' schemas, a per-row setting as a tensor and a scalar.
-using LogpArguments =
-    std::tuple<Tensor, Tensor, double, int64_t, OptionalReal, OptionalInteger, OptionalInteger>;
+using LogpArguments = std::tuple<Tensor, Tensor, double, int64_t, OptionalReal, OptionalInteger,
+                                 OptionalInteger, double>;
 
 inline LogpOptions logp_options(const Call& call, const LogpArguments& arguments) {
-  const auto& [mask, temperatures, temperature, ignore_index, softcap, vocab_size, vocab_start] =
-      arguments;
+  const auto& [mask, temperatures, temperature, ignore_index, softcap, vocab_size, vocab_start,
+               scale] = arguments;
   return {
       .temperature = call.per_row("temperature", temperatures, temperature),
       .mask = call.optional_view("mask", mask),
@@ -29,19 +30,19 @@ inline LogpOptions logp_options(const Call& call, const LogpArguments& arguments
       .softcap = softcap,
       .vocab_size = vocab_size,
       .vocab_start = vocab_start,
+      .scale = scale,
   };
 }
 
-inline LogpOutputs logp_outputs(const Call& call,
-                                const std::tuple<Tensor, Tensor, Tensor>& outputs) {
-  const auto& [logp, entropy, summary] = outputs;
-  return {call.view("logp", logp), call.optional_view("entropy", entropy),
-          call.optional_view("summary", summary)};
+inline LogpOutputs logp_outputs(const Call& call, Fields outputs) {
+  return {.logp = call.output("logp", outputs.attr("logp")),
+          .entropy = call.optional_output("entropy", outputs.attr("entropy")),
+          .summary = call.optional_output("summary", outputs.attr("summary"))};
 }
 
-inline LogpUpstream logp_upstream(const Call& call, const std::tuple<Tensor, Tensor>& gradients) {
-  const auto& [logp, entropy] = gradients;
-  return {call.optional_view("grad_logp", logp), call.optional_view("grad_entropy", entropy)};
+inline LogpUpstream logp_upstream(const Call& call, Fields upstream) {
+  return {.logp = call.optional_view("grad_logp", upstream.attr("logp")),
+          .entropy = call.optional_view("grad_entropy", upstream.attr("entropy"))};
 }
 
 }  // namespace rollmark::python

@@ -17,26 +17,29 @@
 namespace rollmark::python {
 namespace {
 
-using SampleArguments = std::tuple<Tensor, double, Tensor, int64_t, Tensor, double, Tensor, double,
-                                   Tensor, int64_t, Tensor, int64_t, OptionalReal, OptionalInteger>;
+using SampleArguments =
+    std::tuple<Tensor, double, Tensor, int64_t, Tensor, double, Tensor, double, Tensor, int64_t,
+               Tensor, OptionalInteger, OptionalReal, OptionalInteger, double>;
 
 SampleOptions sample_options(const Call& call, const SampleArguments& arguments) {
   const auto& [temperatures, temperature, top_ks, top_k, top_ps, top_p, min_ps, min_p, seeds, seed,
-               offsets, offset, softcap, vocab_size] = arguments;
-  return {
+               offsets, offset, softcap, vocab_size, scale] = arguments;
+  SampleOptions options{
       .temperature = call.per_row("temperature", temperatures, temperature),
       .top_k = call.per_row("top_k", top_ks, top_k),
       .top_p = call.per_row("top_p", top_ps, top_p),
       .min_p = call.per_row("min_p", min_ps, min_p),
       .seed = call.per_row("seed", seeds, seed),
-      .offset = call.per_row("offset", offsets, offset),
       .softcap = softcap,
       .vocab_size = vocab_size,
+      .scale = scale,
   };
+  if (offset) options.offset = call.per_row("offset", offsets, *offset);
+  return options;
 }
 
-void run_logp(Tensor logits, Tensor token_ids, const std::tuple<Tensor, Tensor, Tensor>& outputs,
-              const LogpArguments& arguments, int threads) {
+void run_logp(Tensor logits, Tensor token_ids, Fields outputs, const LogpArguments& arguments,
+              int threads) {
   const Call call("selected_logp", threads);
   const TensorView matrix = call.view("logits", logits);
   const TensorView ids = call.view("token_ids", token_ids);
@@ -47,31 +50,34 @@ void run_logp(Tensor logits, Tensor token_ids, const std::tuple<Tensor, Tensor, 
   });
 }
 
-void run_logp_backward(Tensor logits, Tensor token_ids, Tensor summary,
-                       const std::tuple<Tensor, Tensor>& gradients, Tensor grad_logits,
-                       const LogpArguments& arguments, int threads) {
+void run_logp_backward(Tensor logits, Tensor token_ids, Tensor summary, Fields by_outputs,
+                       Tensor grad_logits, const LogpArguments& arguments, int threads) {
   const Call call("selected_logp_backward", threads);
   const TensorView matrix = call.view("logits", logits);
   const TensorView ids = call.view("token_ids", token_ids);
   const TensorView rows = call.view("summary", summary);
-  const LogpUpstream upstream = logp_upstream(call, gradients);
-  const TensorView out = call.view("grad_logits", grad_logits);
+  const LogpUpstream upstream = logp_upstream(call, by_outputs);
+  const TensorView out = call.output("grad_logits", grad_logits);
   const LogpOptions options = logp_options(call, arguments);
   call.run(matrix.device, [&](const Execution& execution) {
     selected_logp_backward(matrix, ids, rows, upstream, out, options, execution);
   });
 }
 
-void run_sample(Tensor logits, const std::tuple<Tensor, Tensor, Tensor>& outputs,
-                const SampleArguments& arguments, int threads) {
+void run_sample(Tensor logits, Fields outputs, const SampleArguments& arguments, int threads) {
   const Call call("sample", threads);
-  const auto& [token, logp, unfiltered_logp] = outputs;
   const TensorView matrix = call.view("logits", logits);
-  const SampleOutputs out{call.view("token", token), call.view("logp", logp),
-                          call.view("unfiltered_logp", unfiltered_logp)};
+  const SampleOutputs out{
+      .token = call.output("token", outputs.attr("token")),
+      .logp = call.output("logp", outputs.attr("logp")),
+      .unfiltered_logp = call.output("unfiltered_logp", outputs.attr("unfiltered_logp"))};
   const SampleOptions options = sample_options(call, arguments);
   call.run(matrix.device,
            [&](const Execution& execution) { sample(matrix, out, options, execution); });
+}
+
+void check_storage(const std::string& op, const std::string& name, Tensor tensor) {
+  Call(op, 0).view(name, tensor);
 }
 
 // A path need not be UTF-8, and so neither need a message that quotes it.
@@ -96,6 +102,7 @@ NB_MODULE(_C, module) {
   module.attr("__version__") = std::string(rollmark::build_info().version);
   module.attr("SUMMARY_FLOATS") = rollmark::kSummaryFloats;
   module.def("attach", attach);
+  module.def("check_storage", check_storage);
   module.def("selected_logp", run_logp);
   module.def("selected_logp_backward", run_logp_backward);
   module.def("sample", run_sample);

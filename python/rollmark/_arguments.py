@@ -14,15 +14,18 @@ _MASK_DTYPES = (torch.bool, torch.int32, torch.int64)
 
 LOGP_OPTIONS_SCHEMA = (
     "Tensor? mask, Tensor? temperatures, float temperature, int ignore_index, float? softcap, "
-    "SymInt? vocab_size, SymInt? vocab_start"
+    "SymInt? vocab_size, SymInt? vocab_start, float scale"
 )
-LogpOptions = tuple[Tensor | None, Tensor | None, float, int, float | None, int | None, int | None]
+LogpOptions = tuple[
+    Tensor | None, Tensor | None, float, int, float | None, int | None, int | None, float
+]
 
 
 class LogpKeywords(TypedDict, total=False):
     """The keywords of both log-probability functions, for their overloads."""
 
     temperature: float | Tensor
+    scale: float
     mask: Tensor | None
     ignore_index: int
     softcap: float | None
@@ -38,6 +41,8 @@ def wrong_type(name: str, expected: str, value: object) -> TypeError:
 def tensor(name: str, value: object) -> Tensor:
     if not isinstance(value, Tensor):
         raise wrong_type(name, "a torch.Tensor", value)
+    if value.is_nested:
+        raise ValueError(f"{name} must not be nested: pass {name}.values(), which holds every row")
     return value
 
 
@@ -68,7 +73,7 @@ def real_per_row(name: str, value: object) -> tuple[Tensor | None, float]:
     if type(value) is float:
         return None, value
     if isinstance(value, Tensor):
-        return value, 0.0
+        return tensor(name, value), 0.0
     return None, real(name, value, "a number or a torch.Tensor")
 
 
@@ -76,12 +81,13 @@ def integer_per_row(name: str, value: object) -> tuple[Tensor | None, int]:
     if type(value) is int and -(2**63) <= value <= 2**63 - 1:
         return None, value
     if isinstance(value, Tensor):
-        return value, 0
+        return tensor(name, value), 0
     return None, integer(name, value, "an integer or a torch.Tensor")
 
 
 def logp_options(
     temperature: object,
+    scale: object,
     mask: object,
     ignore_index: object,
     softcap: object,
@@ -107,4 +113,5 @@ def logp_options(
         None if softcap is None else real("softcap", softcap),
         None if vocab_size is None else integer("vocab_size", vocab_size),
         start if sharded else None,
+        real("scale", scale),
     )

@@ -35,6 +35,11 @@ def define(schema: str, run: Callable[..., Any], allocate: Callable[..., Any]) -
     return getattr(torch.ops.rollmark, name).default
 
 
+def returns(names: tuple[str, ...]) -> str:
+    """The part of a schema that lists an op's outputs."""
+    return "(" + ", ".join(f"Tensor {name}" for name in names) + ")"
+
+
 def refuse_gradient(op: Any) -> None:
     """Makes differentiating through a backward op an error, where PyTorch would only warn."""
 

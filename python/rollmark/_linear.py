@@ -1,18 +1,43 @@
 """`linear_logp`: the public function, its two ops and the gradient that joins them."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 
 import torch
 from torch import Tensor
 
 from . import _C, _shards
 from ._arguments import LOGP_OPTIONS_SCHEMA, LogpKeywords, integer, logp_options, tensor
-from ._library import LIBRARY, define, refuse_gradient, refuse_tangent
-from ._outputs import allocate_outputs, merge_outputs, with_placeholders
+from ._library import LIBRARY, define, is_plain, refuse_gradient, refuse_tangent
+from ._outputs import (
+    OUTPUTS_SCHEMA,
+    UPSTREAM_SCHEMA,
+    Outputs,
+    allocate_outputs,
+    mark_outputs,
+    split_upstream,
+    upstream_of,
+    with_placeholders,
+)
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+
+class Head(NamedTuple):
+    """LinearInputs in rollmark/linear.h."""
+
+    hidden: Tensor
+    weight: Tensor
+    bias: Tensor | None
+
+
+class Gradients(NamedTuple):
+    """LinearGradients in rollmark/linear.h. None stands for one that is not wanted."""
+
+    hidden: Tensor | None
+    weight: Tensor | None
+    bias: Tensor | None
 
 
 class _Keywords(LogpKeywords, total=False):
@@ -55,6 +80,7 @@ def linear_logp(
     *,
     bias: Tensor | None = None,
     temperature: float | Tensor = 1.0,
+    scale: float = 1.0,
     mask: Tensor | None = None,
     ignore_index: int = -100,
     softcap: float | None = None,
@@ -90,11 +116,11 @@ def linear_logp(
             raise ValueError(f"workspace_bytes must be above 0, got {workspace_bytes}")
     sharded = group is not None
     options = logp_options(
-        temperature, mask, ignore_index, softcap, vocab_size, vocab_start, sharded
+        temperature, scale, mask, ignore_index, softcap, vocab_size, vocab_start, sharded
     )
-    logp, entropy, _ = _FORWARD(
-        _autocast(hidden),
-        _autocast(weight),
+    results = _FORWARD(
+        _autocast("hidden", hidden),
+        _autocast("weight", weight),
         bias,
         token_ids,
         bool(return_entropy),
@@ -103,26 +129,31 @@ def linear_logp(
         workspace_bytes,
         *options,
     )
-    return (logp, entropy) if return_entropy else logp
+    outputs = Outputs(*results)
+    return (outputs.logp, outputs.entropy) if return_entropy else outputs.logp
 
 
 def linear_logp_path(hidden: Tensor, weight: Tensor) -> str:
     """What `linear_logp` runs for these inputs: "cuda-wgmma", "cuda-cublaslt", "cpu-avx2-mkl"..."""
-    inputs = _autocast(tensor("hidden", hidden)), _autocast(tensor("weight", weight)), None
-    return _C.linear_logp_path(_readable(*inputs))
+    hidden = _autocast("hidden", tensor("hidden", hidden))
+    weight = _autocast("weight", tensor("weight", weight))
+    return _C.linear_logp_path(_readable(hidden, weight, None))
 
 
-def _autocast(operand: Tensor) -> Tensor:
+def _autocast(name: str, operand: Tensor) -> Tensor:
     kind = operand.device.type
     if kind == "meta" or not torch.is_autocast_enabled(kind):
         return operand
-    castable = operand.is_floating_point() and operand.dtype != torch.float64
-    return operand.to(torch.get_autocast_dtype(kind)) if castable else operand
+    if not operand.is_floating_point() or operand.dtype == torch.float64:
+        return operand
+    if is_plain(operand):
+        _C.check_storage("linear_logp", name, operand)  # PyTorch's cast would crash.
+    return operand.to(torch.get_autocast_dtype(kind))
 
 
-def _readable(*inputs: Tensor | None) -> Any:
+def _readable(*inputs: Tensor | None) -> Head:
     """A parameter that is mapped from a checkpoint file may start in the middle of an element."""
-    return tuple(
+    return Head._make(
         each.clone() if each is not None and each.data_ptr() % each.element_size() else each
         for each in inputs
     )
@@ -144,21 +175,21 @@ def _forward(
     workspace_bytes: int | None,
     *options: Any,
 ) -> tuple[Tensor, ...]:
-    outputs = allocate_outputs(hidden, with_entropy, True)
+    outputs = allocate_outputs(hidden, with_entropy)
     reserve, threads = _reserver(hidden, workspace_bytes), torch.get_num_threads()
     _C.linear_logp(_readable(hidden, weight, bias), token_ids, outputs, options, reserve, threads)
     if group is not None:
-        outputs = merge_outputs(outputs, group, token_ids, options, True)
+        outputs = _shards.merge_across(group, outputs, len(weight), token_ids, options)
     return with_placeholders(outputs)
 
 
 _FORWARD = define(
     "linear_logp(Tensor hidden, Tensor weight, Tensor? bias, Tensor token_ids, bool with_entropy, "
     f"bool reduce_hidden_grad, str? group, SymInt? workspace_bytes, {LOGP_OPTIONS_SCHEMA}) "
-    "-> (Tensor, Tensor, Tensor)",
+    f"-> {OUTPUTS_SCHEMA}",
     _forward,
     lambda hidden, _weight, _bias, _ids, with_entropy, *_: with_placeholders(
-        allocate_outputs(hidden, with_entropy, True)
+        allocate_outputs(hidden, with_entropy)
     ),
 )
 
@@ -185,20 +216,19 @@ def _backward(
     wanted: list[bool],
     token_ids: Tensor,
     summary: Tensor,
-    grad_logp: Tensor | None,
-    grad_entropy: Tensor | None,
     group: str | None,
     workspace_bytes: int | None,
-    *options: object,
+    *rest: Any,
 ) -> tuple[Tensor, ...]:
+    upstream, options = split_upstream(rest)
     summed = torch.float32 if group is not None else None
     gradients = _allocate_gradients(hidden, weight, bias, wanted, summed)
     _C.linear_logp_backward(
         _readable(hidden, weight, bias),
         token_ids,
         summary,
-        (grad_logp, grad_entropy),
-        tuple(each if needed else None for each, needed in zip(gradients, wanted, strict=True)),
+        upstream,
+        Gradients._make(x if needed else None for x, needed in zip(gradients, wanted, strict=True)),
         options,
         _reserver(hidden, workspace_bytes),
         torch.get_num_threads(),
@@ -210,31 +240,29 @@ def _backward(
 
 _BACKWARD = define(
     "linear_logp_backward(Tensor hidden, Tensor weight, Tensor? bias, bool[3] wanted, "
-    "Tensor token_ids, Tensor summary, Tensor? grad_logp, Tensor? grad_entropy, str? group, "
-    f"SymInt? workspace_bytes, {LOGP_OPTIONS_SCHEMA}) -> (Tensor, Tensor, Tensor)",
+    "Tensor token_ids, Tensor summary, str? group, SymInt? workspace_bytes, "
+    f"{UPSTREAM_SCHEMA}, {LOGP_OPTIONS_SCHEMA}) -> "
+    "(Tensor grad_hidden, Tensor grad_weight, Tensor grad_bias)",
     _backward,
     lambda *arguments: tuple(_allocate_gradients(*arguments[:4])),
 )
 
 
-def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor, Tensor]) -> None:
-    *tensors, ctx.with_entropy, reduce_hidden_grad, group, ctx.workspace_bytes = inputs[:8]
+def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
+    *tensors, with_entropy, reduce_hidden_grad, group, ctx.workspace_bytes = inputs[:8]
     mask, temperatures, *ctx.scalars = inputs[8:]
-    _, entropy, summary = output
-    ctx.save_for_backward(*tensors, summary, mask, temperatures)
-    ctx.mark_non_differentiable(summary, *(() if ctx.with_entropy else (entropy,)))
-    ctx.set_materialize_grads(False)
+    outputs = Outputs(*output)
+    ctx.save_for_backward(*tensors, outputs.summary, mask, temperatures)
+    mark_outputs(ctx, outputs, with_entropy)
     ctx.group = group if reduce_hidden_grad else None
 
 
-def _gradient(
-    ctx: Any, grad_logp: Tensor | None, grad_entropy: Tensor | None, _: object
-) -> tuple[Tensor | None, ...]:
+def _gradient(ctx: Any, *by_outputs: Tensor | None) -> tuple[Tensor | None, ...]:
     hidden, weight, bias, token_ids, summary, mask, temperatures = ctx.saved_tensors
     wanted = ctx.needs_input_grad[:3]
-    upstream = grad_logp, grad_entropy if ctx.with_entropy else None
-    settings = ctx.group, ctx.workspace_bytes, mask, temperatures, *ctx.scalars
-    gradients = _BACKWARD(hidden, weight, bias, wanted, token_ids, summary, *upstream, *settings)
+    upstream = upstream_of(ctx, by_outputs)
+    rest = ctx.group, ctx.workspace_bytes, *upstream, mask, temperatures, *ctx.scalars
+    gradients = _BACKWARD(hidden, weight, bias, wanted, token_ids, summary, *rest)
     return tuple(gradients[i] if needed else None for i, needed in enumerate(ctx.needs_input_grad))
 
 

@@ -8,7 +8,17 @@ from torch import Tensor
 from . import _C, _shards
 from ._arguments import LOGP_OPTIONS_SCHEMA, LogpKeywords, logp_options, tensor
 from ._library import LIBRARY, define, is_plain, refuse_gradient, refuse_tangent
-from ._outputs import Outputs, allocate_outputs, merge_outputs, with_placeholders
+from ._outputs import (
+    OUTPUTS_SCHEMA,
+    UPSTREAM_SCHEMA,
+    Outputs,
+    allocate_outputs,
+    mark_outputs,
+    split_upstream,
+    upstream_of,
+    with_placeholders,
+)
+from ._overwriting import can_overwrite, hooks_are_saving
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -43,6 +53,7 @@ def selected_logp(
     token_ids: Tensor,
     *,
     temperature: float | Tensor = 1.0,
+    scale: float = 1.0,
     mask: Tensor | None = None,
     ignore_index: int = -100,
     softcap: float | None = None,
@@ -59,13 +70,15 @@ def selected_logp(
     Args:
         logits: [..., V] in float16, bfloat16 or float32, with any strides.
         token_ids: [...] in int32 or int64. An id outside the vocabulary gives NaN for its row.
-        temperature: Above 0; a number, or a tensor with one value per row.
+        temperature: A number, or a tensor with one value per row. 0, for greedy, scores as 1.
+        scale: The model's factor on its logits, above 0. It comes before the soft cap.
         mask: [...], non-zero for rows that count. The others give 0 and a zero gradient.
         ignore_index: A row with this id is treated as masked.
         softcap: Logits become `softcap * tanh(logits / softcap)`, before the temperature.
         vocab_size: Columns from here on are padding.
         return_entropy: Return `(logp, entropy)`. Both have gradients.
-        inplace_backward: Let the backward pass overwrite the logits with their gradient.
+        inplace_backward: Let the backward pass overwrite the logits with their gradient, if they
+            are an intermediate result that autograd no longer needs.
         group: The processes among which the vocabulary is split. All must call, with the same
             global ids and options, and all get the whole result.
         vocab_start: With `group`, the global id of this process's first column.
@@ -75,18 +88,17 @@ def selected_logp(
     refuse_tangent("logits", logits)
     sharded = group is not None
     options = logp_options(
-        temperature, mask, ignore_index, softcap, vocab_size, vocab_start, sharded
+        temperature, scale, mask, ignore_index, softcap, vocab_size, vocab_start, sharded
     )
     peers = _shards.name_of(group) if sharded else None
     with_entropy = bool(return_entropy)
     training = logits.requires_grad and torch.is_grad_enabled()
     if not training and is_plain(logits, token_ids, options[0], options[1]):
-        logp, entropy, _ = _forward(logits, token_ids, with_entropy, False, peers, options)
+        outputs = _forward(logits, token_ids, with_entropy, sharded, peers, options)
     else:
-        logp, entropy, _ = _FORWARD(
-            logits, token_ids, with_entropy, training, bool(inplace_backward), peers, *options
-        )
-    return (logp, entropy) if with_entropy else logp
+        inplace = bool(inplace_backward)
+        outputs = Outputs(*_FORWARD(logits, token_ids, with_entropy, inplace, peers, *options))
+    return (outputs.logp, outputs.entropy) if with_entropy else outputs.logp
 
 
 def _forward(
@@ -97,35 +109,30 @@ def _forward(
     group: str | None,
     options: Any,
 ) -> Outputs:
-    outputs = allocate_outputs(logits, with_entropy, with_summary or group is not None)
+    outputs = allocate_outputs(logits, with_entropy, with_summary)
     _C.selected_logp(logits, token_ids, outputs, options, torch.get_num_threads())
     if group is None:
         return outputs
-    return merge_outputs(outputs, group, token_ids, options, with_summary)
+    return _shards.merge_across(group, outputs, logits.shape[-1], token_ids, options)
 
 
+# The op always gives the summary: a graph that was traced with no gradient may be run with one.
 _FORWARD = define(
-    "selected_logp(Tensor logits, Tensor token_ids, bool with_entropy, bool with_summary, "
-    f"bool inplace_backward, str? group, {LOGP_OPTIONS_SCHEMA}) -> (Tensor, Tensor, Tensor)",
-    lambda logits, token_ids, with_entropy, with_summary, _, group, *options: with_placeholders(
-        _forward(logits, token_ids, with_entropy, with_summary, group, options)
+    "selected_logp(Tensor logits, Tensor token_ids, bool with_entropy, bool inplace_backward, "
+    f"str? group, {LOGP_OPTIONS_SCHEMA}) -> {OUTPUTS_SCHEMA}",
+    lambda logits, token_ids, with_entropy, _, group, *options: with_placeholders(
+        _forward(logits, token_ids, with_entropy, True, group, options)
     ),
-    lambda logits, _ids, with_entropy, with_summary, *_: with_placeholders(
-        allocate_outputs(logits, with_entropy, with_summary)
+    lambda logits, _ids, with_entropy, *_: with_placeholders(
+        allocate_outputs(logits, with_entropy)
     ),
 )
 
 
 def _backward_into(
-    grad_logits: Tensor,
-    logits: Tensor,
-    token_ids: Tensor,
-    summary: Tensor,
-    grad_logp: Tensor | None,
-    grad_entropy: Tensor | None,
-    *options: object,
+    grad_logits: Tensor, logits: Tensor, token_ids: Tensor, summary: Tensor, *rest: Any
 ) -> Tensor:
-    upstream = grad_logp, grad_entropy
+    upstream, options = split_upstream(rest)
     _C.selected_logp_backward(
         logits, token_ids, summary, upstream, grad_logits, options, torch.get_num_threads()
     )
@@ -133,54 +140,29 @@ def _backward_into(
 
 
 _BACKWARD = define(
-    "selected_logp_backward(Tensor logits, Tensor token_ids, Tensor summary, Tensor? grad_logp, "
-    f"Tensor? grad_entropy, {LOGP_OPTIONS_SCHEMA}) -> Tensor",
+    "selected_logp_backward(Tensor logits, Tensor token_ids, Tensor summary, "
+    f"{UPSTREAM_SCHEMA}, {LOGP_OPTIONS_SCHEMA}) -> Tensor",
     lambda logits, *rest: _backward_into(torch.empty_like(logits), logits, *rest),
     lambda logits, *_: torch.empty_like(logits),
 )
 
 
-def _may_overlap(logits: Tensor) -> bool:
-    """Whether two elements might share an address, as in an expanded or unfolded view."""
-    extent = 1
-    for stride, size in sorted(zip(logits.stride(), logits.shape, strict=True)):
-        if size > 1 and stride < extent:
-            return True
-        extent += stride * (size - 1)
-    return False
+def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
+    logits, token_ids, with_entropy, inplace, _, mask, temperatures, *ctx.scalars = inputs
+    outputs = Outputs(*output)
+    ctx.save_for_backward(logits, token_ids, outputs.summary, mask, temperatures)
+    mark_outputs(ctx, outputs, with_entropy)
+    ctx.inplace = inplace and not hooks_are_saving()
 
 
-def _can_overwrite(logits: Tensor, inputs: tuple[Tensor | None, ...]) -> bool:
-    """Not while a graph is being made of the backward pass: that graph would need the logits."""
-    if torch.is_grad_enabled() or not is_plain(*inputs) or _may_overlap(logits):
-        return False
-    # Autograd has two kinds of gradient with no memory: batched ones, and lazy zeros.
-    return all(x is None or (torch._C._has_storage(x) and not x._is_zerotensor()) for x in inputs)
-
-
-def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor, Tensor]) -> None:
-    logits, token_ids, with_entropy, _, inplace, _, mask, temperatures, *ctx.scalars = inputs
-    _, entropy, summary = output
-    ctx.save_for_backward(logits, token_ids, summary, mask, temperatures)
-    ctx.mark_non_differentiable(summary, *(() if with_entropy else (entropy,)))
-    ctx.set_materialize_grads(False)
-    ctx.with_entropy = with_entropy
-    # Under saved-tensor hooks (checkpointing, offloading) PyTorch checks no versions, so another
-    # op that saved the logits would read our gradient in their place and never know.
-    ctx.inplace = inplace and torch._C._autograd._top_saved_tensors_default_hooks(True) is None
-
-
-def _gradient(
-    ctx: Any, grad_logp: Tensor | None, grad_entropy: Tensor | None, _: object
-) -> tuple[Tensor | None, ...]:
+def _gradient(ctx: Any, *by_outputs: Tensor | None) -> tuple[Tensor | None, ...]:
     logits, token_ids, summary, mask, temperatures = ctx.saved_tensors
-    upstream = grad_logp, grad_entropy if ctx.with_entropy else None
-    tensors = logits, token_ids, summary, *upstream, mask, temperatures
-    if ctx.inplace and _can_overwrite(logits, tensors):
+    others = token_ids, summary, *upstream_of(ctx, by_outputs), mask, temperatures
+    if ctx.inplace and can_overwrite(logits, others):
         torch.autograd.graph.increment_version(logits)
-        grad_logits = _backward_into(logits.detach(), *tensors, *ctx.scalars)
+        grad_logits = _backward_into(logits.detach(), logits, *others, *ctx.scalars)
     else:
-        grad_logits = _BACKWARD(*tensors, *ctx.scalars)
+        grad_logits = _BACKWARD(logits, *others, *ctx.scalars)
     return grad_logits, *(None for _ in ctx.needs_input_grad[1:])
 
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from . import _C
 from ._allocation import per_row
 from ._arguments import integer, integer_per_row, real, real_per_row, tensor
-from ._library import LIBRARY, define, is_plain
+from ._library import LIBRARY, define, is_plain, returns
 
 
 class Sample(NamedTuple):
@@ -32,18 +32,17 @@ def sample(
     top_p: float | Tensor = 1.0,
     min_p: float | Tensor = 0.0,
     seed: int | Tensor | None = None,
-    offset: int | Tensor = 0,
+    offset: int | Tensor | None = None,
+    scale: float = 1.0,
     softcap: float | None = None,
     vocab_size: int | None = None,
 ) -> Sample:
     """Draws a token for each row of logits, exactly, and never waits for the device.
 
-    The order is soft cap, temperature, top-k, top-p, min-p. Equal logits are kept or dropped
-    together, and the largest always stays. Each setting is a number, or a tensor on the logits'
-    device with one value per row. A row with no finite logit, with a NaN or +inf, or with a
+    The order is scale, soft cap, temperature, top-k, top-p, min-p. Equal logits are kept or dropped
+    together, and the largest always stays. A setting that takes a tensor takes one on the logits'
+    device, with a value per row. A row with no finite logit, with a NaN or +inf, or with a
     per-row setting out of range gives token -1 and NaN. The outputs have no gradient.
-
-    The same seed and offset repeat the draw: with a seed, pass the decode step as `offset`.
 
     Args:
         logits: [..., V] in float16, bfloat16 or float32, with any strides.
@@ -54,7 +53,9 @@ def sample(
         seed: With one seed per row, a token does not depend on the batch around its row. A single
             seed gives each row its own stream. None follows `torch.manual_seed`, and draws afresh
             at each call and each CUDA graph replay.
-        offset: The position in the seed's stream.
+        offset: The position in the seed's stream, such as the decode step. With a seed and no
+            offset, a hash of the row's logits serves, which takes one more read of them.
+        scale: The model's factor on its logits, above 0.
         softcap: Logits become `softcap * tanh(logits / softcap)`.
         vocab_size: Columns from here on are padding.
     """
@@ -63,7 +64,9 @@ def sample(
     top_ks, top_k = integer_per_row("top_k", top_k)
     top_ps, top_p = real_per_row("top_p", top_p)
     min_ps, min_p = real_per_row("min_p", min_p)
-    offsets, offset = integer_per_row("offset", offset)
+    if offset is None and seed is None:
+        offset = 0  # A fresh seed needs no hash to make the draw independent.
+    offsets, offset = (None, None) if offset is None else integer_per_row("offset", offset)
     seeds, scalar_seed = (None, 0) if seed is None else _given_seed(seed)
     plain = is_plain(logits, temperatures, top_ks, top_ps, min_ps, seeds, offsets)
     if seed is None:
@@ -73,8 +76,9 @@ def sample(
         seeds, scalar_seed, offsets, offset,
         None if softcap is None else real("softcap", softcap),
         None if vocab_size is None else integer("vocab_size", vocab_size),
+        real("scale", scale),
     )  # fmt: skip
-    return Sample(*(_draw(logits, options) if plain else _SAMPLE(logits, *options)))
+    return _draw(logits, options) if plain else Sample(*_SAMPLE(logits, *options))
 
 
 def _given_seed(seed: Any) -> tuple[Tensor | None, int]:
@@ -104,16 +108,16 @@ def _fresh_seed(logits: Tensor, plain: bool) -> tuple[Tensor | None, int]:
     return None, (generator.initial_seed() + position * 0x9E3779B97F4A7C15) % 2**64 - 2**63
 
 
-def _allocate(logits: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _allocate(logits: Tensor) -> Sample:
     empty, size, stride = per_row(logits)
-    return (
+    return Sample(
         empty(size, stride, torch.int64),
         empty(size, stride, torch.float32),
         empty(size, stride, torch.float32),
     )
 
 
-def _draw(logits: Tensor, options: tuple[object, ...]) -> tuple[Tensor, Tensor, Tensor]:
+def _draw(logits: Tensor, options: tuple[object, ...]) -> Sample:
     outputs = _allocate(logits)
     _C.sample(logits, outputs, options, torch.get_num_threads())
     return outputs
@@ -122,9 +126,9 @@ def _draw(logits: Tensor, options: tuple[object, ...]) -> tuple[Tensor, Tensor, 
 _SAMPLE = define(
     "sample(Tensor logits, Tensor? temperatures, float temperature, Tensor? top_ks, SymInt top_k, "
     "Tensor? top_ps, float top_p, Tensor? min_ps, float min_p, Tensor? seeds, SymInt seed, "
-    "Tensor? offsets, SymInt offset, float? softcap, SymInt? vocab_size) "
-    "-> (Tensor, Tensor, Tensor)",
-    lambda logits, *options: _draw(logits, options),
-    lambda logits, *_: _allocate(logits),
+    "Tensor? offsets, SymInt? offset, float? softcap, SymInt? vocab_size, float scale) "
+    f"-> {returns(Sample._fields)}",
+    lambda logits, *options: tuple(_draw(logits, options)),
+    lambda logits, *_: tuple(_allocate(logits)),
 )
 LIBRARY.impl("sample", torch.library.fallthrough_kernel, "Autograd")  # type: ignore[no-untyped-call]

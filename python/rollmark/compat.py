@@ -59,8 +59,9 @@ def entropy_from_logits_with_chunking(logits: Tensor, chunk_size: int = 2048) ->
     return entropy_from_logits(logits)
 
 
-def logprobs_from_logits(logits: Tensor, labels: Tensor, inplace_backward: bool = True) -> Tensor:
-    """verl: log-probabilities of `labels`. By default, the backward pass overwrites the logits."""
+def logprobs_from_logits(logits: Tensor, labels: Tensor, inplace_backward: bool = False) -> Tensor:
+    """verl: log-probabilities of `labels`. It overwrites the logits only if asked to."""
+    labels = _one_per_row(tensor("labels", labels), tensor("logits", logits))
     return selected_logp(logits, labels, inplace_backward=inplace_backward)
 
 
@@ -68,7 +69,7 @@ def linear_cross_entropy(
     hidden: Tensor,
     weight: Tensor,
     labels: Tensor,
-    temperature: float = 1.0,
+    temperature: float | Tensor = 1.0,
     reduction: str = "none",
     dist_process_group: "torch.distributed.ProcessGroup | None" = None,
 ) -> tuple[Tensor, Tensor]:
@@ -80,8 +81,9 @@ def linear_cross_entropy(
     reduce = {"none": None, "sum": torch.sum, "mean": torch.mean}
     if str(reduction).lower() not in reduce:
         raise ValueError(f'reduction must be "none", "sum" or "mean", got {reduction!r}')
-    if tensor("labels", labels).numel() == math.prod(tensor("hidden", hidden).shape[:-1]):
-        labels = labels.reshape(hidden.shape[:-1])
+    labels = _one_per_row(tensor("labels", labels), tensor("hidden", hidden))
+    if isinstance(temperature, Tensor):
+        temperature = _one_per_row(tensor("temperature", temperature), hidden)
     rank = 0 if dist_process_group is None else torch.distributed.get_rank(dist_process_group)
     logp, entropy = linear_logp(
         hidden,
@@ -95,6 +97,12 @@ def linear_cross_entropy(
     )
     chosen = reduce[reduction.lower()]
     return logp.flatten() if chosen is None else chosen(logp), entropy.flatten()
+
+
+def _one_per_row(values: Tensor, matrix: Tensor) -> Tensor:
+    """verl flattens its tensors, so only the count of values must match. The op refuses others."""
+    rows = matrix.shape[:-1]
+    return values.reshape(rows) if values.numel() == math.prod(rows) else values
 
 
 def _several_per_row(
@@ -121,5 +129,5 @@ def _several_per_row(
     )
     # If even the likeliest is -inf, the difference below must not turn that into NaN.
     best = best.masked_fill(best == -math.inf, 0)
-    logp = best_logp.unsqueeze(-1) + (chosen - best) / temperature
+    logp = best_logp.unsqueeze(-1) + (chosen - best) / (temperature or 1)
     return logp if skipped is None else logp.masked_fill(skipped, 0)

@@ -20,12 +20,12 @@ def ids_for(logits, below=None, seed=1):
     return ids.to(logits.device)
 
 
-def scaled(logits, temperature=1.0, softcap=None, vocab_size=None):
-    values = logits.double()[..., :vocab_size]
+def scaled(logits, temperature=1.0, softcap=None, vocab_size=None, scale=1.0):
+    values = logits.double()[..., :vocab_size] * scale
     if softcap is not None:
         values = softcap * torch.tanh(values / softcap)
     if torch.is_tensor(temperature):
-        temperature = temperature.double().unsqueeze(-1)
+        temperature = temperature.double().where(temperature != 0, 1).unsqueeze(-1)
     return values / temperature
 
 

@@ -73,16 +73,31 @@ def test_several_ids_with_banned_tokens_and_padding(device):
         compat.selective_log_softmax(logits, index[:2])
 
 
-@pytest.mark.parametrize("keywords", [{}, {"inplace_backward": False}], ids=str)
-def test_verl_logprobs_overwrite_the_logits_by_default(device, keywords):
-    logits = peaked(6, 301, dtype=torch.bfloat16, device=device)
-    labels = ids_for(logits)
-    leaf = logits.clone().requires_grad_()
-    logp = compat.logprobs_from_logits(logits=leaf, labels=labels, **keywords)
+@pytest.mark.parametrize("keywords", [{}, {"inplace_backward": True}], ids=str)
+def test_verl_logprobs_overwrite_the_logits_only_if_asked(device, keywords):
+    leaf = peaked(6, 301, dtype=torch.bfloat16, device=device).requires_grad_()
+    logits, labels = leaf.clone(), ids_for(leaf)
+    logp = compat.logprobs_from_logits(logits=logits, labels=labels, **keywords)
     float64.weighted_sum(logp).backward()
-    assert_values(logp, float64.logp_and_entropy(logits, labels)[0])
-    assert_gradient(leaf.grad, float64.gradient(logits, labels))
-    assert torch.equal(leaf, logits) == bool(keywords)
+    assert_values(logp, float64.logp_and_entropy(leaf, labels)[0])
+    assert_gradient(leaf.grad, float64.gradient(leaf, labels))
+    assert torch.equal(logits, leaf.grad if keywords else leaf)
+
+
+def test_verl_logprobs_take_packed_labels(device):
+    logits = peaked(6, 301, device=device)
+    labels = ids_for(logits)
+    expected = float64.logp_and_entropy(logits, labels)[0]
+    assert_values(compat.logprobs_from_logits(logits, labels[None]), expected)
+    assert_values(compat.logprobs_from_logits(logits[None], labels), expected[None])
+    with pytest.raises(ValueError, match=r"must have shape \[6\], got \[1, 5\]"):
+        compat.logprobs_from_logits(logits, labels[None, 1:])
+
+
+def test_several_ids_of_a_greedy_rollout():
+    logits, index = peaked(4, 301), ids_for(torch.empty(4, 3, 301))
+    expected = logits.double().log_softmax(-1).gather(-1, index)
+    assert_values(compat.selective_log_softmax(logits, index, temperature=0), expected)
 
 
 def test_verl_entropy(device):

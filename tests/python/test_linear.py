@@ -40,7 +40,20 @@ def test_every_option_matches_float64(device, dtype, size):
     assert_matches([hidden, weight], ids)
     ids[0, 0] = -100
     options = {"temperature": ids.abs() / 1000 + 0.5, "mask": ids % 5 != 1, "softcap": 8.0}
-    assert_matches([hidden, weight, bias.float()], ids, vocab_size=1000, **options)
+    assert_matches([hidden, weight, bias.float()], ids, vocab_size=1000, scale=0.6, **options)
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("scale", [0.125, 2.5])
+def test_the_scale_applies_to_the_bias_too(device, dtype, scale):
+    *inputs, ids = head((9,), 64, 1003, dtype, device)
+    assert_matches(inputs, ids, scale=scale)
+
+
+def test_a_greedy_row_scores_at_temperature_one(device):
+    *inputs, ids = head((2,), 64, 300, torch.bfloat16, device)
+    mixed = head_results(ours, inputs, ids, temperature=torch.tensor([0.0, 1], device=device))
+    torch.testing.assert_close(mixed, head_results(ours, inputs, ids), atol=0, rtol=0)
 
 
 def test_no_less_accurate_than_pytorchs_bfloat16(device):
@@ -91,6 +104,30 @@ def test_masked_rows_may_hold_nan(device):
     clean = head_results(ours, [hidden, weight], ids, mask=mask)
     hidden[::2] = math.nan
     torch.testing.assert_close(head_results(ours, [hidden, weight], ids, mask=mask), clean)
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+def test_a_bad_id_that_the_loss_leaves_out_adds_nothing(device, dtype):
+    *inputs, _ = head((4,), 32, 300, dtype, device)
+    found = []
+    for first in (-1, 0):
+        leaves = [x.clone().requires_grad_() for x in inputs]
+        logp, _ = ours(*leaves[:2], torch.tensor([first, 1, 2, 3], device=device), leaves[2])
+        found.append(torch.autograd.grad(logp[1:].sum(), leaves))
+    torch.testing.assert_close(*found, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("when", ["forward", "backward", "autocast"])
+@pytest.mark.parametrize("name", ["hidden", "weight", "bias"])
+def test_freed_storage_is_refused(device, name, when):
+    *tensors, ids = head((100,), 8, 100, torch.float32, device)
+    views = [x[50:].requires_grad_() for x in tensors]
+    ids = ids[50:] // 2
+    logp, _ = ours(*views[:2], ids, views[2])
+    views[["hidden", "weight", "bias"].index(name)].untyped_storage().resize_(0)
+    refused = pytest.raises(ValueError, match=f"{name} must have a storage .* freed")
+    with refused, torch.autocast(device, enabled=when == "autocast"):
+        logp.sum().backward() if when == "backward" else ours(*views[:2], ids, views[2])
 
 
 def test_a_small_workspace_is_kept_to_or_refused(device):
@@ -176,6 +213,15 @@ def test_compiled_training(device, backend):
         assert_matches(inputs, ids, compiled, temperature=0.7)
 
 
+def test_exported_with_no_gradient_and_then_trained():
+    class Score(torch.nn.Module):
+        def forward(self, hidden, weight, ids):
+            return ours(hidden, weight, ids)
+
+    *inputs, _, ids = head((4,), 16, 33, torch.float32, "cpu")
+    assert_matches(inputs, ids, torch.export.export(Score(), (*inputs, ids)).module())
+
+
 @pytest.mark.parametrize("dtype", [torch.float16, torch.float32], ids=str)
 def test_a_graph_replays_both_passes(cuda, dtype):
     *inputs, ids = head((40,), 64, 1000, dtype, cuda)
@@ -205,3 +251,11 @@ def test_verls_linear_cross_entropy(device, reduction):
     for labels in (ids, ids.flatten()):
         got = compat.linear_cross_entropy(hidden, weight, labels, 0.8, reduction, None)
         torch.testing.assert_close(got, (reduced.float(), entropy.flatten().float()))
+
+
+def test_verls_packed_states_with_flat_temperatures(device):
+    hidden, weight, _, ids = head((1, 6), 16, 50, torch.float32, device)
+    temperature = ids / 50 + 0.5
+    expected = exact(hidden.double(), weight.double(), ids, temperature=temperature)
+    got = compat.linear_cross_entropy(hidden, weight, ids[0], temperature[0])
+    torch.testing.assert_close(got, tuple(x[0].float() for x in expected))

@@ -40,7 +40,7 @@ def test_matches_float64(device, dtype, with_entropy, shape):
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 @pytest.mark.parametrize(
-    "chosen", ["temperature", "mask", "ignore_index", "softcap", "vocab_size", "all"]
+    "chosen", ["temperature", "mask", "ignore_index", "scale", "softcap", "vocab_size", "all"]
 )
 def test_options(device, dtype, chosen):
     logits = peaked(2, 4, 1001, dtype=dtype, device=device)
@@ -49,6 +49,7 @@ def test_options(device, dtype, chosen):
         "temperature": torch.linspace(0.5, 2, 8, device=device).view(4, 2).T,
         "mask": torch.arange(8, device=device).view(2, 4) % 3 != 0,
         "ignore_index": int(ids[0, 1]),
+        "scale": 0.3,
         "softcap": 5.0,
         "vocab_size": 990,
     }
@@ -83,11 +84,13 @@ def test_the_last_position_sliced_off(device, shape):
 )
 @pytest.mark.parametrize("inplace", [False, True])
 def test_views_give_the_bits_of_a_dense_copy(device, view, inplace):
-    logits = view(peaked(4, 5, 301, dtype=torch.bfloat16, device=device))
+    logits = view(peaked(4, 5, 301, dtype=torch.bfloat16, device=device).requires_grad_().clone())
     ids = ids_for(logits)
     expected = run(logits.resolve_neg().contiguous(), ids)
-    assert_same_bits(rollmark.selected_logp(logits, ids), expected[0])
-    for actual, dense in zip(run(logits, ids, inplace_backward=inplace), expected, strict=True):
+    assert_same_bits(rollmark.selected_logp(logits.detach(), ids), expected[0])
+    outputs = rollmark.selected_logp(logits, ids, return_entropy=True, inplace_backward=inplace)
+    gradient = torch.autograd.grad(float64.weighted_sum(*outputs), logits)
+    for actual, dense in zip(outputs + gradient, expected, strict=True):
         assert_same_bits(actual, dense)
 
 
@@ -153,10 +156,18 @@ def test_a_bad_row_gives_nan_for_itself_alone(device):
     ids = ids_for(logits, below=900)
     temperature = torch.ones(6, device=device)
     clean = run(logits, ids, temperature=temperature)
-    logits[1, 999], ids[2], ids[3], temperature[4] = math.nan, 1000, -1, 0
+    logits[1, 999], ids[2], ids[3], temperature[4] = math.nan, 1000, -1, -1
     for output, before in zip(run(logits, ids, temperature=temperature), clean, strict=True):
         assert output[1:5].isnan().all()
         assert_same_bits(output[[0, 5]], before[[0, 5]])
+
+
+def test_a_bad_row_that_the_loss_leaves_out_gets_zeros(device):
+    logits = peaked(4, 1000, device=device)
+    ids = ids_for(logits)
+    logits[0, 999], ids[1] = math.nan, -1
+    rollmark.selected_logp(logits.requires_grad_(), ids)[2:].sum().backward()
+    assert logits.grad[:2].eq(0).all() and logits.grad[2:].ne(0).all()
 
 
 def test_upstream_gradients_of_any_stride(device):

@@ -11,6 +11,7 @@ import rollmark
 
 LOGITS = peaked(4, 10)
 IDS = ids_for(LOGITS)
+JAGGED = torch.nested.nested_tensor_from_jagged(LOGITS, torch.tensor([0, 1, 4]))
 
 EITHER_OP = [
     ({"logits": LOGITS.numpy()}, TypeError, "logits must be a torch.Tensor, got ndarray"),
@@ -28,6 +29,10 @@ EITHER_OP = [
     ({"temperature": [1.0] * 4}, TypeError, "temperature must be a number .* got list"),
     ({"temperature": torch.ones(4, 1)}, ValueError, r"temperature must have shape \[4\]"),
     ({"temperature": torch.ones(4, device="meta")}, ValueError, "one device, got cpu and meta"),
+    ({"logits": JAGGED}, ValueError, r"logits must not be nested: pass logits.values\(\)"),
+    ({"temperature": JAGGED}, ValueError, "temperature must not be nested"),
+    ({"scale": 0}, ValueError, "scale must be finite and above 0"),
+    ({"scale": torch.tensor(1.0)}, TypeError, "scale must be a number, got Tensor"),
     ({"softcap": 0}, ValueError, "softcap must be finite and above 0"),
     ({"softcap": torch.tensor(1.0)}, TypeError, "softcap must be a number, got Tensor"),
     ({"vocab_size": 11}, ValueError, "vocab_size must be from 1 to 10, got 11"),
@@ -37,7 +42,7 @@ LOGP_ONLY = [
     ({"token_ids": IDS.tolist()}, TypeError, "token_ids must be a torch.Tensor, got list"),
     ({"token_ids": IDS.float()}, ValueError, "token_ids must be int32 or int64"),
     ({"token_ids": IDS[:, None]}, ValueError, r"token_ids must have shape \[4\], got \[4, 1\]"),
-    ({"temperature": 0}, ValueError, "temperature must be finite and above 0"),
+    ({"temperature": 1e-300}, ValueError, "temperature must be 0 or fit in float32"),
     ({"temperature": torch.ones(4, requires_grad=True)}, ValueError, "temperature gets no grad"),
     ({"mask": True}, TypeError, "mask must be a torch.Tensor, got bool"),
     ({"mask": torch.ones(3)}, ValueError, r"mask must have shape \[4\]"),
@@ -68,6 +73,25 @@ def test_selected_logp_refuses(arguments, error, message):
 def test_sample_refuses(arguments, error, message):
     with pytest.raises(error, match=message):
         rollmark.sample(**{"logits": LOGITS, **arguments})
+
+
+@pytest.mark.parametrize("left", [0, 170])
+@pytest.mark.parametrize("first", [0, 4])
+def test_a_storage_that_was_freed_or_shrunk_is_refused(device, first, left):
+    logits = peaked(8, 10, device=device).requires_grad_().clone()[first:]
+    ids = ids_for(logits)
+    loss = rollmark.selected_logp(logits, ids).sum()
+    logits.untyped_storage().resize_(left)
+    for call in (
+        loss.backward,
+        lambda: rollmark.selected_logp(logits, ids),
+        lambda: rollmark.selected_logp(logits.detach(), ids),
+        lambda: rollmark.sample(logits),
+    ):
+        with pytest.raises(
+            ValueError, match=f"logits must have a storage of 320 bytes .* to {left}"
+        ):
+            call()
 
 
 def test_mixed_devices_are_refused(cuda):

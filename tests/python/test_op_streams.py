@@ -1,5 +1,8 @@
 """The ops on CUDA streams and in CUDA graphs."""
 
+import subprocess
+import sys
+
 import pytest
 import torch
 from float64 import assert_same_bits, ids_for, peaked
@@ -12,7 +15,8 @@ def every_op(logits, ids):
     logp, entropy = rollmark.selected_logp(leaf, ids, return_entropy=True)
     (gradient,) = torch.autograd.grad((logp + entropy).sum(), leaf)
     drawn = rollmark.sample(logits, top_k=50, top_p=0.9, seed=ids)
-    return rollmark.selected_logp(logits, ids), entropy.detach(), gradient, *drawn
+    stepped = rollmark.sample(logits, seed=ids, offset=ids).token
+    return rollmark.selected_logp(logits, ids), entropy.detach(), gradient, *drawn, stepped
 
 
 def captured(work):
@@ -93,3 +97,21 @@ def test_a_device_that_is_not_the_current_one(cuda):
     for output, expected in zip(outputs, every_op(logits, ids), strict=True):
         assert output.device.index == 1
         torch.testing.assert_close(output.to(cuda), expected)
+
+
+def test_a_gpu_that_is_not_used_gets_no_context(cuda):
+    if torch.cuda.device_count() < 2:
+        pytest.skip("needs two GPUs")
+    # A new thread is on device 0. Its call allocates nothing, or PyTorch would move it first.
+    script = """
+from concurrent.futures import ThreadPoolExecutor
+import torch
+from rollmark import _C, _arguments, _outputs
+logits, ids = torch.zeros(2, 4, device="cuda:1"), torch.zeros(2, device="cuda:1").long()
+outputs = _outputs.allocate_outputs(logits, False)
+options = _arguments.logp_options(1.0, 1.0, None, -100, None, None, 0, False)
+ThreadPoolExecutor().submit(_C.selected_logp, logits, ids, outputs, options, 1).result()
+assert outputs.logp.exp().allclose(torch.tensor(0.25, device="cuda:1"))
+assert not torch._C._cuda_hasPrimaryContext(0)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

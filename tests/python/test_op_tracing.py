@@ -44,7 +44,7 @@ class Recorder(TorchDispatchMode):
 def test_opcheck(device, every_option):
     logits = peaked(2, 4, 33, dtype=torch.bfloat16, device=device)[:, :-1].requires_grad_()
     ids = ids_for(logits, below=30)
-    shared = {"temperature": ids / 30 + 0.5, "softcap": 9.0, "vocab_size": 30}
+    shared = {"temperature": ids / 30 + 0.5, "scale": 0.5, "softcap": 9.0, "vocab_size": 30}
     with Recorder() as recorder:
         if every_option:
             outputs = rollmark.selected_logp(
@@ -136,6 +136,13 @@ def test_a_trace_holds_the_ops(trace):
     traced = trace((torch.zeros_like(logits), torch.zeros_like(ids)))
     for output, expected in zip(traced(logits, ids), both_ops(logits, ids), strict=True):
         assert_same_bits(output, expected)
+
+
+def test_exported_with_no_gradient_and_then_trained():
+    logits, ids = peaked(4, 33), ids_for(peaked(4, 33))
+    exported = torch.export.export(Both(), (logits, ids)).module()
+    float64.weighted_sum(exported(logits.requires_grad_(), ids)[0]).backward()
+    assert_gradient(logits.grad, float64.gradient(logits, ids))
 
 
 def test_tensors_with_no_data():

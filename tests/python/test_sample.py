@@ -18,11 +18,12 @@ SETTINGS = [
     {"temperature": 0.7, "top_k": 50, "top_p": 0.91},
     {"temperature": 1.3, "top_k": 300, "top_p": 0.77, "min_p": 0.01},
     {"softcap": 8.0, "vocab_size": 900, "temperature": 0.6, "top_k": 20},
+    {"scale": 0.4, "softcap": 3.0, "temperature": 0.6, "top_p": 0.8, "min_p": 0.02},
 ]
 
 
 def draws(row, count, **settings):
-    return rollmark.sample(row.expand(count, -1), seed=7, **settings)
+    return rollmark.sample(row.expand(count, -1), seed=7, offset=0, **settings)
 
 
 def kept(row, count=2000, **settings):
@@ -125,11 +126,14 @@ def test_top_p_keeps_the_token_that_crosses_it(device):
 
 def test_greedy_rows_among_sampled_ones(device):
     logits = torch.tensor([[1, -INF, 0], [1, -INF, 0], [0, 3, 3]], device=device)
-    drawn = rollmark.sample(logits, temperature=torch.tensor([0.0, 1, 0], device=device))
+    temperature = torch.tensor([0.0, 1, 0], device=device)
+    drawn = rollmark.sample(logits, temperature=temperature)
     assert drawn.token.tolist() in ([0, 0, 1], [0, 2, 1])
     assert drawn.logp[[0, 2]].tolist() == [0, 0]
     assert drawn.logp.isfinite().all()
-    assert_same_bits(drawn.unfiltered_logp, rollmark.selected_logp(logits, drawn.token))
+    for same in (temperature, 0, 1):
+        scored = rollmark.selected_logp(logits, drawn.token, temperature=same)
+        assert_same_bits(drawn.unfiltered_logp, scored)
 
 
 @pytest.mark.parametrize("top_k", [0, 50])

@@ -22,6 +22,24 @@ def test_the_same_seed_and_offset_repeat_the_draw(tokens):
     assert len(set(first)) > 12
 
 
+def test_an_offset_gives_the_tokens_of_the_first_release(tokens):
+    assert tokens(seed=7, offset=0)[:4] == [3072, 703, 3485, 507]
+    assert tokens(seed=7, offset=3)[:4] == [1024, 1940, 288, 2413]
+
+
+@pytest.mark.parametrize("per_row", [False, True])
+def test_a_loop_with_no_offset_draws_independently(device, per_row):
+    steps = torch.randn(200, 1, 5000, generator=torch.Generator().manual_seed(0)).to(device)
+    seed = torch.tensor([7], device=device) if per_row else 7
+
+    def run():
+        return torch.cat([rollmark.sample(logits, seed=seed).token for logits in steps])
+
+    drawn = run()
+    assert (drawn // 1250).bincount(minlength=4).min() > 25
+    assert torch.equal(run(), drawn)
+
+
 def test_one_seed_in_any_form(tokens, device):
     first = tokens(seed=-5)
     for seed in (2**64 - 5, np.int32(-5), np.uint64(2**64 - 5), torch.tensor(-5, device=device)):

@@ -40,6 +40,11 @@ def test_a_group_of_one(device, monkeypatch):
         logits = peaked(2, 4, 1001, dtype=torch.bfloat16, device=device)
         ids = ids_for(logits)
         check(logits, ids, [0, 1001], dist.group.WORLD, mask=ids % 4 != 1, temperature=0.7)
+        greedy = {"temperature": (ids % 2).float(), "scale": 0.4, "softcap": 3.0}
+        check(logits, ids, [0, 1001], dist.group.WORLD, **greedy)
+        for gap in ({"vocab_start": 1}, {"vocab_size": 1002}):
+            logp = rollmark.selected_logp(logits, ids.clamp(min=1), group=dist.group.WORLD, **gap)
+            assert logp.isnan().all()
     finally:
         dist.destroy_process_group()
 
@@ -54,7 +59,7 @@ def check(logits, ids, edges, group, op=rollmark.selected_logp, inplace=False, *
         outputs = op(shard, ids, return_entropy=True, **sharding, **options)
         float64.weighted_sum(*outputs).backward()
     collective.assert_called_once()
-    assert collective.call_args.args[1].numel() == 4 * ids.numel()
+    assert collective.call_args.args[1].numel() == 4 * (ids.numel() + 1)
     assert_same_bits(alone, outputs[0])
     expected = float64.logp_and_entropy(logits, ids, **options)
     for output, exact in zip(outputs, expected, strict=True):
@@ -73,6 +78,29 @@ def check_bad_rows(logits, group):
     for output in rollmark.selected_logp(shard, ids, vocab_start=start, **options):
         assert output[0, :3].isnan().all() and output[1].isfinite().all()
     assert rollmark.selected_logp(shard, ids, group=group).isnan().all(), "vocab_start forgotten"
+
+
+def check_shards_that_do_not_fit(group):
+    """Each id lies in exactly one shard, so only the sum over the vocabulary is wrong."""
+    hidden, weight, _, ids = float64.head((4,), 8, 1001, torch.float32, "cpu", below=400)
+    ids += 5
+    for starts, widths, vocab_size in [
+        ([0, 500], [501, 500], None),  # Each starts at its rank times its own width.
+        ([0, 501], [500, 501], None),
+        ([1, 501], [500, 500], None),
+        ([0, 500], [500, 500], 1001),
+    ]:
+        rows = weight[: widths[group.rank()]].requires_grad_()
+        options = {"group": group, "vocab_start": starts[group.rank()], "vocab_size": vocab_size}
+        for logp in (
+            rollmark.selected_logp(hidden @ rows.T, ids, **options),
+            rollmark.linear_logp(hidden, rows, ids, **options),
+        ):
+            assert logp.isnan().all()
+            assert torch.autograd.grad(logp.sum(), rows)[0].isnan().all()
+    uneven = weight[: 501 - group.rank()]
+    outputs = rollmark.compat.linear_cross_entropy(hidden, uneven, ids, dist_process_group=group)
+    assert all(output.isnan().all() for output in outputs)
 
 
 def check_linear(dtype, edges, group):
@@ -114,6 +142,7 @@ def main():
     if dist.get_rank() > 0:
         check(logits, ids, [0, 1001, 2002], pair)
         check_bad_rows(logits, pair)
+        check_shards_that_do_not_fit(pair)
         check_linear(torch.float32, [0, 1001, 2002], pair)
     check_linear(torch.bfloat16, [0, 900, 900, 2002], world)
     uneven = [0, 7, 1500, 2002]
@@ -122,7 +151,8 @@ def main():
     check(logits[0, 0], ids[0, 0], uneven, world)
     check(logits[:0], ids[:0], uneven, world)
     options = {"temperature": ids.abs() / 1000 + 0.5, "mask": ids % 4 != 1, "softcap": 5.0}
-    check(logits, ids, uneven, world, vocab_size=1400, **options)
+    options["temperature"][1, 0] = 0
+    check(logits, ids, uneven, world, vocab_size=1400, scale=0.4, **options)
     banned = logits.index_fill(-1, torch.arange(1500, 2002), -math.inf)
     check(banned, ids, uneven, world)
     compiled = torch.compile(rollmark.selected_logp, fullgraph=True, backend="aot_eager")

@@ -1,0 +1,55 @@
+"""When `inplace_backward` may write the gradient over the logits.
+
+PyTorch's version counters would turn some overwrites into errors, and miss others: a compiled
+graph saves its outputs under counters of their own. So this looks at who else holds the memory.
+"""
+
+import torch
+from torch import Tensor
+
+from ._library import is_plain
+
+
+def hooks_are_saving() -> bool:
+    """Under checkpointing or offloading, saved tensors go to hooks and cannot be counted."""
+    return torch._C._autograd._top_saved_tensors_default_hooks(True) is not None
+
+
+def can_overwrite(logits: Tensor, others: tuple[Tensor | None, ...]) -> bool:
+    """Called in the backward pass, with the other tensors that it reads."""
+    # A graph that is being made of this pass, or that is kept for another, needs the logits again.
+    if torch.is_grad_enabled() or not is_plain(logits, *others):
+        return False
+    if torch._C._autograd._get_current_graph_task_keep_graph():
+        return False
+    # Autograd has two kinds of gradient with no memory: batched ones, and lazy zeros.
+    if any(x is not None and (x._is_zerotensor() or not torch._C._has_storage(x)) for x in others):
+        return False
+    return not _may_overlap(logits) and _is_spare(logits)
+
+
+def _may_overlap(logits: Tensor) -> bool:
+    """Whether two elements might share an address, as in an expanded or unfolded view."""
+    extent = 1
+    for stride, size in sorted(zip(logits.stride(), logits.shape, strict=True)):
+        if size > 1 and stride < extent:
+            return True
+        extent += stride * (size - 1)
+    return False
+
+
+def _is_spare(logits: Tensor) -> bool:
+    """Whether the logits are an intermediate result that no other op has saved.
+
+    An op that saves an input holds that tensor, and one that saves an output holds another tensor
+    on the same storage. Either lets go once its own backward has run.
+    """
+    holders = [logits] if logits._base is None else [logits, logits._base]
+    if holders[-1].is_leaf:
+        return False
+    # Each count includes one for its Python object. This op holds the logits, and they their base.
+    storage = logits.untyped_storage()
+    return (
+        all(each._use_count() <= 2 for each in holders)
+        and torch._C._storage_Use_Count(storage._cdata) <= len(holders) + 1
+    )
