@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "backends/gpu/vendor.cuh"
-#include "backends/gpu/vendor/thread_binding.cuh"
+#include "backends/gpu/vendor/device.cuh"
 #include "rollmark/error.h"
 #include "rollmark/tensor.h"
 

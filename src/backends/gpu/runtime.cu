@@ -10,9 +10,9 @@ GPU(Stream_t) stream_of(const Execution& execution) {
   return static_cast<GPU(Stream_t)>(execution.stream);
 }
 
-std::string uuid_of(const DeviceProperties& device) {
+std::string in_hex(const char (&bytes)[16]) {
   std::string text;
-  for (const unsigned char byte : device.uuid.bytes) {
+  for (const unsigned char byte : bytes) {
     for (const int digit : {byte / 16, byte % 16}) text += "0123456789abcdef"[digit];
   }
   return text;
@@ -40,7 +40,7 @@ class GpuRuntime final : public Runtime {
             .memory_bytes = static_cast<int64_t>(device.totalGlobalMem),
             .cache_bytes = last_level_cache_of(device),
             .processors = device.multiProcessorCount,
-            .uuid = uuid_of(device)};
+            .uuid = in_hex(uuid_of(device_, device).bytes)};
   }
 
   ClockState clocks() override {
