@@ -45,7 +45,6 @@ if(NOT TARGET hwy::hwy)
   add_library(hwy::hwy ALIAS hwy)
 endif()
 rollmark_dependency(fmt 9.1 fmtlib/fmt 9.1.0 FMT_INSTALL)
-rollmark_dependency(nlohmann_json 3.11 nlohmann/json v3.11.3)
 rollmark_dependency(CLI11 2.1 CLIUtils/CLI11 v2.4.2)
 # Its last release, 1.1.0, is from 2016.
 rollmark_headers(rapidjson rapidjson/reader.h Tencent/rapidjson 24b5e7a8b27f42fa16b96fc70aade9106cf7102f)

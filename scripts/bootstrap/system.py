@@ -15,7 +15,6 @@ from .common import BUNDLE, SEARCH_PATH, Purpose, complaint_of, offline, say, su
 LIBRARIES = {
     "libhwy-dev": "include/hwy/highway.h",
     "libfmt-dev": "include/fmt/core.h",
-    "nlohmann-json3-dev": "include/nlohmann/json.hpp",
     "rapidjson-dev": "include/rapidjson/reader.h",
     "libcsv-dev": "include/csv.h",
     "libkainjow-mustache-dev": "include/kainjow/mustache.hpp",

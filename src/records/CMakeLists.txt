@@ -1,3 +1,2 @@
-rollmark_part(records rollmark_support nlohmann_json::nlohmann_json)
-# Reading 100,000 records is spent in these.
-set_source_files_properties(json_cursor.cpp csv_rows.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+rollmark_part(records rollmark_support)
+target_link_libraries(rollmark_records PRIVATE csv::csv)

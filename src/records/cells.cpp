@@ -2,15 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cmath>
-#include <initializer_list>
-
-#include "records/encode.h"
-#include "records/json_cursor.h"
-#include "rollmark/error.h"
-#include "support/text.h"
-#include "support/unicode.h"
 
 namespace rollmark {
 namespace {
@@ -25,17 +17,11 @@ bool needs_guard(std::string_view text) {
   return !text.empty() && std::string_view("=+-@'").find(text[0]) != std::string::npos;
 }
 
-std::string escaped_cell(std::string_view text) { return "'" + encoded(text); }
-
-void replace_all(std::string& text, std::string_view from, std::string_view to) {
-  for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size()) {
-    text.replace(at, from.size(), to);
-  }
-}
+std::string escaped_cell(std::string_view text) { return "'" + Json(text).dump(); }
 
 /// Whether `mark` stands only between groups of three digits: 1,234,567.
 bool is_grouped(std::string_view digits, char mark) {
-  if (digits.starts_with('-') || digits.starts_with('+')) digits.remove_prefix(1);
+  if (digits.starts_with('-')) digits.remove_prefix(1);
   if (digits.size() < 5 || digits.size() % 4 == 0 || digits[0] == '0') return false;
   for (size_t i = 0; i < digits.size(); ++i) {
     if ((digits.size() - i) % 4 == 0 ? digits[i] != mark : !is_digit(digits[i])) return false;
@@ -49,12 +35,12 @@ std::string text_cell(std::string_view text) {
   // Saving or reading the file would change these characters, so they go in JSON's escapes.
   const auto is_fragile = [](unsigned char c) { return c < 0x20 && c != '\n'; };
   if (std::ranges::any_of(text, is_fragile)) return escaped_cell(text);
-  return (needs_guard(text) ? "'" : "") + repair_utf8(text);
+  return (needs_guard(text) ? "'" : "") + std::string(text);
 }
 
 std::string cell_text(std::string_view cell) {
   if (!cell.starts_with('\'')) return std::string(cell);
-  if (cell.starts_with("'\"") && cell.ends_with('"')) return JsonCursor(cell.substr(1)).string();
+  if (cell.starts_with("'\"") && cell.ends_with('"')) return parse_json(cell.substr(1)).text();
   return std::string(cell.substr(needs_guard(cell.substr(1)) ? 1 : 0));
 }
 
@@ -64,13 +50,17 @@ std::string version_cell(std::string_view version) {
 }
 
 std::string cell_version(std::string_view cell) {
-  std::string dotted(cell);
-  std::ranges::replace(dotted, ',', '.');
+  const std::string dotted = replace_all(std::string(cell), ",", ".");
   const std::optional<double> number = parse_whole<double>(dotted);
   if (!number) return cell_text(cell);
   // No other zero is added or dropped: the driver 6.10 is not 6.1.
   const bool small_and_whole = *number >= 1 && *number < 20 && *number == std::floor(*number);
   return small_and_whole ? fmt::format("{:.1f}", *number) : dotted;
+}
+
+bool means_missing(std::string_view cell) {
+  return cell.size() <= 5 && is_one_of(cell, {"na", "n/a", "#n/a", "<na>", "nan", "#num!", "null",
+                                              "none", "-", "\u2013"});
 }
 
 bool cell_boolean(std::string_view cell) {
@@ -91,31 +81,32 @@ DecimalMark mark_shown_by(std::string_view cell) {
   return point ? DecimalMark::kPoint : DecimalMark::kComma;
 }
 
-std::string cell_number(std::string_view cell, DecimalMark mark) {
-  std::string number(cell);
-  const bool plain = parse_whole<double>(cell).has_value();
-  if (plain && (mark == DecimalMark::kPoint || !is_grouped(cell, '.'))) return number;
-  if (is_one_of(cell, {"n/a", "na", "#n/a", "#num!", "null", "none", "-", "\u2013", "\u221E"})) {
-    return "null";
-  }
+Json cell_number(std::string_view cell, DecimalMark mark) {
+  if (const std::optional<int64_t> whole = parse_whole<int64_t>(cell)) return *whole;
+  const std::optional<double> plain = parse_whole<double>(cell);
+  if (plain && (mark == DecimalMark::kPoint || !is_grouped(cell, '.'))) return *plain;
+  if (cell == "\u221E") return {};
   if (cell.size() > 64) throw InvalidArgument(excerpt(cell) + " is not a number");
-  for (const std::string_view gap : {" ", "\u00A0", "\u202F", "\u2009", "'", "\u2019", "+"}) {
-    replace_all(number, gap, "");
+  std::string number = replace_all(
+      std::string(cell.substr(cell.starts_with('+') && !cell.starts_with("+-") ? 1 : 0)), "\u2212",
+      "-");
+  for (const std::string_view gap : {"\u00A0", "\u202F", "\u2009", "'", "\u2019"}) {
+    number = replace_all(number, gap, " ");
   }
-  replace_all(number, "\u2212", "-");
   if (const DecimalMark shown = mark_shown_by(number); shown != DecimalMark::kUnknown) mark = shown;
   if (mark == DecimalMark::kUnknown && number.find_first_of(".,") != std::string::npos) {
     throw InvalidArgument(excerpt(cell) + " could have a decimal mark or a thousands separator; " +
                           "save the file without thousands separators, with one decimal mark");
   }
-  const char decimal = mark == DecimalMark::kComma ? ',' : '.';
-  const char group = mark == DecimalMark::kComma ? '.' : ',';
-  const size_t fraction = std::min(number.find(decimal), number.size());
-  std::string whole = number.substr(0, fraction);
-  if (is_grouped(whole, group)) std::erase(whole, group);
-  number = fraction < number.size() ? whole + '.' + number.substr(fraction + 1) : whole;
-  if (!parse_whole<double>(number)) throw InvalidArgument(excerpt(cell) + " is not a number");
-  return number;
+  const size_t fraction = number.find(mark == DecimalMark::kComma ? ',' : '.');
+  std::string digits = number.substr(0, fraction);
+  for (const char separator : {',', '.', ' '}) {
+    if (is_grouped(digits, separator)) std::erase(digits, separator);
+  }
+  if (fraction != std::string::npos) digits += '.' + number.substr(fraction + 1);
+  const std::optional<double> value = parse_whole<double>(digits);
+  if (!value) throw InvalidArgument(excerpt(cell) + " is not a number");
+  return *value;
 }
 
 }  // namespace rollmark

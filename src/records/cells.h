@@ -1,11 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 
-// Values as a spreadsheet's cells hold them.
+#include "support/json.h"
+
+// Values as a spreadsheet's cells hold them. The readers throw InvalidArgument.
 namespace rollmark {
 
 /// Text as a cell that no spreadsheet runs as a formula, and that `cell_text` reads back unchanged.
@@ -16,7 +17,9 @@ std::string cell_text(std::string_view cell);
 std::string version_cell(std::string_view version);
 std::string cell_version(std::string_view cell);
 
-/// Throws InvalidArgument.
+/// True for NA and the other words that programs write for an empty cell.
+bool means_missing(std::string_view cell);
+
 bool cell_boolean(std::string_view cell);
 
 enum class DecimalMark : uint8_t { kUnknown, kPoint, kComma };
@@ -24,8 +27,7 @@ enum class DecimalMark : uint8_t { kUnknown, kPoint, kComma };
 /// The mark that this number can only have: 0,5 has a comma, and 1,234 could have either.
 DecimalMark mark_shown_by(std::string_view cell);
 
-/// The number in JSON's spelling, or "null" for a word that means none. `mark` is that of the file.
-/// Throws InvalidArgument if it is no number, or could be two.
-std::string cell_number(std::string_view cell, DecimalMark mark);
+/// `mark` is that of the file. A number that could be read in two ways is refused.
+Json cell_number(std::string_view cell, DecimalMark mark);
 
 }  // namespace rollmark

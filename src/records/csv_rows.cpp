@@ -1,61 +1,63 @@
 #include "records/csv_rows.h"
 
+#include <csv.h>
 #include <fmt/core.h>
 
-#include <algorithm>
+#include <memory>
 
 #include "rollmark/error.h"
 #include "support/text.h"
 
 namespace rollmark {
 
-void CsvRows::take_cell(std::string& cell) {
-  cell.clear();
-  while (rest_.starts_with(' ')) rest_.remove_prefix(1);
-  while (rest_.starts_with('"')) {
-    const size_t close = rest_.find('"', 1);
-    if (close == std::string::npos) throw InvalidArgument("a quote is not closed");
-    const bool doubled = rest_.substr(close + 1).starts_with('"');
-    cell += rest_.substr(1, doubled ? close : close - 1);
-    rest_.remove_prefix(close + 1);
-  }
-  for (size_t at = 0; (at = cell.find('\n', at)) != std::string::npos; ++at) ++next_line_;
-  size_t end = 0;
-  while (end < rest_.size() && rest_[end] != delimiter_ && rest_[end] != '\n') ++end;
-  cell += trim(rest_.substr(0, end));
-  rest_.remove_prefix(end);
-}
+CsvRow take_csv_row(std::string_view& text, char delimiter) {
+  constexpr size_t kMaxColumns = 16384;
+  constexpr size_t kBlock = 4096;
+  struct Progress {
+    CsvRow row;
+    bool ended = false;
+  } progress;
+  const auto on_cell = [](void* cell, size_t size, void* state) {
+    static_cast<Progress*>(state)->row.cells.emplace_back(
+        std::string_view(static_cast<char*>(cell), size));
+  };
+  const auto on_end = [](int /*terminator*/, void* state) {
+    static_cast<Progress*>(state)->ended = true;
+  };
+  csv_parser parser{};
+  csv_init(&parser, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL);
+  const std::unique_ptr<csv_parser, void (*)(csv_parser*)> owner(&parser, csv_free);
+  csv_set_delim(&parser, delimiter);
+  csv_set_blk_size(&parser, kBlock);
 
-bool CsvRows::next(std::vector<std::string>& cells) {
-  while (!rest_.empty()) {
-    line_ = next_line_++;
-    size_t count = 0;
-    for (bool more = true; more; ++count) {
-      if (count == kMaxCsvColumns) {
-        throw InvalidArgument(fmt::format("more cells than the limit of {}", kMaxCsvColumns));
-      }
-      if (count == cells.size()) cells.emplace_back();
-      take_cell(cells[count]);
-      more = rest_.starts_with(delimiter_);
-      if (!rest_.empty()) rest_.remove_prefix(1);
+  size_t at = 0;
+  bool valid = true;
+  while (valid && !progress.ended && at < text.size()) {
+    const std::string_view block = text.substr(at, kBlock);
+    const size_t size = std::min(block.find('\n'), block.size() - 1) + 1;
+    const size_t parsed = csv_parse(&parser, block.data(), size, on_cell, on_end, &progress);
+    if (csv_error(&parser) == CSV_ENOMEM) throw std::bad_alloc();
+    valid = parsed == size;
+    at += parsed;
+    if (progress.row.cells.size() > kMaxColumns) {
+      throw InvalidArgument(fmt::format("more cells than the limit of {}", kMaxColumns));
     }
-    cells.resize(count);
-    if (!std::ranges::all_of(cells, &std::string::empty)) return true;
   }
-  return false;
+  if (!valid || csv_fini(&parser, on_cell, on_end, &progress) != 0) {
+    const size_t line_end = std::min(text.find('\n'), text.size());
+    progress.row.fault = at < line_end ? CsvRow::Fault::kStrayQuote : CsvRow::Fault::kOpenQuote;
+    at = std::min(line_end + 1, text.size());
+  }
+  text.remove_prefix(at);
+  return std::move(progress.row);
 }
 
-void append_csv_cell(std::string& out, std::string_view cell) {
-  if (cell.find_first_of("\",;\t\n") == std::string::npos && trim(cell) == cell) {
-    out += cell;
-    return;
-  }
-  out += '"';
-  for (const char c : cell) {
-    if (c == '"') out += c;
-    out += c;
-  }
-  out += '"';
+std::string csv_cell(std::string_view cell) {
+  if (cell.find_first_of("\",;\t\n") == std::string::npos && trim(cell) == cell)
+    return std::string(cell);
+  std::string quoted(2 * cell.size() + 2, '\0');
+  quoted.resize(csv_write(quoted.data(), quoted.size(), cell.data(), cell.size()));
+  return quoted;
 }
 
 }  // namespace rollmark

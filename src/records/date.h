@@ -15,8 +15,9 @@ enum class DateOrder : uint8_t { kUnknown, kDayFirst, kMonthFirst };
 /// The order that this date can only be in: 25/12/2026 has the day first.
 DateOrder order_shown_by(std::string_view date);
 
-/// A date in any common spelling, or a spreadsheet's count of days, in the form of `utc_now`. With
-/// no zone it is UTC. Empty stays empty. Throws InvalidArgument if it is no date, or could be two.
+/// A date in one of the usual spellings, or a spreadsheet's count of days, in the form of
+/// `utc_now`. With no zone it is UTC. Empty stays empty. Throws InvalidArgument if it is no date,
+/// or could be two.
 std::string normalize_date(std::string_view date, DateOrder order = DateOrder::kUnknown);
 
 }  // namespace rollmark

@@ -1,26 +1,30 @@
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
 #include <string>
 
 #include "records/record.h"
+#include "support/json.h"
 
-// nlohmann's conversions: `json j = record;` and `j.get<Record>()`. Reading throws InvalidArgument,
-// naming the key, for a value of the wrong type or a newer schema. A missing key stays absent.
+// The one codec. What is absent, empty or not finite is null.
 namespace rollmark {
 
-void to_json(nlohmann::json& json, const Case& what);
-void to_json(nlohmann::json& json, const Environment& environment);
-void to_json(nlohmann::json& json, const Record& record);
+Json to_json(const Case& what);
+Json to_json(const Environment& environment);
+Json to_json(const Record& record);
 
-void from_json(const nlohmann::json& json, Case& what);
-void from_json(const nlohmann::json& json, Environment& environment);
-void from_json(const nlohmann::json& json, Record& record);
+// A missing key or a null leaves its member as it was. These throw InvalidArgument, naming the key,
+// for a value of the wrong type or a newer schema.
+void from_json(const Json& json, Case& what);
+void from_json(const Json& json, Environment& environment);
+void from_json(const Json& json, Record& record);
 
-/// Strict JSON on one line. Invalid UTF-8 becomes U+FFFD, and a number that is not finite, null.
-std::string dump_json(const nlohmann::json& json);
+/// Throws InvalidArgument unless this release reads that schema, or it is null.
+void require_schema(const Json& schema);
 
 /// A record as a line of a .jsonl file, with its "\n".
-std::string to_json_line(const Record& record);
+inline std::string to_json_line(const Record& record) { return to_json(record).dump() + '\n'; }
+
+/// The text of such a file, without a last line that was never finished.
+std::string_view whole_json_lines(std::string_view text);
 
 }  // namespace rollmark

@@ -1,36 +1,51 @@
 #include "records/profiler_row.h"
 
 #include <cmath>
-#include <utility>
 
-#include "records/decode.h"
-#include "records/encode.h"
+#include "records/json.h"
 #include "records/statistics.h"
-#include "rollmark/error.h"
-#include "support/text.h"
 
 namespace rollmark {
 namespace {
 
-constexpr std::string_view kReported = "reported_";
+/// The keys of the profiler's `gpu_target`, and those of an environment that they stand for.
+constexpr std::pair<std::string_view, std::string_view> kGpuTarget[] = {
+    {"architecture", "architecture"},
+    {"backend", "device_kind"},
+    {"compute_capability", "compute_capability"},
+    {"device_index", "device_index"},
+    {"driver_version", "driver"},
+    {"name", "device"},
+    {"total_memory_gb", "memory_gb"}};
 
-std::optional<int64_t> size_of(const Case& what, std::string_view name) {
-  const auto found = what.shape.find(name);
-  return found == what.shape.end() ? std::nullopt : std::optional(found->second);
-}
+/// The keys of a row that a record does not have.
+constexpr std::string_view kProfilerKeys[] = {"batch_size",
+                                              "benchmark_name",
+                                              "extra",
+                                              "gpu_target",
+                                              "latency_std_ms",
+                                              "notes",
+                                              "peak_vram_reduction_gb",
+                                              "repeat_iterations",
+                                              "seq_len",
+                                              "timestamp",
+                                              "total_tokens",
+                                              "vocab_size",
+                                              "warmup_iterations"};
 
-void import_case(const ProfilerRow& row, Case& what) {
-  std::string name = lower_case(row.benchmark_name);
-  std::ranges::replace(name, '_', '-');
+void import_case(const Json& row, Case& what) {
+  const std::string name = replace_all(lower_case(trim(row["benchmark_name"].text())), "_", "-");
   const size_t split = name.rfind('-');
   if (split == std::string::npos) {
-    throw InvalidArgument("benchmark_name: " + excerpt(name) + " is not a name such as logp_fused");
+    throw InvalidArgument("benchmark_name must be a name such as logp_fused, not " + excerpt(name));
   }
   what.workload = name.substr(0, split);
   what.provider = name.substr(split + 1);
-  if (row.batch_size) what.shape["batch"] = *row.batch_size;
-  if (row.seq_len && what.workload != "sampling") what.shape["seq_len"] = *row.seq_len;
-  if (row.vocab_size) what.shape["vocab"] = *row.vocab_size;
+  for (const auto& [size, key] :
+       {std::pair{"batch", "batch_size"}, {"seq_len", "seq_len"}, {"vocab", "vocab_size"}}) {
+    if (!row[key].is_null()) what.shape[size] = row[key].integer();
+  }
+  if (what.workload == "sampling") what.shape.erase("seq_len");
 }
 
 void import_environment(Environment& environment) {
@@ -46,87 +61,93 @@ void import_environment(Environment& environment) {
   environment.id = environment_id(environment);
 }
 
-void import_figures(ProfilerRow& row) {
-  Record& record = row.record;
+void import_figures(const Json& row, Record& record) {
   if (record.status != Status::kPass) {  // The profiler fills these with 0 and infinity.
     record.latency_ms = record.tokens_per_sec = record.tflops = record.peak_vram_gb = std::nullopt;
     return;
   }
-  const auto set_aside = [&](const char* name, auto& figure) {
-    if (figure) record.unknown[std::string(kReported) + name] = encoded(*figure);
-    figure.reset();
+  const auto set_aside = [&](const std::string& key) {
+    if (!row[key].is_null()) record.unknown["reported_" + key] = Json(row[key].number()).dump();
   };
-  set_aside("latency_std_ms", row.latency_std_ms);
-  set_aside("repeat_iterations", row.repeat_iterations);
-  set_aside("peak_vram_reduction_gb", row.peak_vram_reduction_gb);
+  set_aside("latency_std_ms");
+  set_aside("repeat_iterations");
+  set_aside("peak_vram_reduction_gb");
   // Its fused peak counts the logits twice, and on a CPU it measures none.
   if (record.what.provider == "fused" || record.peak_vram_gb <= 0) {
-    set_aside("peak_vram_gb", record.peak_vram_gb);
+    set_aside("peak_vram_gb");
+    record.peak_vram_gb.reset();
   }
   if (record.what.workload == "sampling") {  // It multiplies this by the sequence length.
-    set_aside("tokens_per_sec", record.tokens_per_sec);
+    set_aside("tokens_per_sec");
     const double rate =
         static_cast<double>(record.what.tokens()) * 1e3 / record.latency_ms.value_or(0);
-    if (std::isfinite(rate)) record.tokens_per_sec = rate;
+    record.tokens_per_sec = std::isfinite(rate) ? std::optional(rate) : std::nullopt;
   }
-}
-
-/// A key from an `extra` object may not take the name of a field, beside which .jsonl writes it.
-template <class Owner>
-void rename_clashes(Owner& owner) {
-  if (owner.unknown.empty()) return;
-  const auto rename = [&](const char* name, const auto&) {
-    if (auto node = owner.unknown.extract(name)) {
-      owner.unknown["extra_" + node.key()] = std::move(node.mapped());
-    }
-  };
-  for_each_field(owner, rename);
-  if constexpr (std::same_as<Owner, Record>) rename("schema", kSchema);
 }
 
 }  // namespace
 
-void encode(std::string& out, GpuTarget target) {
-  const ObjectWriter object(out);
-  for_each_field(target, object);
-  object.close();
-}
-
-void decode(JsonCursor& in, GpuTarget target) {
-  decode_object(in, target.environment.unknown,
-                [&](const auto& visit) { for_each_field(target, visit); });
-}
-
-ProfilerRow to_profiler_row(const Record& record) {
-  const Case& what = record.what;
-  ProfilerRow row{.record = record,
-                  .schema = kSchema,
-                  .benchmark_name = what.workload + "_" + what.provider,
-                  .batch_size = size_of(what, "batch"),
-                  .seq_len = size_of(what, "seq_len").value_or(1),
-                  .vocab_size = size_of(what, "vocab"),
-                  .total_tokens = what.tokens()};
-  std::ranges::replace(row.benchmark_name, '-', '_');
-  if (!record.samples_ms.empty()) row.repeat_iterations = std::ssize(record.samples_ms);
-  if (record.samples_ms.size() > 1) row.latency_std_ms = standard_deviation(record.samples_ms);
+Json to_profiler_row(const Record& record) {
+  const Json own = to_json(record);
+  const Json& shape = own["shape"];
+  const std::vector<double>& samples = record.samples_ms;
+  Json gpu_target = Json::object();
+  for (const auto& [theirs, ours] : kGpuTarget) gpu_target.add(theirs, own["environment"][ours]);
+  Json row = Json::object(
+      {{"batch_size", shape["batch"]},
+       {"benchmark_name", replace_all(record.what.workload + "_" + record.what.provider, "-", "_")},
+       {"gpu_target", gpu_target},
+       {"latency_std_ms", standard_deviation(samples)},
+       {"notes", record.limitation},
+       {"peak_vram_reduction_gb", {}},
+       {"repeat_iterations", samples.empty() ? Json() : samples.size()},
+       {"seq_len", shape.has("seq_len") ? shape["seq_len"] : 1},
+       {"timestamp", own["environment"]["date"]},
+       {"total_tokens", record.what.tokens()},
+       {"vocab_size", shape["vocab"]},
+       {"warmup_iterations", record.warmup}});
+  Json extra = Json::object();
+  for (const Json& member : own.members()) {
+    if (member.key() == "warmup") continue;
+    (record.unknown.contains(member.key()) ? extra : row).add(member.key(), member);
+  }
+  row.add("extra", std::move(extra));
   return row;
 }
 
-Record to_record(ProfilerRow row) {
-  rename_clashes(row.record);
-  rename_clashes(row.record.environment);
-  if (!row.schema) {
-    if (!row.record.what.workload.empty()) throw InvalidArgument("this record has no schema");
-    import_case(row, row.record.what);
-    import_environment(row.record.environment);
-    import_figures(row);
-    row.record.imported_from = "RL-Kernel";
+Record from_profiler_row(const Json& row) {
+  static const Json kBlankRecord = to_json(Record{});
+  const bool imported = row["schema"].is_null();
+  Json environment = Json::object({{"date", row["timestamp"]}});
+  for (const Json& member : row["gpu_target"].members()) {
+    const auto* known =
+        std::ranges::find(kGpuTarget, member.key(), [](auto keys) { return keys.first; });
+    environment.add(known == std::end(kGpuTarget) ? member.key() : known->second, member);
   }
-  return std::move(row.record);
+  // Of two keys for one member the later counts, so ours come after the profiler's.
+  Json own = Json::object({{"limitation", row["notes"]},
+                           {"warmup", row["warmup_iterations"]},
+                           {"environment", environment}});
+  for (const Json& member : row["extra"].members()) {
+    const bool clashes = imported && kBlankRecord.has(member.key());
+    own.add((clashes ? "extra_" : "") + member.key(), member);
+  }
+  for (const Json& member : row.members()) {
+    if (std::ranges::count(kProfilerKeys, member.key()) == 0) own.add(member.key(), member);
+  }
+  Record record;
+  from_json(own, record);
+  if (!imported) return record;
+  if (!record.what.workload.empty()) throw InvalidArgument("this record has no schema");
+  import_case(row, record.what);
+  import_environment(record.environment);
+  import_figures(row, record);
+  record.imported_from = "RL-Kernel";
+  return record;
 }
 
 std::optional<double> reported(const Record& record, std::string_view figure) {
-  const auto found = record.unknown.find(std::string(kReported).append(figure));
+  const auto found = record.unknown.find(std::string("reported_").append(figure));
   return found == record.unknown.end() ? std::nullopt : parse_whole<double>(found->second);
 }
 

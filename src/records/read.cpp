@@ -1,31 +1,75 @@
 #include "records/read.h"
 
-#include <algorithm>
+#include <fmt/core.h>
 
-#include "records/collector.h"
-#include "records/csv_reader.h"
-#include "records/export.h"
-#include "records/json_file.h"
+#include "records/csv_file.h"
+#include "records/json.h"
+#include "records/profiler_row.h"
+#include "records/write.h"
 #include "support/files.h"
-#include "support/text.h"
 
 namespace rollmark {
 namespace {
 
 namespace fs = std::filesystem;
 
+/// A file that holds something else than results. In a folder it is passed over.
+struct NotResults : InvalidArgument {
+  using InvalidArgument::InvalidArgument;
+};
+
+/// Reads records, lists of records and reports, any number of them one after another.
+void read_json(std::string_view text, std::optional<RecordFormat> format, Collector& into) {
+  const std::string_view whole = format == RecordFormat::kJson ? text : whole_json_lines(text);
+  bool seen_results = false;
+  const auto take = [&](const Json& value, std::string_view list, int64_t line) {
+    into.here.line = line;
+    const bool is_result = value.has("schema") || value.has("status");
+    if (!list.empty()) {
+      if (list != "metrics" || !is_result) return false;
+      into.add(from_profiler_row(value));
+    } else if (!value["schema"].is_null()) {
+      Record record;
+      from_json(value, record);
+      into.add(std::move(record));
+    } else if (value["metrics"].dump() != "[]") {  // Of a report, that is what is left.
+      if (is_result) throw InvalidArgument("this object has no 'schema', so it is not a record");
+      if (seen_results) throw InvalidArgument("this value is not a record");
+      throw NotResults(into.here.file + " holds neither records nor a profiler's report");
+    }
+    return seen_results = true;
+  };
+  try {
+    parse_json_values(whole, take);
+  } catch (const JsonError& error) {
+    // In a stream, a line that is cut short may show only on the next one.
+    into.here.line = format == RecordFormat::kJsonl ? error.first_line : error.line;
+    if (error.cause != JsonError::Cause::kLimit || seen_results || format != RecordFormat::kJson)
+      throw;
+    throw NotResults(fmt::format("{}: {}", into.here.describe(), error.what()));
+  }
+  if (whole.size() == text.size()) return;
+  into.here.line = std::ranges::count(whole, '\n') + 1;
+  into.warn("skipped a half-written last line");
+}
+
 /// The content decides the format: a pipe has no suffix, and `--format` may overrule one.
-void collect(std::string_view text, const std::string& name, Collector& into) {
+void collect(std::string_view text, const std::string& name, Collector& into) try {
+  into.here = {name};
   const std::string_view content = trim(text);
   if (content.empty()) return;
   const bool json_for_certain = content.starts_with('{') || content.starts_with("[{");
-  if (!json_for_certain && read_csv(text, name, into)) return;
-  const RecordFormat format = record_format_of(name).value_or(RecordFormat::kCsv);
-  if (json_for_certain || content.starts_with('[') || format != RecordFormat::kCsv) {
-    return read_json(text, name, into);
+  if (!json_for_certain && read_csv(text, into)) return;
+  const std::optional<RecordFormat> format = record_format_of(name);
+  if (json_for_certain || content.starts_with('[') || (format && format != RecordFormat::kCsv)) {
+    return read_json(text, format, into);
   }
   throw NotResults(name + " is not JSON, and has no CSV header with columns such as " +
                    "benchmark_name, status and latency_ms");
+} catch (const NotResults&) {
+  throw;
+} catch (const InvalidArgument& error) {
+  throw InvalidArgument(into.here.describe() + ": " + error.what());
 }
 
 void collect_file(const fs::path& path, Collector& into) {
@@ -34,24 +78,22 @@ void collect_file(const fs::path& path, Collector& into) {
 
 /// Streams come first, so that a record which was also exported is known by its original.
 std::vector<fs::path> result_files_in(const fs::path& folder) {
-  std::vector<std::pair<bool, fs::path>> found;
+  std::vector<fs::path> files;
   try {
     for (fs::recursive_directory_iterator entry(folder), end; entry != end; ++entry) {
       const std::string name = entry->path().filename().string();
-      const std::optional<RecordFormat> format = record_format_of(name);
       if (name.starts_with('.') || name.starts_with("~$")) {  // Hidden, or a spreadsheet's lock.
         entry.disable_recursion_pending();
-      } else if (format && entry->is_regular_file()) {
-        found.emplace_back(format != RecordFormat::kJsonl, entry->path());
+      } else if (record_format_of(name) && entry->is_regular_file()) {
+        files.push_back(entry->path());
       }
     }
   } catch (const fs::filesystem_error& error) {
     throw InvalidArgument("cannot read all of " + folder.string() + ": " + error.code().message());
   }
-  std::ranges::sort(found);
-  std::vector<fs::path> files;
-  files.reserve(found.size());
-  for (auto& [is_export, path] : found) files.push_back(std::move(path));
+  std::ranges::sort(files, {}, [](const fs::path& file) {
+    return std::pair(record_format_of(file) != RecordFormat::kJsonl, file);
+  });
   return files;
 }
 
@@ -59,6 +101,23 @@ std::vector<fs::path> result_files_in(const fs::path& folder) {
 
 std::string Origin::describe() const {
   return on_one_line(file) + (line > 0 ? ":" + std::to_string(line) : "");
+}
+
+void Collector::add(Record record) {
+  const size_t hash = std::hash<std::string>{}(to_json_line(record));
+  for (auto [met, end] = index_by_hash.equal_range(hash); met != end; ++met) {
+    if (set.records[met->second] == record) return;
+  }
+  if (std::ssize(set.records) == kMaxRecords) {
+    throw InvalidArgument(fmt::format("there are more records than the limit of {}", kMaxRecords));
+  }
+  index_by_hash.emplace(hash, set.records.size());
+  set.records.push_back(std::move(record));
+  set.origins.push_back(here);
+}
+
+void Collector::warn(std::string_view what) {
+  set.warnings.push_back(fmt::format("{}: {}", here.describe(), what));
 }
 
 RecordSet read_records(const std::vector<fs::path>& paths) {
@@ -72,17 +131,18 @@ RecordSet read_records(const std::vector<fs::path>& paths) {
       try {
         collect_file(file, collector);
       } catch (const NotResults&) {
-        collector.warn({file.string()}, "skipped, as it holds no results");
+        collector.here.line = 0;
+        collector.warn("skipped, as it holds no results");
       }
     }
   }
-  return std::move(collector).take();
+  return std::move(collector.set);
 }
 
 RecordSet parse_records(std::string_view text, const std::string& name) {
   Collector collector;
   collect(text, name, collector);
-  return std::move(collector).take();
+  return std::move(collector.set);
 }
 
 }  // namespace rollmark

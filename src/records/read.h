@@ -10,7 +10,6 @@
 
 namespace rollmark {
 
-inline constexpr int64_t kMaxFileBytes = int64_t{1} << 30;
 inline constexpr int64_t kMaxRecords = 1'000'000;
 
 /// Where a record was read.

@@ -26,11 +26,7 @@ std::string to_text(const Params::mapped_type& value) {
 }
 
 std::string slug(std::string text) {
-  for (const std::string_view noise : {"(R)", "(TM)"}) {
-    for (size_t at = 0; (at = text.find(noise, at)) != std::string::npos;) {
-      text.erase(at, noise.size());
-    }
-  }
+  for (const std::string_view noise : {"(R)", "(TM)"}) text = replace_all(text, noise, "");
   std::string result;
   bool gap = false;
   for (const char c : lower_case(text)) {

@@ -1,5 +1,4 @@
 rollmark_part(shapes rollmark_support)
-target_link_libraries(rollmark_shapes PRIVATE nlohmann_json::nlohmann_json)
 foreach(folder models targets)
   file(GLOB files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/profiles/${folder}/*.json)
   rollmark_embed(rollmark_shapes ${folder} ${files})

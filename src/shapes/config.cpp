@@ -2,11 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cmath>
 
 #include "embedded/families.h"
-#include "rollmark/error.h"
 
 namespace rollmark {
 namespace {
@@ -16,66 +14,107 @@ constexpr std::string_view kTextSections[] = {"text_config", "llm_config", "lang
                                               "thinker_config.text_config", "decoder"};
 
 // An entry is an object of defaults, or the name of the entry that it shares.
-std::optional<JsonObject> find_family(const std::string& name) {
-  static const JsonObject kFamilies = JsonObject::parse(embedded::families().front().content);
-  if (std::optional<JsonObject> own = kFamilies.object(name)) return own;
-  const std::optional<std::string> shared = kFamilies.text(name);
-  return shared ? kFamilies.object(*shared) : std::nullopt;
+const Json& find_family(std::string_view name) {
+  static const Json kFamilies = parse_json(embedded::families().front().content);
+  const Json& entry = kFamilies[name];
+  return entry.kind() == Json::Kind::kText ? kFamilies[entry.text()] : entry;
+}
+
+/// As JSON without its quotes, so that 4096 and "4096" agree.
+std::string plain(const Json& json) { return replace_all(json.dump(), "\"", ""); }
+
+/// Everything at this path below `json`, nulls included.
+void find_all(const Json& json, std::string_view path, std::vector<const Json*>& found) {
+  if (json.kind() == Json::Kind::kArray) {
+    for (const Json& item : json.items()) find_all(item, path, found);
+  } else if (path.empty()) {
+    found.push_back(&json);
+  } else if (const std::string_view key = path.substr(0, path.find('.')); json.has(key)) {
+    const Json& last = json[key];
+    for (const Json& member : json.members()) {
+      if (member.key() == key && &member != &last && plain(member) != plain(last)) {
+        throw InvalidArgument(fmt::format("{} is given twice, with different values", key));
+      }
+    }
+    find_all(last, path.substr(std::min(key.size() + 1, path.size())), found);
+  }
+}
+
+std::vector<const Json*> values_in(const Json& json, std::string_view path) {
+  std::vector<const Json*> found;
+  find_all(json, path, found);
+  std::erase_if(found, [](const Json* value) { return value->is_null(); });
+  return found;
+}
+
+std::vector<double> numbers_in(const Json& json, std::string_view path) {
+  std::vector<double> numbers;
+  for (const Json* value : values_in(json, path)) numbers.push_back(value->number());
+  return numbers;
 }
 
 }  // namespace
 
-Config::Config(const JsonObject& file) : file_(file) {
+Config::Config(const Json& file) : file_(&file) {
+  if (file.kind() != Json::Kind::kObject) throw InvalidArgument("it is not a JSON object");
   for (const std::string_view key : kTextSections) {
-    if (std::optional<JsonObject> section = file.object(key)) {
-      file_ = std::move(*section);
-      nested_ = true;
-      note(fmt::format("The language model is read from {}.", key));
-      break;
-    }
+    const std::vector<const Json*> section = values(key);
+    if (section.size() != 1 || section[0]->kind() != Json::Kind::kObject) continue;
+    file_ = section[0];
+    nested_ = true;
+    notes.push_back(fmt::format("The language model is read from {}.", key));
+    break;
   }
-  const std::string untyped = file_.has("dim") ? "params" : "";  // Meta's params.json.
-  family_name_ = file_.text("model_type").value_or(file.text("model_type").value_or(untyped));
-  if (std::optional<JsonObject> family = find_family(family_name_)) {
-    family_ = std::move(*family);
-  } else if (!family_name_.empty()) {
-    note(fmt::format("No defaults are known for model_type {}.", json_string(family_name_)));
+  family_name_ = (*file_)["model_type"].text();
+  if (family_name_.empty()) family_name_ = file["model_type"].text();
+  if (family_name_.empty() && file_->has("dim")) family_name_ = "params";  // Meta's params.json.
+  family_ = &find_family(family_name_);
+  outer_family_ = &find_family(file["model_type"].text());
+  if (family_->is_null() && !family_name_.empty()) {
+    notes.push_back(
+        fmt::format("No defaults are known for model_type {}.", Json(family_name_).dump()));
   }
+}
+
+std::vector<const Json*> Config::values(std::string_view key) const {
+  return values_in(*file_, key);
 }
 
 bool Config::mentions(Keys keys) const {
-  return std::ranges::any_of(keys, [&](std::string_view key) { return file_.has(key); });
+  std::vector<const Json*> found;
+  for (const std::string_view key : keys) find_all(*file_, key, found);
+  return !found.empty();
 }
 
 // A null in the file asks for the derived value, as it does in transformers, not for the default.
-const JsonObject& Config::source_of(Keys keys) {
-  if (mentions(keys)) return file_;
+const Json& Config::source_of(Keys keys) {
+  if (mentions(keys)) return *file_;
   for (const std::string_view key : keys) {
-    if (const std::optional<std::string> value = family_.text(key)) {
-      note(fmt::format("{} is not in the file: {} is the default for {}.", key, *value,
-                       family_name_));
-    }
+    if (!family_->has(key)) continue;
+    notes.push_back(fmt::format("{} is not in the file: {} is the default for {}.", key,
+                                (*family_)[key].text(), family_name_));
   }
-  return family_;
+  return *family_;
 }
 
 std::optional<int64_t> Config::size(Keys keys, Conflict conflict) {
-  const JsonObject& source = source_of(keys);
+  const Json& source = source_of(keys);
   std::optional<int64_t> chosen;
   std::string_view chosen_key;
   for (const std::string_view key : keys) {
-    const std::vector<double> values = source.numbers(key);
+    const std::vector<double> values = numbers_in(source, key);
     if (values.empty()) continue;
     const auto [smallest, largest] = std::ranges::minmax(values);
     if (!chosen) {
       chosen = checked_size(key, largest);
       chosen_key = key;
-      if (smallest != largest) note(fmt::format("{} varies by layer: its largest is used.", key));
+      if (smallest != largest)
+        notes.push_back(fmt::format("{} varies by layer: its largest is used.", key));
     } else if (largest != static_cast<double>(*chosen)) {
       const std::string both =
           fmt::format("{} is {} but {} is {}", chosen_key, *chosen, key, largest);
       if (conflict == Conflict::kRefuse) throw InvalidArgument(both + ": keep the right one");
-      note(fmt::format("{}: {} is used.", both, chosen_key));
+      notes.push_back(fmt::format("{}: {} is used.", both, chosen_key));
     }
   }
   return chosen;
@@ -90,16 +129,24 @@ int64_t Config::required_size(std::string_view name, Keys keys, Conflict conflic
 }
 
 std::optional<double> Config::number(Keys keys) {
-  const JsonObject& source = source_of(keys);
+  const Json& source = source_of(keys);
   for (const std::string_view key : keys) {
-    if (const std::optional<double> value = source.number(key)) return value;
+    if (const auto numbers = numbers_in(source, key); !numbers.empty())
+      return std::ranges::max(numbers);
   }
   return std::nullopt;
 }
 
-std::optional<bool> Config::flag(std::string_view key) { return source_of({key}).flag(key); }
+std::optional<bool> Config::flag(Keys keys) {
+  const Json& source = source_of(keys);
+  for (const std::string_view key : keys) {
+    if (const auto found = values_in(source, key); !found.empty()) return found[0]->boolean();
+  }
+  return std::nullopt;
+}
 
 int64_t checked_size(std::string_view key, double value) {
+  constexpr int64_t kMaxDimension = (int64_t{1} << 31) - 1;
   if (value < 1 || value > static_cast<double>(kMaxDimension) || value != std::floor(value)) {
     throw InvalidArgument(
         fmt::format("{} must be a whole number from 1 to {}, not {}", key, kMaxDimension, value));

@@ -5,17 +5,16 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
-#include "shapes/json_object.h"
+#include "shapes/profile.h"
+#include "support/json.h"
 
 namespace rollmark {
 
-inline constexpr int64_t kMaxDimension = (int64_t{1} << 31) - 1;
-
 /// The language model's part of a configuration file, laid over the defaults of its family
-/// (profiles/families.json). Each value that is not simply read leaves a note.
+/// (profiles/families.json). A key "a.b" is b inside a, or inside each element if a is a list.
+/// A value of the wrong type, or a key given twice with different values, throws InvalidArgument.
 class Config {
  public:
   /// The names that one value goes by, best first.
@@ -24,39 +23,48 @@ class Config {
   /// What it means if two of those names have different values.
   enum class Conflict : uint8_t { kFirstWins, kRefuse };
 
-  explicit Config(const JsonObject& file);
+  /// `file` must outlive this.
+  explicit Config(const Json& file);
 
-  /// A whole number from 1 to kMaxDimension; of one per layer, the largest.
+  /// A whole number from 1 to 2^31 - 1; of one per layer, the largest.
   std::optional<int64_t> size(Keys keys, Conflict conflict = Conflict::kFirstWins);
 
   /// The same for a size that every model has. Throws InvalidArgument if it is missing.
   int64_t required_size(std::string_view name, Keys keys, Conflict conflict);
 
+  /// Of one per layer, the largest.
   std::optional<double> number(Keys keys);
-  std::optional<bool> flag(std::string_view key);
+  std::optional<bool> flag(Keys keys);
 
-  /// The file alone, and the family's entry alone.
-  const JsonObject& file() const { return file_; }
-  const JsonObject& family() const { return family_; }
-  const std::string& family_name() const { return family_name_; }
-
+  /// From the file alone: each element of a list, or the one value. Nulls are left out.
+  std::vector<const Json*> values(std::string_view key) const;
   /// True if the file names the value, even as null.
   bool mentions(Keys keys) const;
 
-  void note(std::string sentence) { notes_.push_back(std::move(sentence)); }
-  const std::vector<std::string>& notes() const { return notes_; }
+  /// Whether the family, or that of the multimodal model around it, has a trait: "no_attention".
+  bool family_has(std::string_view trait) const {
+    return family_->has(trait) || outer_family_->has(trait);
+  }
+  const std::string& family_name() const { return family_name_; }
+
+  /// A sentence for each value that was not simply read.
+  std::vector<std::string> notes;
 
  private:
-  const JsonObject& source_of(Keys keys);
+  const Json& source_of(Keys keys);
 
-  JsonObject file_;
-  JsonObject family_;
+  const Json* file_;
+  const Json* family_;
+  const Json* outer_family_;
   std::string family_name_;
   bool nested_ = false;
-  std::vector<std::string> notes_;
 };
 
 /// `value` as a size. Throws InvalidArgument, naming `key`, if it is not one.
 int64_t checked_size(std::string_view key, double value);
+
+/// A profile without its name. Throws InvalidArgument, naming the key that is missing, wrong or
+/// ambiguous.
+ModelProfile read_dimensions(const Json& file);
 
 }  // namespace rollmark

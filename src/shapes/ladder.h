@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -22,6 +23,10 @@ struct Extent {
 };
 
 /// Exactly `tokens` rows, in the longest equal sequences of at most 512.
-Extent split_tokens(int64_t tokens);
+constexpr Extent split_tokens(int64_t tokens) {
+  int64_t seq_len = std::min<int64_t>(tokens, 512);
+  while (tokens % seq_len != 0) --seq_len;
+  return {.batch = tokens / seq_len, .seq_len = seq_len};
+}
 
 }  // namespace rollmark

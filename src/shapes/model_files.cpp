@@ -34,12 +34,11 @@ fs::path expand_home(const std::string& path) {
   return path.starts_with("~/") ? variable("HOME") + path.substr(1) : path;
 }
 
-// In the order that huggingface_hub and transformers look.
+// In the order that huggingface_hub looks.
 fs::path cache_folder() {
   constexpr std::pair<const char*, const char*> kPlaces[] = {
       {"HF_HUB_CACHE", ""},
       {"HUGGINGFACE_HUB_CACHE", ""},
-      {"TRANSFORMERS_CACHE", ""},
       {"HF_HOME", "/hub"},
       {"XDG_CACHE_HOME", "/huggingface/hub"}};
   for (const auto& [name, below] : kPlaces) {
@@ -73,7 +72,8 @@ fs::path snapshot_of(const fs::path& cached_model) {
 
 fs::path config_in(const fs::path& folder) {
   const fs::path inside = is_there(folder / "snapshots") ? snapshot_of(folder) : folder;
-  for (const char* name : {"config.json", "params.json", "original/params.json"}) {
+  for (const char* name :
+       {"config.json", "params.json", "original/params.json", "adapter_config.json"}) {
     if (is_there(inside / name)) return inside / name;
   }
   throw InvalidArgument(fmt::format("{} holds no config.json or params.json", inside.string()));
@@ -110,7 +110,7 @@ std::optional<ModelFile> find_model_file(const std::string& path_or_id) {
   if (!found) return std::nullopt;
   std::error_code unreadable;
   const fs::path file = fs::is_directory(*found, unreadable) ? config_in(*found) : *found;
-  return ModelFile{file, decode_text(name_of(file))};
+  return ModelFile{file, name_of(file)};
 }
 
 std::vector<std::string> cached_model_ids() {

@@ -23,6 +23,9 @@ struct ModelProfile {
   std::optional<int64_t> num_layers;
   std::optional<int64_t> context_length;
   std::optional<double> final_logit_softcap;
+  double logit_scale = 1;              ///< The factor on the head's output, before the soft cap.
+  std::optional<int64_t> num_experts;  ///< Those that tokens are routed to.
+  std::optional<int64_t> experts_per_token;
   /// A sentence for each value that was derived or defaulted rather than read.
   std::vector<std::string> notes;
   bool built_in = false;
@@ -31,8 +34,11 @@ struct ModelProfile {
 const std::vector<ModelProfile>& built_in_profiles();
 
 /// A built-in name, a config.json or params.json, a folder that holds one, or a model id in the
-/// local Hugging Face cache. Throws InvalidArgument.
+/// local Hugging Face cache. A PEFT adapter stands for its base model. Throws InvalidArgument.
 ModelProfile load_profile(const std::string& name_or_path);
+
+/// The same from the JSON text of such a file.
+ModelProfile profile_from_config(std::string_view json, std::string_view name);
 
 /// A field of a profile, written out.
 struct Dimension {

@@ -1,36 +1,32 @@
 #include "shapes/target.h"
 
-#include <algorithm>
-
 #include "base/units.h"
 #include "embedded/targets.h"
-#include "rollmark/error.h"
-#include "shapes/json_object.h"
+#include "support/json.h"
 #include "support/nearest.h"
-#include "support/text.h"
 
 namespace rollmark {
 namespace {
 
 Target read_target(const EmbeddedFile& file) {
-  const JsonObject fields = JsonObject::parse(file.content);
+  const Json fields = parse_json(file.content);
+  const auto texts = [&](std::string_view key) {
+    std::vector<std::string> all;
+    for (const Json& item : fields[key].items()) all.push_back(lower_case(item.text()));
+    return all;
+  };
   return {.name = std::string(file.stem()),
-          .device = fields.text("device").value(),
-          .architecture = fields.text("architecture").value(),
-          .runtime = fields.text("runtime").value(),
-          .device_kind = fields.text("device_kind").value(),
-          .memory_gb = static_cast<int64_t>(fields.number("memory_gb").value()),
-          .usable_bytes = static_cast<int64_t>(fields.number("usable_gib").value() * kGiB),
-          .reported_names = fields.texts("reported_names")};
+          .device = fields["device"].text(),
+          .architecture = fields["architecture"].text(),
+          .runtime = fields["runtime"].text(),
+          .device_kind = fields["device_kind"].text(),
+          .memory_gb = fields["memory_gb"].integer(),
+          .usable_bytes = static_cast<int64_t>(fields["usable_gib"].number() * kGiB),
+          .reported_names = texts("reported_names"),
+          .lookalikes = texts("lookalikes")};
 }
 
 }  // namespace
-
-bool Target::is(std::string_view reported_name) const {
-  return std::ranges::any_of(reported_names, [&](const std::string& part) {
-    return lower_case(reported_name).find(lower_case(part)) != std::string::npos;
-  });
-}
 
 const std::vector<Target>& targets() {
   static const std::vector<Target> kTargets = [] {
@@ -48,6 +44,23 @@ const Target& find_target(std::string_view name) {
     names.push_back(target.name);
   }
   throw InvalidArgument("there is no target '" + std::string(name) + "': " + suggest(name, names));
+}
+
+const Target* target_of(std::string_view device, std::string_view architecture,
+                        std::optional<double> memory_gb) {
+  const std::string name = lower_case(device);
+  const auto in_name = [&](const std::string& part) {
+    return name.find(part) != std::string::npos;
+  };
+  for (const Target& target : targets()) {
+    const auto sold = static_cast<double>(target.memory_gb);  // A driver keeps some for itself.
+    if (memory_gb && (*memory_gb < 0.9 * sold || *memory_gb > 1.01 * sold)) continue;
+    if (std::ranges::any_of(target.lookalikes, in_name)) continue;
+    const bool same_chip =
+        memory_gb && letters_and_digits(architecture) == letters_and_digits(target.architecture);
+    if (same_chip || std::ranges::any_of(target.reported_names, in_name)) return &target;
+  }
+  return nullptr;
 }
 
 }  // namespace rollmark

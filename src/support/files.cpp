@@ -1,6 +1,9 @@
 #include "support/files.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -10,7 +13,7 @@
 #include <system_error>
 
 #include "rollmark/error.h"
-#include "support/unicode.h"
+#include "support/text.h"
 
 namespace rollmark {
 namespace {
@@ -38,16 +41,6 @@ bool write_all(std::FILE* file, std::string_view content) {
          std::fflush(file) == 0;
 }
 
-void unify_line_ends(std::string& text) {
-  size_t kept = text.find('\r');
-  if (kept == std::string::npos) return;
-  for (size_t i = kept; i < text.size(); ++i) {
-    const bool is_return = text[i] == '\r';
-    if (!is_return || text[i + 1] != '\n') text[kept++] = is_return ? '\n' : text[i];
-  }
-  text.resize(kept);
-}
-
 }  // namespace
 
 std::string read_text(const fs::path& path, int64_t max_bytes) {
@@ -70,13 +63,17 @@ std::string read_text(const fs::path& path, int64_t max_bytes) {
     bytes.append(block.data(), count);
   }
   if (std::ferror(file.get()) != 0) cannot("read", path);
-  return decode_text(std::move(bytes));
+  try {
+    return decode_text(bytes);
+  } catch (const InvalidArgument& error) {
+    throw InvalidArgument(fmt::format("{}: {}", path.string(), error.what()));
+  }
 }
 
-std::string decode_text(std::string bytes) {
-  std::string text = to_utf8(std::move(bytes));
-  unify_line_ends(text);
-  return text;
+std::string existing_text(const fs::path& path) {
+  std::error_code ignored;
+  const bool readable = fs::is_regular_file(path, ignored) || fs::is_directory(path, ignored);
+  return readable ? read_text(path, kMaxFileBytes) : "";  // Which refuses a folder.
 }
 
 void replace_file(const fs::path& path, std::string_view content) {
@@ -103,9 +100,33 @@ void append_file(const fs::path& path, std::string_view content) {
   make_folder_of(path);
   const File file(std::fopen(path.c_str(), "abe"));
   if (!file) cannot("write", path);
-  // Unbuffered, the content goes out in one write, which another appender cannot split.
-  static_cast<void>(std::setvbuf(file.get(), nullptr, _IONBF, 0));
-  if (!write_all(file.get(), content)) cannot("write", path);
+  static_cast<void>(
+      std::setvbuf(file.get(), nullptr, _IONBF, 0));  // Nothing is left to flush later.
+  std::error_code ignored;
+  const uintmax_t size = fs::file_size(path, ignored);
+  if (write_all(file.get(), content)) return;
+  const int error = errno;
+  if (!ignored) fs::resize_file(path, size, ignored);
+  cannot("write", path, error);
+}
+
+FileLock::FileLock(const fs::path& path) {
+  if (std::error_code ignored; fs::is_other(path, ignored)) return;  // A device or a pipe.
+  make_folder_of(path);
+  // The holder before us may have replaced the file, and then we have locked the old one.
+  for (struct stat held{}, named{};; close(descriptor_)) {
+    descriptor_ = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    if (descriptor_ < 0) cannot("write", path);
+    while (flock(descriptor_, LOCK_EX) != 0) {
+      if (errno != EINTR) return;  // This file system has no locks.
+    }
+    if (fstat(descriptor_, &held) != 0) return;
+    if (stat(path.c_str(), &named) == 0 && held.st_ino == named.st_ino) return;
+  }
+}
+
+FileLock::~FileLock() {
+  if (descriptor_ >= 0) close(descriptor_);
 }
 
 }  // namespace rollmark

@@ -7,18 +7,32 @@
 
 namespace rollmark {
 
-/// A text file as UTF-8 with "\n" line ends, however it was saved: with a byte-order mark, as
-/// UTF-16, as Windows-1252, or with CRLF. Throws InvalidArgument, naming the file, if it cannot be
+inline constexpr int64_t kMaxFileBytes = int64_t{1} << 30;
+
+/// A text file, through `decode_text`. Throws InvalidArgument, naming the file, if it cannot be
 /// read or holds more than `max_bytes`.
 std::string read_text(const std::filesystem::path& path, int64_t max_bytes);
 
-/// The same conversion, of bytes already read.
-std::string decode_text(std::string bytes);
+/// The same, but empty if there is no such file yet, or if it is a device or a pipe.
+std::string existing_text(const std::filesystem::path& path);
 
 /// Replaces the file atomically, and makes its folder if need be. Throws InvalidArgument.
 void replace_file(const std::filesystem::path& path, std::string_view content);
 
-/// Adds to the end of the file, and makes it and its folder if need be. Throws InvalidArgument.
+/// Adds all of `content` to the file or, if the disk fills, none of it. Makes the file and its
+/// folder if need be. Throws InvalidArgument.
 void append_file(const std::filesystem::path& path, std::string_view content);
+
+/// Makes processes that change one file take turns. Creates the file. Throws InvalidArgument.
+class FileLock {
+ public:
+  explicit FileLock(const std::filesystem::path& path);
+  FileLock(const FileLock&) = delete;
+  FileLock& operator=(const FileLock&) = delete;
+  ~FileLock();
+
+ private:
+  int descriptor_ = -1;
+};
 
 }  // namespace rollmark

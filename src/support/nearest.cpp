@@ -1,19 +1,12 @@
 #include "support/nearest.h"
 
 #include <algorithm>
-#include <cctype>
 #include <numeric>
+
+#include "support/text.h"
 
 namespace rollmark {
 namespace {
-
-std::string letters_and_digits(std::string_view text) {
-  std::string kept;
-  for (const unsigned char c : text) {
-    if (std::isalnum(c) != 0) kept += static_cast<char>(std::tolower(c));
-  }
-  return kept;
-}
 
 // Insertions, deletions, replacements and swaps of neighbours cost one each.
 size_t edit_distance(std::string_view a, std::string_view b) {

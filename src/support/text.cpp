@@ -1,6 +1,20 @@
 #include "support/text.h"
 
+#include <rapidjson/encodedstream.h>
+
+#include "rollmark/error.h"
+
 namespace rollmark {
+namespace {
+
+/// A string as RapidJSON's encoders want it.
+struct Output {
+  using Ch = char;
+  void Put(char c) { text += c; }
+  std::string text;
+};
+
+}  // namespace
 
 std::string_view trim(std::string_view text) {
   constexpr std::string_view kNoBreakSpace = "\u00A0";
@@ -19,6 +33,52 @@ std::string lower_case(std::string_view text) {
     if (is_letter(c)) c |= 0x20;
   }
   return lower;
+}
+
+std::string letters_and_digits(std::string_view text) {
+  std::string kept = lower_case(text);
+  std::erase_if(kept, [](char c) { return !is_letter(c) && !is_digit(c); });
+  return kept;
+}
+
+std::string replace_all(std::string text, std::string_view from, std::string_view to) {
+  for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size()) {
+    text.replace(at, from.size(), to);
+  }
+  return text;
+}
+
+std::string valid_utf8(std::string_view bytes) {
+  if (std::ranges::all_of(bytes, [](unsigned char c) { return c < 0x80; }))
+    return std::string(bytes);
+  std::string text;
+  while (!bytes.empty()) {
+    rapidjson::MemoryStream in(bytes.data(), bytes.size());
+    unsigned code = 0;
+    const bool valid = rapidjson::UTF8<>::Decode(in, &code);
+    text += valid ? bytes.substr(0, in.Tell()) : "\uFFFD";
+    bytes.remove_prefix(valid ? in.Tell() : 1);
+  }
+  return text;
+}
+
+std::string decode_text(std::string_view bytes) {
+  Output out;
+  out.text.reserve(bytes.size());
+  rapidjson::MemoryStream raw(bytes.data(), bytes.size());
+  rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream> in(raw);
+  bool valid = true;
+  for (unsigned code = 0;
+       in.Peek() != 0 && (valid = rapidjson::AutoUTF<unsigned>::Decode(in, &code));) {
+    if (code == '\r' && in.Peek() == '\n') continue;
+    rapidjson::UTF8<>::Encode(out, code == '\r' ? '\n' : code);
+  }
+  const size_t end = bytes.find_last_not_of('\0') + 1;
+  if (raw.Tell() < end || (!valid && (bytes[end - 1] & 0x80) == 0)) {
+    throw InvalidArgument("line " + std::to_string(std::ranges::count(out.text, '\n') + 1) +
+                          " is not UTF-8 or UTF-16 text; save the file as UTF-8");
+  }
+  return std::move(out.text);
 }
 
 std::string on_one_line(std::string_view text) {

@@ -31,6 +31,18 @@ std::string_view trim(std::string_view text);
 
 std::string lower_case(std::string_view text);
 
+/// Only those, in lower case: for names that people spell in several ways.
+std::string letters_and_digits(std::string_view text);
+
+std::string replace_all(std::string text, std::string_view from, std::string_view to);
+
+/// With U+FFFD for each byte that is not valid UTF-8.
+std::string valid_utf8(std::string_view bytes);
+
+/// UTF-8 with "\n" line ends, from UTF-8 or UTF-16 with any. What a crash leaves at the end of a
+/// file, half a character or zeros, is dropped. Throws InvalidArgument, naming the line.
+std::string decode_text(std::string_view bytes);
+
 /// With a space for each control character, so that it cannot break a line or drive a terminal.
 std::string on_one_line(std::string_view text);
 

@@ -3,7 +3,7 @@ if(NOT ROLLMARK_FUZZ)
   return()
 endif()
 
-foreach(name json records config)
+foreach(name records config)
   add_executable(fuzz_${name} ${name}.cpp)
   target_link_libraries(fuzz_${name} PRIVATE rollmark_report)
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)

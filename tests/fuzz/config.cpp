@@ -1,10 +1,10 @@
 // Whatever is read as a model's configuration has sizes that a sweep can use.
 #include "fuzz.h"
-#include "shapes/dimensions.h"
+#include "shapes/profile.h"
 
 void rollmark::fuzz(const std::string& text) {
   ModelProfile profile;
-  if (!accepts([&] { profile = read_dimensions(text); })) return;
+  if (!accepts([&] { profile = profile_from_config(text, "input"); })) return;
   for (const std::optional<int64_t> size :
        {std::optional(profile.hidden_size), std::optional(profile.vocab_size), profile.num_q_heads,
         profile.num_kv_heads, profile.head_dim, profile.intermediate_size,

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "rollmark/error.h"
-#include "support/files.h"
+#include "support/text.h"
 
 namespace rollmark {
 
@@ -33,6 +33,8 @@ bool accepts(const auto& read) {
 
 // NOLINTNEXTLINE(misc-definitions-in-headers): one file of each program includes this.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  rollmark::fuzz(rollmark::decode_text(std::string(data, data + size)));
+  std::string text;
+  const auto decode = [&] { text = rollmark::decode_text(std::string(data, data + size)); };
+  if (rollmark::accepts(decode)) rollmark::fuzz(text);
   return 0;
 }

@@ -1,7 +1,7 @@
 // Whatever is read as records can be judged, and survives each format.
 #include "fuzz.h"
-#include "records/export.h"
 #include "records/read.h"
+#include "records/write.h"
 #include "report/check.h"
 #include "report/compare.h"
 

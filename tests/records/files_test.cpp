@@ -1,9 +1,14 @@
 #include "support/files.h"
 
-#include "records/export.h"
+#include <sys/resource.h>
+
+#include <csignal>
+#include <thread>
+
+#include "records/csv_file.h"
 #include "records/fixtures.h"
 #include "records/read.h"
-#include "records/stream.h"
+#include "records/write.h"
 
 namespace rollmark {
 namespace {
@@ -16,12 +21,19 @@ using Files = InFolder;
 
 TEST(Text, EveryWayOfSavingReadsTheSame) {
   for (const std::string& bytes :
-       {"é€\nb\n"s, "\xEF\xBB\xBFé€\r\nb\r\n"s, "\xE9\x80\rb\r"s,
-        "\xFF\xFE\xE9\0\xAC\x20\r\0\n\0b\0\n\0"s, "\xFE\xFF\0\xE9\x20\xAC\0\n\0b\0\n"s,
-        "\xE9\0\xAC\x20\n\0b\0\n\0"s}) {
+       {"é€\nb\n"s, "\xEF\xBB\xBFé€\r\nb\r\n"s, "é€\rb\r"s,
+        "\xFF\xFE\xE9\0\xAC\x20\r\0\n\0b\0\n\0"s, "\xFE\xFF\0\xE9\x20\xAC\0\n\0b\0\n"s}) {
     EXPECT_EQ(decode_text(bytes), "é€\nb\n");
   }
-  EXPECT_EQ(decode_text("\xFF\xFE\x3D\xD8\x00\xDE\x3D\xD8"s), "\U0001F600\uFFFD");
+  EXPECT_EQ(decode_text("a\0b\0\xE9\0"s), "abé");
+  EXPECT_EQ(decode_text("\xFF\xFE\x3D\xD8\x00\xDE"s), "\U0001F600");
+}
+
+TEST_F(Files, AnotherEncodingIsRefusedWithItsLine) {
+  for (const std::string& bytes : {"a\r\ncaf\xE9 au lait"s, "a\ncaf\xE9\n"s, "a\nb\0c"s}) {
+    EXPECT_THAT(refusal([&] { read_text(put("a.csv", bytes), 99); }),
+                HasSubstr("a.csv: line 2 is not UTF-8 or UTF-16 text; save the file as UTF-8"));
+  }
 }
 
 TEST_F(Files, ReadingNamesTheCause) {
@@ -57,6 +69,74 @@ TEST_F(Files, AStreamGoesOnFromTheLastWholeRecord) {
     RecordStream(put("run.jsonl", left)).write(good_record());
     EXPECT_EQ(bytes_of("run.jsonl"), line + line);
   }
+}
+
+TEST_F(Files, AStreamMendsWhatAKilledNeighbourLeft) {
+  const std::string line = to_json_line(good_record());
+  const RecordStream stream(folder_ / "run.jsonl");
+  append_file(stream.path(), line.substr(0, 99));
+  stream.write(good_record());
+  EXPECT_EQ(bytes_of("run.jsonl"), line);
+}
+
+TEST_F(Files, RunsThatShareAFileLoseNoRow) {
+  constexpr int kRuns = 4;
+  constexpr int kRows = 10;
+  const fs::path stream = folder_ / "run.jsonl";
+  const auto run = [&](int rank) {
+    for (int row = 0; row < kRows; ++row) {
+      const Record record = timed(good_record(), {1.0 + rank * kRows + row});
+      RecordStream(stream).write(record);
+      append_csv(folder_ / "run.csv", {&record, 1});
+      if (rank > 0) continue;
+      const FileLock lock(stream);  // As if this run were killed, again and again.
+      append_file(stream, R"({"schema":1,"workl)");
+    }
+  };
+  {
+    std::vector<std::jthread> runs;
+    for (int rank = 0; rank < kRuns; ++rank) runs.emplace_back(run, rank);
+  }
+  EXPECT_EQ(read_records({stream}).records.size(), kRuns * kRows);
+  EXPECT_EQ(read_records({folder_ / "run.csv"}).records.size(), kRuns * kRows);
+}
+
+TEST_F(Files, AFullDiskLeavesNoTornRow) {
+  const std::vector records{good_record()};
+  append_csv(folder_ / "a.csv", records);
+  const std::string before = bytes_of("a.csv");
+  rlimit usual{};
+  getrlimit(RLIMIT_FSIZE, &usual);
+  const rlimit full{before.size() + 100, usual.rlim_max};
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &full);
+  const std::string message = refusal([&] { append_csv(folder_ / "a.csv", records); });
+  setrlimit(RLIMIT_FSIZE, &usual);
+  std::signal(SIGXFSZ, handler);
+  EXPECT_THAT(message, HasSubstr("cannot write"));
+  EXPECT_EQ(bytes_of("a.csv"), before);
+}
+
+TEST_F(Files, ACsvRowTornAtAnyByteCostsNoOther) {
+  std::vector records{good_record(), timed(good_record(), {2}), timed(good_record(), {3})};
+  for (Record& record : records) record.limitation = "two,\nlines \"é\"";
+  const std::string first = csv_header() + to_csv_line(records[0]);
+  const std::string torn = to_csv_line(records[1]);
+  const std::string last = to_csv_line(records[2]);
+  for (size_t size = 1; size + 1 < torn.size(); ++size) {
+    const std::string left = decode_text(first + torn.substr(0, size));
+    ASSERT_THAT(parse_records(left, "a.csv").records, ElementsAre(records[0])) << size;
+    const RecordSet around = parse_records(left + '\n' + last, "a.csv");
+    ASSERT_THAT(around.records, ElementsAre(records[0], records[2])) << size;
+    ASSERT_THAT(around.warnings, ElementsAre("a.csv:5: skipped a half-written row")) << size;
+    ASSERT_EQ(whole_csv_rows(left), first) << size;
+  }
+  append_csv(put("a.csv", first + torn.substr(0, 300)), {&records[2], 1});
+  EXPECT_EQ(bytes_of("a.csv"), first + last);
+  append_csv(put("a.csv", first.substr(0, 300)), {records.data(), 1});
+  EXPECT_EQ(bytes_of("a.csv"), first);
+  append_csv(put("a.csv", first + "Measured on Monday"), {&records[2], 1});
+  EXPECT_EQ(bytes_of("a.csv"), first + "Measured on Monday\n" + last);
 }
 
 TEST_F(Files, RowsAreAddedUnderOurHeaderOnly) {

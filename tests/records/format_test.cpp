@@ -1,16 +1,15 @@
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "records/csv_rows.h"
-#include "records/export.h"
 #include "records/fixtures.h"
 #include "records/read.h"
+#include "records/write.h"
+#include "support/files.h"
 
 namespace rollmark {
 namespace {
 
 using namespace std::string_literals;
-using Json = nlohmann::json;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
@@ -23,7 +22,6 @@ void expect_round_trip(const Record& record) {
     const std::string text = format_records({&record, 1}, format);
     EXPECT_THAT(parse_records(text, "f").records, ElementsAre(record)) << text;
   }
-  EXPECT_EQ(Json(record).get<Record>(), record);
 }
 
 // These files never change: every later release must read them.
@@ -37,23 +35,32 @@ TEST(Schema1, StaysReadable) {
   }
 }
 
+TEST(Schema1, TheCsvIsWrittenAsItWas) {
+  const char* path = "tests/records/data/schema-1.csv";
+  EXPECT_EQ(format_records(read_records({path}).records, RecordFormat::kCsv), existing_text(path));
+}
+
 TEST(Schema1, AStoredCsvStaysOpenToNewRows) {
   EXPECT_NO_THROW(check_csv_appendable("tests/records/data/schema-1.csv"));
 }
 
 TEST(Schema1, WhatALaterReleaseMayAddSurvivesEveryFormat) {
-  Json later = good_record();
-  later.merge_patch(Json::parse(R"({
+  const Record later = parse_records(R"({"schema": 1,
     "workload": "moe-route", "dtype": "float8", "backend": "tpu", "timer": "sundial",
     "shape": {"experts": 64}, "params": {"router": "sigmoid", "capacity": 1.25},
     "joules": 0.5, "phases": [{"name": "sort", "ms": 1e-3}], "graphed": true, "tag": "12",
     "environment": {"device_kind": "tpu", "watts": 700, "peers": {"jax": "1.10"}},
     "share": {"sweep": "a", "launch": "b", "rank": 1, "ranks": 3, "busy_ranks": 2, "rows": 4,
-              "node": 1}})"));
-  const std::vector<Record> records = parse_records(later.dump(), "f.jsonl").records;
-  for (const auto format : {RecordFormat::kJsonl, RecordFormat::kJson, RecordFormat::kCsv}) {
-    EXPECT_EQ(Json(parse_records(format_records(records, format), "f").records.at(0)), later);
-  }
+              "node": 1}})",
+                                     "f.jsonl")
+                           .records.at(0);
+  EXPECT_EQ(later.unknown, (UnknownKeys{{"joules", "0.5"},
+                                        {"phases", R"([{"name":"sort","ms":1e-3}])"},
+                                        {"graphed", "true"},
+                                        {"tag", "\"12\""}}));
+  EXPECT_EQ(later.environment.unknown, (UnknownKeys{{"watts", "700"}}));
+  EXPECT_EQ(later.share->unknown, (UnknownKeys{{"node", "1"}}));
+  expect_round_trip(later);
 }
 
 TEST(RoundTrip, KeepsEveryMember) {
@@ -64,16 +71,15 @@ TEST(RoundTrip, KeepsEveryMember) {
 TEST(RoundTrip, KeepsUsersText) {
   for (const std::string& text :
        {"=1+1"s, "+x"s, "-x"s, "@x"s, " =x "s, "'=x"s, "'"s, "'\"x\""s, "\t=x"s, "a\r\nb"s, "a\nb"s,
-        "a,b;c\"d"s, "<script>|\\"s, "null"s, "é\U0001F600"s, "a\0b"s}) {
+        "a,b;c\"d"s, "<script>|\\"s, "null"s, "NA"s, "é\U0001F600"s, "a\0b"s}) {
     Record record = good_record();
     record.what.model = record.limitation = record.what.provider = record.environment.device = text;
     record.what.params[text] = text;
     expect_round_trip(record);
 
     const std::string csv = format_records({&record, 1}, RecordFormat::kCsv);
-    CsvRows rows(csv, ',');
-    for (std::vector<std::string> cells; rows.next(cells);) {
-      for (const std::string& cell : cells) {
+    for (std::string_view rest = csv; !rest.empty();) {
+      for (const std::string& cell : take_csv_row(rest, ',').cells) {
         EXPECT_THAT(cell, testing::Not(testing::ContainsRegex("^[ \t\r]*[-=+@]")));
       }
     }
@@ -104,9 +110,7 @@ TEST(Writer, GivesStrictJsonWhateverItIsGiven) {
   Record record = good_record();
   record.limitation = "caf\xE9 \x01";
   record.latency_ms = INFINITY;
-  const Json json = Json::parse(to_json_line(record));
-  EXPECT_EQ(json["limitation"], "café \x01");
-  EXPECT_TRUE(json.at("latency_ms").is_null());
+  EXPECT_THAT(to_json_line(record), HasSubstr("\"caf\uFFFD \\u0001\",\"latency_ms\":null,"));
 }
 
 TEST(Writer, KeepsTheProfilersLayouts) {
@@ -117,12 +121,12 @@ TEST(Writer, KeepsTheProfilersLayouts) {
   EXPECT_THAT(csv, testing::StartsWith(header + ",workload,"));
   EXPECT_THAT(csv, HasSubstr("\n2,logp_fused,Hopper,cuda,9.0,0,580.65.06,Toy GPU,79.18,0.1,"));
 
-  const Json json = Json::parse(format_records(records, RecordFormat::kJson));
-  EXPECT_EQ(json["report_version"], "1.0");
-  EXPECT_TRUE(json["generated_at"].is_string());
-  EXPECT_EQ(json["gpu_target"]["name"], "Toy GPU");
-  EXPECT_EQ(json["metrics"][0]["total_tokens"], 1024);
-  EXPECT_EQ(json["metrics"][0]["notes"], "");
+  const Json json = parse_json(format_records(records, RecordFormat::kJson));
+  EXPECT_EQ(json["report_version"].dump(), "\"1.0\"");
+  EXPECT_EQ(json["generated_at"].kind(), Json::Kind::kText);
+  EXPECT_EQ(json["gpu_target"]["name"].text(), "Toy GPU");
+  EXPECT_EQ(json["metrics"].items()[0]["total_tokens"].dump(), "1024");
+  EXPECT_EQ(json["metrics"].items()[0]["notes"].dump(), "\"\"");
 }
 
 TEST(Reader, SkipsALastLineCutAtAnyByte) {
@@ -130,7 +134,7 @@ TEST(Reader, SkipsALastLineCutAtAnyByte) {
   record.limitation = "\x01\"é";
   const std::string line = to_json_line(record);
   for (size_t size = 1; size + 1 < line.size(); ++size) {
-    const RecordSet set = parse_records(line + line.substr(0, size), "f.jsonl");
+    const RecordSet set = parse_records(decode_text(line + line.substr(0, size)), "f.jsonl");
     ASSERT_EQ(set.records.size(), 1);
     ASSERT_THAT(set.warnings, ElementsAre("f.jsonl:2: skipped a half-written last line"));
   }
@@ -143,10 +147,12 @@ TEST(Reader, NamesTheLineAndKeyOfAFault) {
   }
   EXPECT_THAT(refusal_of(line + "{not json}\n"), HasSubstr("f.jsonl:2: "));
   EXPECT_THAT(refusal_of(replaced(line, "79.18", "\"x\"")),
-              HasSubstr("f.jsonl:1: environment: memory_gb: expected a number"));
-  EXPECT_THAT(refusal_of(replaced(line, "\"pass\"", "\"ok\"")), HasSubstr("status: 'ok' is not"));
-  EXPECT_THAT(refusal_of("{\n\"metrics\": [\n{\"seq_len\": 1.5}]}", "f.json"),
-              HasSubstr("f.json:3: seq_len: 1.5 is not a whole number"));
+              HasSubstr("f.jsonl:1: memory_gb must be a number"));
+  EXPECT_THAT(refusal_of(replaced(line, "\"pass\"", "\"ok\"")), HasSubstr("status must be pass"));
+  EXPECT_THAT(refusal_of("{\n\"metrics\": [\n{\"status\": \"pass\", \"benchmark_name\": \"a_b\", "
+                         "\"seq_len\": 1.5}]}",
+                         "f.json"),
+              HasSubstr("f.json:3: seq_len must be a whole number"));
   EXPECT_THAT(refusal_of(line.substr(0, 99), "f.json"), HasSubstr("f.json:1: "));
 }
 
@@ -160,6 +166,12 @@ TEST(Reader, RefusesANewerSchemaBeforeAnythingElse) {
 TEST(Reader, LimitsNesting) {
   EXPECT_THAT(refusal_of(R"({"schema":1,"x":)" + std::string(1'000'000, '[')),
               HasSubstr("limit of 64"));
+}
+
+TEST(Reader, LimitsWhatOneRecordHolds) {
+  std::string list;
+  for (int i = 0; i <= 1'000'000; ++i) list += "0,";
+  EXPECT_THAT(refusal_of(R"({"schema":1,"x":[)" + list + "]}"), HasSubstr("limit of 1000000"));
 }
 
 TEST(Case, KeysAreEqualExactlyWhenCasesAre) {

@@ -1,9 +1,9 @@
 #include "records/cells.h"
 #include "records/date.h"
-#include "records/export.h"
 #include "records/fixtures.h"
 #include "records/profiler_row.h"
 #include "records/read.h"
+#include "records/write.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -84,13 +84,19 @@ TEST(Spreadsheet, ColumnsMayMoveAndNewOnesAreKept) {
   EXPECT_EQ(record.unknown.at("Owner"), "\"us\"");
 }
 
+TEST(Spreadsheet, NaIsAnEmptyCell) {
+  const std::vector records{good_record(), Record{.what = {"logp", "fused"}}};
+  const std::string clean = format_records(records, RecordFormat::kCsv);
+  EXPECT_EQ(records_in(replaced(replaced(clean, ",,", ",NA,"), ",,", ",NA,")), records);
+}
+
 TEST(Spreadsheet, WhatIsAmbiguousOrBrokenIsNamed) {
   const std::string header = "benchmark_name;status;latency_ms;timestamp\n";
   EXPECT_THAT(refusal_of(header + "a_b;pass;1,234;"),
               HasSubstr("f.csv:2: latency_ms: '1,234' could have a decimal mark or a thousands"));
   EXPECT_THAT(refusal_of(header + "a_b;pass;1;03/04/2026"), HasSubstr("day or the month first"));
   EXPECT_THAT(refusal_of(header + "a_b;pass"), HasSubstr("2 cells, and the header has 4"));
-  EXPECT_THAT(refusal_of(header + "a_b;pass;1;;x"), HasSubstr("more cells than"));
+  EXPECT_THAT(refusal_of(header + "a_b;pass;1;;x"), HasSubstr("5 cells, and the header has 4"));
   EXPECT_THAT(refusal_of(header + "a_b;;1;"), HasSubstr("f.csv:2: status"));
   EXPECT_THAT(refusal_of(header + "\n\"a_b;pass"), HasSubstr("f.csv:3: a quote is not closed"));
   EXPECT_THAT(refusal_of("Status;" + header), HasSubstr("status twice"));
@@ -100,11 +106,12 @@ TEST(Spreadsheet, WhatIsAmbiguousOrBrokenIsNamed) {
 TEST(Spreadsheet, NumbersInAnySpelling) {
   for (const char* cell : {"1234567.5", "1,234,567.5", "1.234.567,5", "1 234 567,5", "1'234'567.5",
                            "1\u202F234\u202F567,5", "+1,2345675E+06"}) {
-    EXPECT_EQ(parse_whole<double>(cell_number(cell, DecimalMark::kUnknown)), 1234567.5) << cell;
+    EXPECT_EQ(cell_number(cell, DecimalMark::kUnknown).number(), 1234567.5) << cell;
   }
-  EXPECT_EQ(cell_number("1,234", DecimalMark::kComma), "1.234");
-  EXPECT_EQ(cell_number("1,234", DecimalMark::kPoint), "1234");
-  for (const char* cell : {"1,2,3", "12 ms", "1.2.3", "5%"}) {
+  EXPECT_EQ(cell_number("1,234", DecimalMark::kComma).number(), 1.234);
+  EXPECT_EQ(cell_number("1,234", DecimalMark::kPoint).number(), 1234);
+  for (const char* cell :
+       {"1,2,3", "12 ms", "1.2.3", "5%", "1+2", "1 2", "1'2", "1-2", "+-1", "12 34,5"}) {
     EXPECT_THROW(cell_number(cell, DecimalMark::kPoint), InvalidArgument) << cell;
   }
 }
@@ -113,7 +120,7 @@ TEST(Spreadsheet, DatesInAnySpelling) {
   for (const char* date :
        {"2026-03-25T18:00:00Z", "2026-03-25 19:30:00.5+01:30", "2026-03-25T13:00-0500",
         "2026/3/25 18:00", "3/25/26 6:00 PM", "25.03.2026 18:00:00", "25-Mar-2026 18:00",
-        "Wednesday, March 25th, 2026 at 6:00 p.m.", "Wed Mar 25 18:00:00 UTC 2026", "46106.75"}) {
+        "Wednesday, March 25, 2026 at 6:00\u202FPM", "Wed Mar 25 18:00:00 UTC 2026", "46106.75"}) {
     EXPECT_EQ(normalize_date(date), "2026-03-25T18:00:00Z") << date;
   }
   EXPECT_EQ(normalize_date("03/04/2026", DateOrder::kMonthFirst), "2026-03-04T00:00:00Z");

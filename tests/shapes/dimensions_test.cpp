@@ -1,7 +1,6 @@
-#include "shapes/dimensions.h"
-
 #include <gmock/gmock.h>
 
+#include "shapes/profile.h"
 #include "support/refusal.h"
 
 namespace rollmark {
@@ -10,17 +9,20 @@ namespace {
 using testing::Contains;
 using testing::HasSubstr;
 
+ModelProfile read(std::string_view config) { return profile_from_config(config, "toy"); }
+
 // Hidden, vocabulary, query heads, KV heads, head size, width, expert width, layers, context, cap.
 std::string summary(std::string_view config) {
   std::string text;
-  for (const Dimension& dimension : dimensions_of(read_dimensions(config))) {
+  for (const Dimension& dimension : dimensions_of(read(config))) {
+    if (dimension.key == "logit_scale") break;
     text += (text.empty() ? "" : " ") + dimension.value.value_or("-");
   }
   return text;
 }
 
 ModelProfile with(const std::string& fields) {
-  return read_dimensions(R"({"hidden_size": 64, "vocab_size": 100, )" + fields + "}");
+  return read(R"({"hidden_size": 64, "vocab_size": 100, )" + fields + "}");
 }
 
 TEST(Dimensions, KeysGoByManyNames) {
@@ -62,6 +64,7 @@ TEST(Dimensions, HeadSizeIsNotAlwaysHiddenOverHeads) {
   EXPECT_EQ(
       with(R"("n_head": 8, "head_dim": 4, "qk_nope_head_dim": 8, "qk_rope_head_dim": 4)").head_dim,
       12);
+  EXPECT_EQ(with(R"("n_head": 8, "qk_nope_head_dim": 0, "qk_rope_head_dim": 0)").head_dim, 8);
 }
 
 TEST(Dimensions, ExpertsHaveTheirOwnWidth) {
@@ -71,6 +74,46 @@ TEST(Dimensions, ExpertsHaveTheirOwnWidth) {
             96);
   EXPECT_EQ(with(R"("intermediate_size": 96, "num_experts": 1)").expert_intermediate_size,
             std::nullopt);
+}
+
+TEST(Dimensions, ExpertsAreCounted) {
+  for (const char* fields :
+       {R"("n_routed_experts": 8, "n_shared_experts": 1, "num_experts_per_tok": 2)",
+        R"("model_type": "mixtral")", R"("num_experts": 8, "moe_topk": [2, 2])",
+        R"("ffn_config": {"moe_num_experts": 8, "moe_top_k": 2})"}) {
+    EXPECT_EQ(with(fields).num_experts, 8) << fields;
+    EXPECT_EQ(with(fields).experts_per_token, 2) << fields;
+  }
+  const ModelProfile dense = with(R"("num_experts": 1, "num_experts_per_tok": 1)");
+  EXPECT_FALSE(dense.num_experts || dense.experts_per_token);
+}
+
+TEST(Dimensions, TheLogitScaleIsAFactorHoweverItIsWritten) {
+  const std::pair<const char*, double> cases[] = {
+      {R"("model_type": "llama")", 1},
+      {R"("model_type": "granite", "logits_scaling": 16)", 0.0625},
+      {R"("model_type": "hyperclovax", "logits_scaling": 0.5)", 0.5},
+      {R"("model_type": "cohere")", 0.0625},
+      {R"("model_type": "cohere2", "logit_scale": 0.25)", 0.25},
+      {R"("model_type": "falcon_h1", "lm_head_multiplier": 0.125)", 0.125},
+      {R"("model_type": "minicpm3", "dim_model_base": 16)", 0.25},
+      {R"("model_type": "minicpm3", "dim_model_base": null)", 1},
+      {R"("model_type": "t5")", 0.125},
+      {R"("model_type": "t5", "tie_word_embeddings": false)", 1},
+      {R"("model_type": "mpt", "n_heads": 4, "logit_scale": "inv_sqrt_d_model")", 1},
+      {R"("model_type": "aya_vision", "text_config": {"model_type": "cohere2"})", 0.0625},
+      {R"("model_type": "cohere2_vision", "text_config": {"model_type": "cohere2"})", 1}};
+  for (const auto& [fields, scale] : cases) EXPECT_EQ(with(fields).logit_scale, scale) << fields;
+  EXPECT_THAT(refusal([] { with(R"("logits_scaling": 0)"); }), HasSubstr("must be positive"));
+}
+
+TEST(Dimensions, LayersMayBeDescribedOneByOne) {
+  EXPECT_EQ(with(R"("layers_block_type": ["mamba", "moe", "attention"])").num_layers, 3);
+  EXPECT_EQ(summary(R"({"hidden_size": 512, "vocab_size": 9, "num_attention_heads": 16,
+      "num_key_value_heads": null, "intermediate_size": null, "block_configs": [
+      {"attention": {"n_heads_in_group": 8}, "ffn": {"ffn_mult": 5.25}},
+      {"attention": {"n_heads_in_group": null}, "ffn": {"ffn_mult": 1.0}}]})"),
+            "512 9 16 2 32 1792 - - - -");
 }
 
 TEST(Dimensions, WidthIsThatOfOneMatrix) {
@@ -97,7 +140,7 @@ TEST(Dimensions, ANestedLanguageModelTakesItsFamilysDefaults) {
       "vision_config": {"hidden_size": 9, "num_attention_heads": 3},
       "text_config": {"model_type": "gemma3_text", "hidden_size": 64, "num_hidden_layers": 2}})";
   EXPECT_EQ(summary(config), "64 262208 8 4 256 9216 - 2 131072 -");
-  EXPECT_THAT(read_dimensions(config).notes,
+  EXPECT_THAT(read(config).notes,
               Contains("vocab_size is not in the file: 262208 is the default for gemma3_text."));
 }
 
@@ -125,7 +168,7 @@ TEST(Dimensions, WhatIsNotReadIsNoted) {
 
 TEST(Dimensions, PeoplesJsonReadsLikeCleanJson) {
   EXPECT_EQ(summary(R"(// A "model
-      {"url": "http://a/*b#\"", /* { */ "hidden_size": 64.0, # note
+      {"url": "http://a/*b#\"", /* { */ "hidden_size": 64.0, // note
        "vocab_size": "100", "limits": [-Infinity, NaN,], "vocab_size": 100,})"),
             "64 100 - - - - - - - -");
 }
@@ -136,7 +179,7 @@ TEST(Dimensions, ARefusalNamesTheCause) {
       {"[1]", "not a JSON object"},
       {R"({"hidden_size": 6)", "cut short"},
       {"{\n\"a\": 1\n\"b\": 2}", "line 3"},
-      {R"({"a": )" + std::string(100'000, '['), "64 levels"},
+      {R"({"a": )" + std::string(100'000, '['), "limit of 64"},
       {R"({"model_type": "llama", "vocab_size": 9})", "hidden_size"},
       {R"({"model_type": "llama", "hidden_size": 64})", "vocab_size"},
       {R"({"dim": 64, "vocab_size": -1})", "tokenizer"},
@@ -149,8 +192,7 @@ TEST(Dimensions, ARefusalNamesTheCause) {
       {R"({"dim": 8, "vocab_size": 9, "n_heads": 3})", "no head_dim"},
       {R"({"dim": 8, "vocab_size": 9, "n_heads": 4, "n_kv_heads": 3})", "num_key_value_heads (3)"}};
   for (const auto& [config, words] : cases) {
-    const auto read = [&text = config] { read_dimensions(text); };
-    EXPECT_THAT(refusal(read), HasSubstr(words));
+    EXPECT_THAT(refusal([&text = config] { read(text); }), HasSubstr(words));
   }
 }
 

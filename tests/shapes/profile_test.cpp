@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "shapes/json_object.h"
+#include "support/json.h"
 #include "support/refusal.h"
 #include "support/scratch_folder.h"
 
@@ -56,6 +56,34 @@ TEST_F(Profiles, AnIdIsFoundInTheCacheAtItsMainRevision) {
   EXPECT_THAT(refusal([] { load_profile("lab/tinny"); }), HasSubstr("did you mean lab/tiny?"));
 }
 
+TEST_F(Profiles, TheCacheIsThatOfHuggingfaceHub) {
+  unsetenv("HF_HUB_CACHE");
+  setenv("HF_HOME", (folder.path() / "home").c_str(), 1);
+  setenv("TRANSFORMERS_CACHE", (folder.path() / "stale").c_str(), 1);
+  folder.write("home/hub/models--lab--tiny/snapshots/aaa/config.json", kConfig);
+  EXPECT_EQ(load_profile("lab/tiny").hidden_size, 64);
+}
+
+TEST_F(Profiles, AnAdapterStandsForItsBaseModel) {
+  const auto adapter_of = [&](const std::string& base) {
+    const Json config = Json::object({{"peft_type", "LORA"}, {"base_model_name_or_path", base}});
+    return folder.write("lora/adapter_config.json", config.dump()).parent_path();
+  };
+  EXPECT_THAT(refusal([&] { load_profile(adapter_of("lab/tiny")); }),
+              HasSubstr("base model 'lab/tiny'"));
+  folder.write("hub/models--lab--tiny/snapshots/aaa/config.json", kConfig);
+  EXPECT_EQ(load_profile(adapter_of("lab/tiny")).name, "lab/tiny");
+  EXPECT_THAT(refusal([&] { load_profile(adapter_of("~/lora")); }), HasSubstr("no base model"));
+}
+
+TEST_F(Profiles, ASavedOneThatCountsNoExpertsKeepsItsBuiltInName) {
+  ModelProfile saved = load_profile("deepseek-v3");
+  saved.num_experts = saved.experts_per_token = std::nullopt;
+  const ModelProfile again = load_profile(folder.write("deepseek-v3.json", to_json(saved)));
+  EXPECT_EQ(again.name, "deepseek-v3");
+  EXPECT_EQ(again.num_experts, 256);
+}
+
 TEST_F(Profiles, AFileSavedOnWindowsReadsTheSame) {
   std::string utf16 = "\xFF\xFE";
   for (const char c : "// mine\r\n" + std::string(kConfig)) utf16 += {c, '\0'};
@@ -66,7 +94,7 @@ TEST_F(Profiles, AFileSavedOnWindowsReadsTheSame) {
 
 TEST_F(Profiles, AnAwkwardNameStaysValidJson) {
   const std::string json = to_json(load_profile(folder.write("a\"\n\xE9.json", kConfig)));
-  EXPECT_EQ(JsonObject::parse(json).text("name"), "a\"\n\u00E9");
+  EXPECT_EQ(parse_json(json)["name"].text(), "a\"\n\uFFFD");
 }
 
 TEST_F(Profiles, ARefusalNamesTheCause) {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <iostream>
-#include <nlohmann/json.hpp>
 
 #include "bench/sweep/split.h"
 #include "cli/case_table.h"
@@ -30,20 +29,16 @@ std::vector<Target> targets_of(const sweep::Request& request, bool as_json) {
 }
 
 void print_json(const std::vector<PlannedCase>& cases, const std::vector<Target>& targets) {
-  using nlohmann::json;
   const char* separator = "\n";
   std::cout << '[';
   for (const PlannedCase& planned : cases) {
-    json entry = planned.job.what;
-    const std::optional<double> predicted = planned.predicted_gb();
-    entry["predicted_gb"] = predicted ? json(*predicted) : json();
-    for (const Target& target : targets) {
-      entry["fits"][target.name] = planned.fits(target.usable_bytes);
-    }
-    entry["common"] = planned.fits_all(targets);
-    entry["limitation"] = planned.absence.empty() ? json() : json(planned.absence);
-    entry["command"] = planned.command;
-    std::cout << separator << dump_json(entry);
+    Json fits = Json::object();
+    for (const Target& target : targets) fits.add(target.name, planned.fits(target.usable_bytes));
+    Json entry = to_json(planned.job.what);
+    entry.add("predicted_gb", planned.predicted_gb()).add("fits", fits);
+    entry.add("common", planned.fits_all(targets));
+    entry.add("limitation", planned.absence.empty() ? Json() : Json(planned.absence));
+    std::cout << separator << entry.add("command", planned.command).dump();
     separator = ",\n";
   }
   std::cout << "\n]\n";

@@ -56,9 +56,7 @@ struct Place {
 }  // namespace
 
 const Target* target_of(const Environment& environment) {
-  const auto target = std::ranges::find_if(
-      targets(), [&](const Target& candidate) { return candidate.is(environment.device); });
-  return target == targets().end() ? nullptr : &*target;
+  return rollmark::target_of(environment.device, environment.architecture, environment.memory_gb);
 }
 
 size_t workload_rank(std::string_view workload) {

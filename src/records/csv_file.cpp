@@ -1,0 +1,353 @@
+#include "records/csv_file.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "records/cells.h"
+#include "records/csv_rows.h"
+#include "records/date.h"
+#include "records/json.h"
+#include "records/profiler_row.h"
+
+namespace rollmark {
+namespace {
+
+enum Type : uint8_t { kText, kVersion, kDate, kNumber, kBoolean, kJson };
+
+/// A column, and where its value is in a profiler's row.
+struct Column {
+  std::string_view name;
+  Type type = kText;
+  std::string_view parent;
+
+  std::string_view key() const {
+    if (name == "environment_id") return "id";
+    if (name == "environment_extra") return "environment";
+    return parent == "gpu_target" ? name.substr(4) : name;
+  }
+};
+
+constexpr std::string_view kGpu = "gpu_target";
+constexpr std::string_view kEnv = "environment";
+
+/// Frozen, so that users' files stay open to new rows. RL-Kernel's 23 come first. `schema` is last,
+/// so a row that has it is whole.
+constexpr Column kColumns[] = {{"batch_size", kNumber},
+                               {"benchmark_name"},
+                               {"gpu_architecture", kText, kGpu},
+                               {"gpu_backend", kText, kGpu},
+                               {"gpu_compute_capability", kVersion, kGpu},
+                               {"gpu_device_index", kNumber, kGpu},
+                               {"gpu_driver_version", kVersion, kGpu},
+                               {"gpu_name", kText, kGpu},
+                               {"gpu_total_memory_gb", kNumber, kGpu},
+                               {"latency_ms", kNumber},
+                               {"latency_std_ms", kNumber},
+                               {"notes"},
+                               {"peak_vram_gb", kNumber},
+                               {"peak_vram_reduction_gb", kNumber},
+                               {"repeat_iterations", kNumber},
+                               {"seq_len", kNumber},
+                               {"status"},
+                               {"tflops", kNumber},
+                               {"timestamp", kDate},
+                               {"tokens_per_sec", kNumber},
+                               {"total_tokens", kNumber},
+                               {"vocab_size", kNumber},
+                               {"warmup_iterations", kNumber},
+                               {"workload"},
+                               {"provider"},
+                               {"model"},
+                               {"shape", kJson},
+                               {"dtype"},
+                               {"params", kJson},
+                               {"backend"},
+                               {"limitation"},
+                               {"timer"},
+                               {"call_ms", kNumber},
+                               {"floor_ms", kNumber},
+                               {"clock_mhz", kNumber},
+                               {"extra_vram_gb", kNumber},
+                               {"predicted_gb", kNumber},
+                               {"max_error", kNumber},
+                               {"verified_rows", kNumber},
+                               {"smoke", kBoolean},
+                               {"imported_from"},
+                               {"command"},
+                               {"share", kJson},
+                               {"environment_id", kText, kEnv},
+                               {"device", kText, kEnv},
+                               {"device_kind", kText, kEnv},
+                               {"device_index", kNumber, kEnv},
+                               {"architecture", kText, kEnv},
+                               {"compute_capability", kVersion, kEnv},
+                               {"memory_gb", kNumber, kEnv},
+                               {"driver", kVersion, kEnv},
+                               {"runtime", kText, kEnv},
+                               {"pytorch", kText, kEnv},
+                               {"commit", kText, kEnv},
+                               {"dirty", kBoolean, kEnv},
+                               {"date", kDate, kEnv},
+                               {"os", kText, kEnv},
+                               {"cpu", kText, kEnv},
+                               {"cpu_threads", kNumber, kEnv},
+                               {"compiler", kText, kEnv},
+                               {"peers", kJson, kEnv},
+                               {"environment_extra", kJson},
+                               {"samples_ms", kJson},
+                               {"extra", kJson},
+                               {"schema", kNumber}};
+
+/// Adds to `extra` the members of `object` that have no column.
+Json with_the_rest(Json extra, const Json& object, std::string_view parent) {
+  for (const Json& member : object.members()) {
+    const auto holds_it = [&](const Column& column) {
+      return column.parent == parent && column.key() == member.key();
+    };
+    if (member.key() != kGpu && std::ranges::none_of(kColumns, holds_it))
+      extra.add(member.key(), member);
+  }
+  return extra;
+}
+
+std::string to_cell(const Json& value, Type type) {
+  if (type == kVersion) return version_cell(value.text());
+  if (type == kText || type == kDate) return text_cell(value.text());
+  const std::string json = value.dump();
+  return json == "null" || json == "{}" || json == "[]" ? "" : json;
+}
+
+/// "Latency (ms)" and "latency_ms" name the same column.
+const Column* column_named(std::string_view heading) {
+  const auto found =
+      std::ranges::find(kColumns, letters_and_digits(heading),
+                        [](const Column& column) { return letters_and_digits(column.name); });
+  return found == std::end(kColumns) ? nullptr : found;
+}
+
+/// The habit that a file's cells show, unless they disagree.
+template <class Habit>
+Habit verdict(std::set<Habit> shown, Habit otherwise = Habit::kUnknown) {
+  shown.erase(Habit::kUnknown);
+  if (shown.size() > 1) return Habit::kUnknown;
+  return shown.empty() ? otherwise : *shown.begin();
+}
+
+class CsvReader {
+ public:
+  CsvReader(std::string_view text, char delimiter, Collector& into)
+      : delimiter_(delimiter),
+        into_(into),
+        headings_(take_csv_row(text, delimiter).cells),
+        body_(text) {
+    for (const std::string& heading : headings_) {
+      const Column* column = column_named(heading);
+      if (column != nullptr) {
+        if (!position_.emplace(column->name, layout_.size()).second) {
+          throw InvalidArgument(fmt::format("the header has the column {} twice", column->name));
+        }
+        needed_cells_ = layout_.size() + 1;
+      }
+      layout_.push_back(column);
+    }
+    for (const char* name :
+         {position_.contains("schema") ? "workload" : "benchmark_name", "status"}) {
+      if (!position_.contains(name))
+        throw InvalidArgument(fmt::format("the header has no {} column", name));
+    }
+  }
+
+  void read_all() {
+    survey();
+    bool torn = false;
+    for_each_row([&] {
+      // Text may hold line breaks, so the lines after a torn one may be more of it.
+      const bool was_torn = std::exchange(torn, is_torn(torn));
+      if (torn) return was_torn ? void() : into_.warn("skipped a half-written row");
+      if (row_.fault == CsvRow::Fault::kOpenQuote) throw InvalidArgument("a quote is not closed");
+      if (row_.fault == CsvRow::Fault::kStrayQuote) {
+        throw InvalidArgument("a cell that holds a quote must be in quotes, with its own doubled");
+      }
+      if (is_remark()) return into_.warn("skipped a row with no benchmark and no status");
+      into_.add(from_profiler_row(read_row()));
+    });
+  }
+
+ private:
+  /// Passes over blank rows, and the header where two files were joined.
+  void for_each_row(const auto& visit) {
+    const int64_t header_line = into_.here.line++;
+    for (std::string_view rest = body_; !rest.empty();) {
+      const char* const start = rest.data();
+      row_ = take_csv_row(rest, delimiter_);
+      const bool blank = std::ranges::all_of(
+          row_.cells, [](const std::string& cell) { return trim(cell).empty(); });
+      if (row_.fault != CsvRow::Fault::kNone || (!blank && row_.cells != headings_)) visit();
+      into_.here.line += std::count(start, rest.data(), '\n');
+    }
+    into_.here.line = header_line;
+  }
+
+  std::string_view cell(std::string_view column) const {
+    const auto found = position_.find(column);
+    if (found == position_.end() || found->second >= row_.cells.size()) return {};
+    return means_missing(row_.cells[found->second]) ? std::string_view()
+                                                    : trim(row_.cells[found->second]);
+  }
+
+  /// Finds the decimal mark and the order of dates, for cells that do not show their own.
+  void survey() {
+    std::set<DecimalMark> marks;
+    std::set<DateOrder> orders;
+    for_each_row([&] {
+      if (is_remark() || is_torn(true)) return;
+      for (size_t i = 0; i < std::min(row_.cells.size(), layout_.size()); ++i) {
+        const std::string& text = row_.cells[i];
+        const Type type = layout_[i] == nullptr ? kText : layout_[i]->type;
+        // A spreadsheet that does not take 1.5e-06 for a number leaves its point as it was.
+        if (type == kNumber && text.find('e') == std::string::npos)
+          marks.insert(mark_shown_by(text));
+        if (type == kDate) orders.insert(order_shown_by(text));
+      }
+    });
+    mark_ = verdict(marks, delimiter_ == ',' ? DecimalMark::kPoint : DecimalMark::kUnknown);
+    order_ = verdict(orders);
+  }
+
+  /// Only in a file that ends its rows with the schema can a torn row be told from a mistyped one.
+  bool is_torn(bool after_torn_line) const {
+    if (layout_.back() != std::end(kColumns) - 1) return false;
+    if (row_.fault == CsvRow::Fault::kStrayQuote) return after_torn_line;
+    return row_.fault == CsvRow::Fault::kOpenQuote || row_.cells.size() < layout_.size() ||
+           (cell("schema").empty() && !cell("workload").empty());
+  }
+
+  /// A total or a note under the table.
+  bool is_remark() const {
+    if (!cell("status").empty() || !cell("workload").empty()) return false;
+    return cell("benchmark_name").find('_') == std::string::npos;
+  }
+
+  Json read_cell(size_t index, Type type) const try {
+    const std::string& text = row_.cells[index];
+    if (type == kText) return cell_text(text);
+    if (type == kVersion) return cell_version(text);
+    if (means_missing(trim(text))) return {};
+    if (type == kDate) return normalize_date(text, order_);
+    if (type == kNumber) return cell_number(trim(text), mark_);
+    return type == kBoolean ? cell_boolean(trim(text)) : parse_json(text);
+  } catch (const InvalidArgument& error) {
+    throw InvalidArgument(on_one_line(headings_[index]) + ": " + error.what());
+  }
+
+  Json read_row() const {
+    const std::vector<std::string>& cells = row_.cells;
+    const size_t named = std::min(cells.size(), layout_.size());
+    if (named < needed_cells_ ||
+        !std::ranges::all_of(std::span(cells).subspan(named), &std::string::empty)) {
+      throw InvalidArgument(fmt::format(
+          "this row has {} cells, and the header has {}; a cell that holds {} needs quotes",
+          cells.size(), layout_.size(), excerpt({&delimiter_, 1})));
+    }
+    if (cell("status").empty()) throw InvalidArgument("status is empty");
+    if (!cell("schema").empty()) require_schema(read_cell(position_.at("schema"), kNumber));
+    // NA could be someone's text, unless this row has it in place of a number too.
+    std::string_view missing;
+    for (size_t i = 0; i < needed_cells_; ++i) {
+      if (layout_[i] != nullptr && layout_[i]->type >= kDate && means_missing(cells[i]))
+        missing = cells[i];
+    }
+    Json row = Json::object(), gpu_target = row, environment = row, added = row;
+    for (size_t i = 0; i < named; ++i) {
+      if (cells[i].empty() || cells[i] == missing || headings_[i].empty()) continue;
+      if (const Column* column = layout_[i]) {
+        Json& parent = column->parent.empty()   ? row
+                       : column->parent == kGpu ? gpu_target
+                                                : environment;
+        parent.add(column->key(), read_cell(i, column->type));
+      } else {
+        added.add(headings_[i], read_cell(i, kText));
+      }
+    }
+    for (const Json& member : row["extra"].members()) added.add(member.key(), member);
+    row.add("extra", std::move(added))
+        .add(kGpu, std::move(gpu_target))
+        .add(kEnv, std::move(environment));
+    return row;
+  }
+
+  char delimiter_;
+  Collector& into_;
+  std::vector<std::string> headings_;
+  std::string_view body_;
+  std::vector<const Column*> layout_;  ///< For each heading; null if it is not one of ours.
+  std::unordered_map<std::string_view, size_t> position_;
+  size_t needed_cells_ = 0;
+  DecimalMark mark_ = DecimalMark::kUnknown;
+  DateOrder order_ = DateOrder::kUnknown;
+  CsvRow row_;
+};
+
+}  // namespace
+
+std::string csv_header() {
+  std::string line;
+  for (const Column& column : kColumns) line.append(column.name) += ',';
+  line.back() = '\n';
+  return line;
+}
+
+std::string to_csv_line(const Record& record) {
+  const Json row = to_profiler_row(record);
+  const Json extras =
+      Json::object({{"extra", with_the_rest(row["extra"], row, {})},
+                    {"environment_extra", with_the_rest(Json::object(), row[kEnv], kEnv)}});
+  std::string line;
+  for (const Column& column : kColumns) {
+    const Json& parent = column.parent.empty() ? row : row[column.parent];
+    line += csv_cell(to_cell(extras.has(column.name) ? extras[column.name] : parent[column.key()],
+                             column.type)) +
+            ',';
+  }
+  line.back() = '\n';
+  return line;
+}
+
+std::string_view whole_csv_rows(std::string_view text) {
+  size_t whole = 0;
+  bool torn = false;
+  for (std::string_view rest = text; !rest.empty();) {
+    const CsvRow row = take_csv_row(rest, ',');
+    const bool is_whole = row.fault == CsvRow::Fault::kNone &&
+                          row.cells.size() >= std::size(kColumns) &&
+                          !row.cells[std::size(kColumns) - 1].empty();
+    // Our rows start with a batch size, which tells a torn one from a note under the table.
+    torn = !is_whole && (torn || (!row.cells.empty() && is_digits(row.cells[0])));
+    if (!torn) whole = text.size() - rest.size();
+  }
+  return text.substr(0, whole);
+}
+
+bool read_csv(std::string_view text, Collector& into) {
+  constexpr int kMaxLinesAboveHeader = 100;
+  constexpr size_t kSearchedBytes = 8192;  // Of each line.
+  constexpr int kNamesInAHeader = 4;
+  for (int line = 1; line <= kMaxLinesAboveHeader + 1 && !text.empty(); ++line) {
+    const std::string_view first = text.substr(0, text.find('\n'));
+    if (first.starts_with('{')) break;  // A line of JSON holds our names too.
+    for (const char delimiter : {',', ';', '\t', '|'}) {
+      std::string_view start = first.substr(0, kSearchedBytes);
+      if (std::ranges::count_if(take_csv_row(start, delimiter).cells, column_named) <
+          kNamesInAHeader)
+        continue;
+      into.here.line = line;
+      CsvReader(text, delimiter, into).read_all();
+      return true;
+    }
+    text.remove_prefix(std::min(first.size() + 1, text.size()));
+  }
+  return false;
+}
+
+}  // namespace rollmark

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "records/collector.h"
+
+namespace rollmark {
+
+/// Lines of our CSV, each with its "\n".
+std::string csv_header();
+std::string to_csv_line(const Record& record);
+
+/// One of our CSV files, without a last row that was never finished.
+std::string_view whole_csv_rows(std::string_view text);
+
+/// Reads our CSV or RL-Kernel's, as it was written or as a spreadsheet saved it. False, with
+/// nothing read, if no header of theirs is near the top.
+bool read_csv(std::string_view text, Collector& into);
+
+}  // namespace rollmark

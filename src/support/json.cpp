@@ -1,0 +1,270 @@
+#include "support/json.h"
+
+#include <fmt/core.h>
+#include <rapidjson/error/en.h>
+#include <rapidjson/prettywriter.h>
+#include <rapidjson/reader.h>
+
+#include <cmath>
+
+namespace rollmark {
+namespace {
+
+constexpr size_t kMaxDepth = 64;
+constexpr size_t kMaxValuesHeld = 1'000'000;
+
+/// RapidJSON's own gives null when memory runs out, and its parser does not check.
+struct Allocator : rapidjson::CrtAllocator {
+  void* Realloc(void* block, size_t old_size, size_t size) {
+    void* moved = CrtAllocator::Realloc(block, old_size, size);
+    if (moved == nullptr && size > 0) throw std::bad_alloc();
+    return moved;
+  }
+};
+using Utf8 = rapidjson::UTF8<>;
+using Output = rapidjson::GenericStringBuffer<Utf8, Allocator>;
+
+/// RapidJSON's input, with a count of lines.
+struct Input {
+  using Ch = char;
+
+  char Peek() const { return at < text.size() ? text[at] : '\0'; }
+  char Take() {
+    if (Peek() == '\n') ++line;
+    return at < text.size() ? text[at++] : '\0';
+  }
+  size_t Tell() const { return at; }
+  // Its reader names these, and calls them only to parse in place.
+  static char* PutBegin() { return nullptr; }
+  static void Put(char /*c*/) {}
+  static size_t PutEnd(char* /*begin*/) { return 0; }
+
+  std::string_view text;
+  size_t at = 0;
+  int64_t line = 1;
+};
+
+}  // namespace
+
+/// Builds values from the events of RapidJSON's reader.
+class JsonBuilder : public rapidjson::BaseReaderHandler<> {
+ public:
+  JsonBuilder(std::string_view text, const JsonTaker* take) : in_{text}, take_(take) {}
+
+  /// The next outermost value, if there is one.
+  std::optional<Json> next() {
+    using namespace rapidjson;
+    constexpr unsigned kFlags = kParseStopWhenDoneFlag | kParseNumbersAsStringsFlag |
+                                kParseCommentsFlag | kParseTrailingCommasFlag | kParseNanAndInfFlag;
+    held_ = 0;
+    const ParseErrorCode code = reader_.Parse<kFlags>(in_, *this).Code();
+    if (code == kParseErrorNone) return std::move(done_);
+    if (code == kParseErrorTermination && !limit_.empty()) fail(JsonError::Cause::kLimit, limit_);
+    if (in_.at < in_.text.size()) {
+      fail(JsonError::Cause::kSyntax,
+           fmt::format("it is not valid JSON: {}", GetParseError_En(code)));
+    }
+    if (code != kParseErrorDocumentEmpty)
+      fail(JsonError::Cause::kCutShort, "its JSON is cut short");
+    return std::nullopt;
+  }
+
+  [[noreturn]] void fail(JsonError::Cause cause, const std::string& message) const {
+    JsonError error(message);
+    error.cause = cause;
+    error.line = in_.line;
+    error.first_line = open_.empty() ? in_.line : open_.front().line;
+    throw JsonError(error);
+  }
+
+  bool Null() { return finish({}, in_.line); }
+  bool Bool(bool value) { return finish(value, in_.line); }
+  bool String(const char* text, size_t size, bool /*copy*/) {
+    return finish(std::string_view(text, size), in_.line);
+  }
+  bool RawNumber(const char* text, size_t size, bool /*copy*/) {
+    const bool finite = is_digit(text[text[0] == '-' ? 1 : 0]);
+    return finish(finite ? Json(Json::Kind::kNumber, {text, size}) : Json(), in_.line);
+  }
+  bool Key(const char* text, size_t size, bool /*copy*/) {
+    open_.back().key = valid_utf8({text, size});
+    return true;
+  }
+  bool StartObject() { return open(Json::object()); }
+  bool StartArray() { return open(Json::array()); }
+  bool EndObject(size_t /*count*/) {
+    Open closed = std::move(open_.back());
+    open_.pop_back();
+    return finish(std::move(closed.value), closed.line);
+  }
+  bool EndArray(size_t count) { return EndObject(count); }
+
+ private:
+  struct Open {
+    Json value;
+    int64_t line;
+    std::string key;  ///< Of the member that is being read.
+  };
+
+  bool open(Json container) {
+    open_.push_back({std::move(container), in_.line});
+    if (open_.size() > kMaxDepth) limit_ = fmt::format("it nests past the limit of {}", kMaxDepth);
+    return limit_.empty();
+  }
+
+  bool is_taken(const Json& value, int64_t line) const {
+    using enum Json::Kind;
+    if (take_ == nullptr) return false;
+    if (open_.empty()) return value.kind_ != kArray && (*take_)(value, {}, line);
+    const size_t outer = open_.front().value.kind_ == kArray ? 1 : 0;
+    if (open_.size() == outer) return (*take_)(value, {}, line);
+    return open_.size() == outer + 2 && value.kind_ == kObject &&
+           open_.back().value.kind_ == kArray && !open_[outer].key.empty() &&
+           (*take_)(value, open_[outer].key, line);
+  }
+
+  bool finish(Json value, int64_t line) {
+    if (is_taken(value, line)) {
+      held_ = 0;
+    } else if (open_.empty()) {
+      done_ = std::move(value);
+    } else if (++held_ > kMaxValuesHeld) {
+      limit_ = fmt::format("it holds more values than the limit of {}", kMaxValuesHeld);
+    } else {
+      value.key_ = std::move(open_.back().key);
+      open_.back().value.children_.push_back(std::move(value));
+    }
+    return limit_.empty();
+  }
+
+  Input in_;
+  const JsonTaker* take_;
+  rapidjson::GenericReader<Utf8, Utf8, Allocator> reader_;
+  std::vector<Open> open_;
+  Json done_;
+  size_t held_ = 0;
+  std::string limit_;  ///< The one that was passed, as a message.
+};
+
+Json parse_json(std::string_view text) {
+  JsonBuilder builder(text, nullptr);
+  std::optional<Json> value = builder.next();
+  if (!value) builder.fail(JsonError::Cause::kSyntax, "it is empty");
+  if (builder.next()) builder.fail(JsonError::Cause::kSyntax, "it holds more than one JSON value");
+  return std::move(*value);
+}
+
+void parse_json_values(std::string_view text, const JsonTaker& take) {
+  JsonBuilder builder(text, &take);
+  while (builder.next()) {
+  }
+}
+
+Json::Json(double value) {
+  if (std::isfinite(value)) *this = Json(Kind::kNumber, fmt::format("{}", value));
+}
+
+Json Json::object(std::initializer_list<std::pair<std::string_view, Json>> members) {
+  Json object(Kind::kObject, {});
+  for (const auto& [key, value] : members) object.add(key, value);
+  return object;
+}
+
+Json& Json::set(std::string_view key, Json value) {
+  std::erase_if(children_, [&](const Json& member) { return member.key_ == key; });
+  return add(key, std::move(value));
+}
+
+Json& Json::add(std::string_view key, Json value) {
+  value.key_ = valid_utf8(key);
+  children_.push_back(std::move(value));
+  return *this;
+}
+
+bool Json::has(std::string_view key) const {
+  return std::ranges::find(children_, key, &Json::key_) != children_.end();
+}
+
+const Json& Json::operator[](std::string_view key) const {
+  static const Json kAbsent;
+  const auto found = std::ranges::find(children_.rbegin(), children_.rend(), key, &Json::key_);
+  return found == children_.rend() ? kAbsent : *found;
+}
+
+void Json::expected(std::string_view what) const {
+  throw InvalidArgument(fmt::format("{} must be {}, not {}",
+                                    key_.empty() ? "a value" : on_one_line(key_), what,
+                                    excerpt(kind_ == Kind::kText ? text_ : dump())));
+}
+
+bool Json::boolean() const {
+  const std::string word = lower_case(text_);
+  if (word != "true" && word != "1" && word != "false" && word != "0") expected("true or false");
+  return word == "true" || word == "1";
+}
+
+double Json::number() const {
+  const std::optional<double> value = parse_whole<double>(text_);
+  if (!value || !std::isfinite(*value)) expected("a number");
+  return *value;
+}
+
+int64_t Json::whole_number() const {
+  const double value = number();
+  if (std::abs(value) >= 0x1p63 || value != std::floor(value))
+    expected("a whole number of 64 bits");
+  return static_cast<int64_t>(value);
+}
+
+const std::string& Json::text() const {
+  if (kind_ == Kind::kArray || kind_ == Kind::kObject) expected("text");
+  return text_;
+}
+
+std::span<const Json> Json::items() const {
+  if (kind_ != Kind::kArray && !is_null()) expected("a list");
+  return children_;
+}
+
+std::span<const Json> Json::members() const {
+  if (kind_ != Kind::kObject && !is_null()) expected("an object");
+  return children_;
+}
+
+void Json::write(auto& writer) const {
+  const auto size_of = [](const std::string& text) { return static_cast<unsigned>(text.size()); };
+  if (kind_ == Kind::kNull) {
+    writer.Null();
+  } else if (kind_ == Kind::kText) {
+    writer.String(text_.data(), size_of(text_));
+  } else if (kind_ == Kind::kArray) {
+    writer.StartArray();
+    for (const Json& item : children_) item.write(writer);
+    writer.EndArray();
+  } else if (kind_ == Kind::kObject) {
+    writer.StartObject();
+    for (const Json& member : children_) {
+      writer.Key(member.key_.data(), size_of(member.key_));
+      member.write(writer);
+    }
+    writer.EndObject();
+  } else {
+    writer.RawValue(text_.data(), text_.size(), rapidjson::kNumberType);
+  }
+}
+
+std::string Json::dump() const {
+  Output out;
+  rapidjson::Writer<Output, Utf8, Utf8, Allocator> writer(out);
+  write(writer);
+  return out.GetString();
+}
+
+std::string Json::pretty() const {
+  Output out;
+  rapidjson::PrettyWriter<Output, Utf8, Utf8, Allocator> writer(out);
+  write(writer.SetIndent(' ', 2));
+  return out.GetString();
+}
+
+}  // namespace rollmark
