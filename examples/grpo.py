@@ -63,18 +63,28 @@ def logits_logp(model, sequences, new_tokens, vocab_size):
 
 
 def head_logp(model, sequences, new_tokens, vocab_size):
-    """Stores no logits. The model's head must be a linear layer, with at most a soft cap after."""
-    hidden = model.base_model(sequences[:, :-1], use_cache=False).last_hidden_state
+    """Stores no logits, but for those of one sequence, against which it checks itself."""
     head = model.get_output_embeddings()
-    return rollmark.linear_logp(
+    if type(head) is not torch.nn.Linear:  # The `weight` of a LoRA layer leaves the adapter out.
+        raise ValueError(f"--linear needs a plain linear head, got {type(head)}")
+    profile = rollmark.model_profile(model.config)
+    hidden = model.base_model(sequences[:, :-1], use_cache=False).last_hidden_state
+    logp = rollmark.linear_logp(
         hidden[:, -new_tokens:],
         head.weight,
         sequences[:, -new_tokens:],
         bias=head.bias,
-        softcap=getattr(model.config, "final_logit_softcapping", None),
+        scale=profile.logit_scale,
+        softcap=profile.final_logit_softcap,
         temperature=TEMPERATURE,
         vocab_size=vocab_size,
     )
+    # A model's code may do more to its logits than its configuration shows.
+    with torch.no_grad():
+        own = logits_logp(model, sequences[:1], new_tokens, vocab_size)
+    if not torch.allclose(logp[:1], own, atol=1e-3, rtol=4 * torch.finfo(hidden.dtype).eps):
+        raise ValueError("--linear needs a head that does no more than scale and cap its logits")
+    return logp
 
 
 def grpo_loss(model, group, vocab_size, logp_of=logits_logp):

@@ -28,6 +28,7 @@ int main() {
   rollmark::SampleOptions sampling;
   sampling.temperature = kTemperature;
   sampling.top_p = 0.9;
+  sampling.offset = 0;  // The decode step.
   rollmark::sample(logits, {tokens, per_row(filtered), per_row(rollout)}, sampling);
 
   rollmark::LogpOptions scoring;

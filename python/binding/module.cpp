@@ -81,17 +81,26 @@ void check_storage(const std::string& op, const std::string& name, Tensor tensor
 }
 
 // A path need not be UTF-8, and so neither need a message that quotes it.
+template <class Read>
+std::string json_of(const Read& read_profile) {
+  try {
+    return to_json(read_profile());
+  } catch (const InvalidArgument& error) {
+    const nb::str message(nb::bytes(error.what()).attr("decode")("utf-8", "backslashreplace"));
+    throw InvalidArgument(message.c_str());
+  }
+}
+
 std::string profile_json(const nb::bytes& name_or_path) {
   const std::string name(name_or_path.c_str(), name_or_path.size());
   if (name.find('\0') != std::string::npos) {
     throw InvalidArgument("a model's name or path must hold no null byte");
   }
-  try {
-    return to_json(load_profile(name));
-  } catch (const InvalidArgument& error) {
-    const nb::str message(nb::bytes(error.what()).attr("decode")("utf-8", "backslashreplace"));
-    throw InvalidArgument(message.c_str());
-  }
+  return json_of([&] { return load_profile(name); });
+}
+
+std::string config_profile_json(const std::string& config) {
+  return json_of([&] { return profile_from_config(config, "config"); });
 }
 
 }  // namespace
@@ -108,4 +117,5 @@ NB_MODULE(_C, module) {
   module.def("sample", run_sample);
   define_linear(module);
   module.def("profile_json", profile_json);
+  module.def("config_profile_json", config_profile_json);
 }

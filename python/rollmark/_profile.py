@@ -2,7 +2,8 @@
 
 import json
 import os
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Protocol, runtime_checkable
 
 from . import _C
 
@@ -21,6 +22,9 @@ class ModelProfile(dict[str, Any]):
     num_layers: int | None
     context_length: int | None
     final_logit_softcap: float | None
+    logit_scale: float
+    num_experts: int | None
+    experts_per_token: int | None
     notes: list[str]
 
     def __init__(self, fields: dict[str, Any]) -> None:
@@ -28,11 +32,22 @@ class ModelProfile(dict[str, Any]):
         self.__dict__ = self
 
 
-def model_profile(name_or_path: str | os.PathLike[str]) -> ModelProfile:
+@runtime_checkable
+class _Config(Protocol):
+    def to_dict(self) -> dict[str, Any]: ...
+
+
+def model_profile(name_or_path: str | os.PathLike[str] | Mapping[str, Any] | _Config) -> ModelProfile:
     """The dimensions of a model; None where a field does not apply to it.
 
     Takes a built-in name such as "llama-3-8b", a `config.json` or `params.json`, a folder that
-    holds one, or the id of a model in the local Hugging Face cache. Raises ValueError, naming the
-    cause, if that cannot be read.
+    holds one, the id of a model in the local Hugging Face cache, a configuration as a dict, or a
+    transformers configuration. Raises ValueError, naming the cause, if that cannot be read.
     """
-    return ModelProfile(json.loads(_C.profile_json(os.fsencode(name_or_path))))
+    model = name_or_path.to_dict() if isinstance(name_or_path, _Config) else name_or_path
+    if isinstance(model, Mapping):
+        # What JSON cannot hold, such as a dtype, is nothing that a profile reads.
+        text = _C.config_profile_json(json.dumps(dict(model), default=str))
+    else:
+        text = _C.profile_json(os.fsencode(model))
+    return ModelProfile(json.loads(text))

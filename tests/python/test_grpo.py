@@ -62,6 +62,86 @@ def test_loss_and_gradients_match_plain_pytorch(example, model_name, scorer):
         assert (ours - plain).norm() < 1e-3 * plain.norm()
 
 
+TINY = {
+    "vocab_size": 96,
+    "hidden_size": 32,
+    "intermediate_size": 32,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 2,
+    "num_key_value_heads": 2,
+    "initializer_range": 0.5,
+    "pad_token_id": 0,
+}
+MAMBA = {"mamba_d_ssm": 32, "mamba_n_heads": 2, "mamba_d_state": 8, "mamba_chunk_size": 8}
+SEQUENCES = torch.randint(96, (2, 7), generator=torch.Generator().manual_seed(0))
+
+
+def tiny_model(kind, **settings):
+    transformers = pytest.importorskip("transformers")
+    if kind not in transformers.CONFIG_MAPPING:
+        pytest.skip(f"this transformers has no {kind}")
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(kind, **TINY, **settings)
+    return transformers.AutoModelForCausalLM.from_config(config).eval()
+
+
+def assert_the_models_own(grpo, model):
+    results = []
+    for logp_of in (grpo.head_logp, grpo.logits_logp):
+        logp = logp_of(model, SEQUENCES, 4, 96)
+        results.append((logp, torch.autograd.grad(logp.sum(), model.lm_head.weight)))
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        ("granite", {"logits_scaling": 8.0}),
+        ("cohere", {"logit_scale": 0.0625}),
+        ("falcon_h1", {"lm_head_multiplier": 0.04, **MAMBA}),
+        ("minicpm3", {"dim_model_base": 4, "q_lora_rank": 8, "kv_lora_rank": 8}),
+        ("gemma2", {"final_logit_softcapping": 2.0, "head_dim": 16}),
+    ],
+)
+def test_a_scaled_or_capped_head_gives_the_models_own_values(example, kind, settings):
+    assert_the_models_own(example("grpo"), tiny_model(kind, **settings))
+
+
+def test_a_cap_inside_text_config(example):
+    grpo = example("grpo")
+    model = tiny_model("gemma2", final_logit_softcapping=2.0, head_dim=16)
+    # As a multimodal model keeps it. The layers hold the text model's own configuration.
+    nested = {"model_type": "gemma3n", "text_config": model.config.to_dict()}
+    wrapper = mock.Mock(wraps=model, config=nested, lm_head=model.lm_head)
+    assert_the_models_own(grpo, wrapper)
+
+
+def test_a_head_that_does_more_is_refused(example):
+    grpo, model = example("grpo"), tiny_model("llama")
+    assert_the_models_own(grpo, model)
+    model.lm_head.register_forward_hook(lambda _head, _inputs, logits: logits * 0.9)
+    with pytest.raises(ValueError, match="no more than scale and cap"):
+        grpo.head_logp(model, SEQUENCES, 4, 96)
+
+
+def test_an_adapter_on_the_head_is_refused_while_it_is_still_zero(example):
+    class Adapted(torch.nn.Module):
+        """Like PEFT's LoRA layer, it shows the base layer's weight and bias as its own."""
+
+        def __init__(self, base):
+            super().__init__()
+            self.weight, self.bias = base.weight, base.bias
+            self.delta = torch.nn.Parameter(torch.zeros_like(base.weight))
+
+        def forward(self, hidden):
+            return hidden @ (self.weight + self.delta).T
+
+    model = tiny_model("llama")
+    model.lm_head = Adapted(model.lm_head)
+    with pytest.raises(ValueError, match="needs a plain linear head"):
+        example("grpo").head_logp(model, SEQUENCES, 4, 96)
+
+
 def test_trls_trainer_gives_the_same_losses(example, model_name):
     trl = pytest.importorskip("trl")
     grpo_trl = example("grpo_trl")
