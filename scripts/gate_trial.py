@@ -58,7 +58,7 @@ def report(title: str, gates: list[Gate]) -> None:
         for row in gate.rows:
             by_case[row.case].append(row)
     print(f"{title}: {rate([gate.failed for gate in gates])} comparisons failed the gate.\n")
-    print("| Case | Median change | Largest change | Slower | Too noisy | Other regressions |")
+    print("| Case | Median change | Largest change | Slower | Too noisy | Other failures |")
     print("|---|--:|--:|--:|--:|--:|")
     for case, rows in sorted(by_case.items()):
         changes = [row.change for row in rows if row.change is not None]
@@ -66,7 +66,7 @@ def report(title: str, gates: list[Gate]) -> None:
             case,
             f"{statistics.median(changes):+.1f}%" if changes else "-",
             f"{max(changes):+.1f}%" if changes else "-",
-            rate(["**slower**" in row.verdict for row in rows]),
+            rate([row.verdict.startswith("**slower") for row in rows]),
             rate(["too noisy" in row.verdict for row in rows]),
             rate(["**" in row.verdict.replace("**slower**", "") for row in rows]),
         ]

@@ -7,6 +7,7 @@
 
 #include "records/statistics.h"
 #include "report/format.h"
+#include "report/ratios.h"
 #include "support/text.h"
 
 namespace rollmark::report {
@@ -14,18 +15,33 @@ namespace {
 
 constexpr double kRounding = 0.01;  ///< How far figures that follow from each other may differ.
 constexpr int64_t kLeastVerifiedRows = 64;
-constexpr double kLargestFusedError = 1e-2;  ///< The widest bound that our kernels are held to.
 
 using Violations = std::vector<Violation>;
 
 bool agree(double a, double b) { return std::abs(a - b) <= kRounding * std::abs(b); }
 
-bool is_our_backend(std::string_view backend) {
-  return backend == "cuda" || backend == "hip" || backend.starts_with("cuda-") ||
-         backend.starts_with("sycl") || backend.starts_with("cpu-");
+/// The kind of device that one of our back ends runs on. Empty for any other.
+std::string_view device_kind_of(std::string_view backend) {
+  const std::string_view family = backend.substr(0, backend.find('-'));
+  if (family == "cuda" || backend.starts_with("cpu-")) return family;
+  return family == "hip" ? "rocm" : family == "sycl" ? "xpu" : "";
 }
 
-bool is_commit(std::string_view text) { return text.size() >= 7 && is_hexadecimal(text); }
+/// The most that the verifier lets a pass err (docs/method.md). Where its bound grows with the
+/// value, which a record does not hold, this takes the largest that the inputs can give.
+double error_bound(const Case& what) {
+  constexpr double kLargestLogp = 40;
+  const bool ours = what.provider == kFused;
+  const double vector = what.dtype == "float32" ? 1e-3 : 1e-2;
+  const double logp = ours ? 2e-5 + 2e-6 * kLargestLogp : 1e-2 * kLargestLogp;
+  const double rounded_logits = what.dtype == "bfloat16" ? 0x1p-3 : 0x1p-6;
+  const double allowance = ours || what.dtype == "float32" ? 0 : rounded_logits;
+  const std::string& name = what.workload;
+  if (name == "logp" || name == "sampling") return logp;
+  if (name == "logp-train") return std::max(logp, vector);
+  if (name == "linear-logp") return 1e-3 + allowance;
+  return vector + (name == "linear-logp-train" ? allowance : 0);
+}
 
 void check_fields(const Record& record, Violations& found) {
   const auto require = [&](bool present, const char* key) {
@@ -44,7 +60,7 @@ void check_fields(const Record& record, Violations& found) {
   require_text(record.command, "command");
   require_text(environment.id, "environment.id");
   require_text(environment.date, "environment.date");
-  if (record.status != Status::kPass) return require_text(record.limitation, "limitation");
+  if (!passed(record)) return require_text(record.limitation, "limitation");
 
   require_text(record.backend, "backend");
   require(record.latency_ms.has_value(), "latency_ms");
@@ -58,7 +74,7 @@ void check_fields(const Record& record, Violations& found) {
     require_text(environment.driver, "environment.driver");
     require_text(environment.runtime, "environment.runtime");
   }
-  if (what.provider != "fused") require_text(environment.pytorch, "environment.pytorch");
+  if (what.provider != kFused) require_text(environment.pytorch, "environment.pytorch");
 }
 
 void check_provenance(const Record& record, Violations& found) {
@@ -68,7 +84,7 @@ void check_provenance(const Record& record, Violations& found) {
                                      ", which does not record what ran or whether it was right"});
   }
   if (record.smoke) found.push_back({"smoke", "a smoke run is not a measurement"});
-  if (!is_commit(environment.commit)) {
+  if (!is_commit_hash(environment.commit)) {
     found.push_back({"unknown-commit", "environment.commit does not name a commit"});
   } else if (!environment.dirty) {
     found.push_back({"unknown-commit", "environment.dirty does not say if the sources were clean"});
@@ -78,29 +94,67 @@ void check_provenance(const Record& record, Violations& found) {
   }
 }
 
+/// Values that no run can have written, whatever its status.
+void check_possible(const Record& record, Violations& found) {
+  const auto refuse_if = [&]<class... Args>(bool wrong, fmt::format_string<const Args&...> text,
+                                            const Args&... values) {
+    if (wrong) found.push_back({"impossible", on_one_line(fmt::format(text, values...))});
+  };
+  const Case& what = record.what;
+  const std::string& dtype = what.dtype;
+  refuse_if(!dtype.empty() && dtype != "bfloat16" && dtype != "float16" && dtype != "float32",
+            "dtype {} is not bfloat16, float16 or float32", excerpt(dtype));
+  for (const auto& [name, size] : what.shape) refuse_if(size < 1, "shape.{} is {}", name, size);
+  refuse_if(std::ranges::any_of(record.samples_ms, [](double ms) { return !(ms > 0); }),
+            "samples_ms holds a time that is not above 0");
+  using Figure = std::pair<std::string_view, std::optional<double>>;
+  for (const auto& [name, value] :
+       {Figure{"warmup", record.warmup}, Figure{"call_ms", record.call_ms},
+        Figure{"tflops", record.tflops}, Figure{"clock_mhz", record.clock_mhz},
+        Figure{"extra_vram_gb", record.extra_vram_gb},
+        Figure{"predicted_gb", record.predicted_gb}}) {
+    refuse_if(value.value_or(0) < 0, "{} is negative", name);
+  }
+  refuse_if(record.verified_rows > std::max<int64_t>(what.tokens(), 0),
+            "verified_rows is more than the case's {} rows", what.tokens());
+  if (const std::optional<double> peak = record.peak_vram_gb; passed(record) && peak) {
+    refuse_if(record.extra_vram_gb > peak, "extra_vram_gb is more than peak_vram_gb");
+    refuse_if(peak > record.environment.memory_gb.value_or(INFINITY),
+              "peak_vram_gb is more than environment.memory_gb");
+  }
+  if (const std::optional<Share>& share = record.share) {
+    refuse_if(share->rank < 0 || share->rank >= share->ranks, "share.rank is {}, of {} ranks",
+              share->rank, share->ranks);
+  }
+  // Other providers name their own back ends, but those with "cuda" in the name need a GPU too.
+  const bool needs_gpu = ('-' + record.backend + '-').find("-cuda-") != std::string::npos;
+  refuse_if(what.provider != kFused && needs_gpu && record.environment.device_kind == "cpu",
+            "back end {} cannot run on a CPU", excerpt(record.backend));
+}
+
 void check_fused(const Record& record, Violations& found) {
-  if (record.status != Status::kPass || record.what.provider != "fused") return;
+  if (!passed(record) || record.what.provider != kFused) return;
+  const std::string_view runs_on = device_kind_of(record.backend);
   const std::string& kind = record.environment.device_kind;
-  if (!is_our_backend(record.backend)) {
+  if (runs_on.empty()) {
     found.push_back({"fused-backend",
                      "a fused result must come from one of our back ends, not " +
                          (record.backend.empty() ? "an unknown one" : excerpt(record.backend))});
-  } else if (record.backend.starts_with("cpu-") && !kind.empty() && kind != "cpu") {
-    found.push_back({"fused-backend", fmt::format("a result for a {} device fell back to {}",
-                                                  excerpt(kind), excerpt(record.backend))});
-  }
-  if (const double error = record.max_error.value_or(0); error > kLargestFusedError) {
-    found.push_back({"unverified", fmt::format("max_error is {:.3g}, and a fused pass may have {}",
-                                               error, kLargestFusedError)});
+  } else if (!kind.empty() && kind != runs_on) {
+    found.push_back({"fused-backend", fmt::format("back end {} does not run on a {} device",
+                                                  excerpt(record.backend), excerpt(kind))});
   }
 }
 
 void check_proof(const Record& record, Violations& found) {
-  if (record.status != Status::kPass) return;
+  if (!passed(record)) return;
   const int64_t rows = record.verified_rows.value_or(0);
   const int64_t least = std::clamp<int64_t>(record.what.tokens(), 1, kLeastVerifiedRows);
   if (!(record.max_error >= 0)) {
     found.push_back({"unverified", "a pass needs max_error against the reference"});
+  } else if (const double bound = error_bound(record.what); *record.max_error > bound) {
+    found.push_back({"unverified", fmt::format("max_error is {:.3g}, and this case may have {:.3g}",
+                                               *record.max_error, bound)});
   } else if (rows < least) {
     found.push_back(
         {"unverified", fmt::format("verified_rows is {}, and a pass needs {}", rows, least)});
@@ -108,7 +162,7 @@ void check_proof(const Record& record, Violations& found) {
 }
 
 void check_figures(const Record& record, Violations& found) {
-  if (record.status != Status::kPass || !record.latency_ms) return;
+  if (!passed(record) || !record.latency_ms) return;
   const double latency = *record.latency_ms;
   if (record.floor_ms && latency < kLeastShareOfFloor * *record.floor_ms) {
     found.push_back({"below-floor", fmt::format("latency_ms {:.4g} is under {} of floor_ms {:.4g}",
@@ -134,6 +188,7 @@ std::vector<Violation> broken_rules(const Record& record) {
   Violations found;
   check_provenance(record, found);
   check_fields(record, found);
+  check_possible(record, found);
   check_fused(record, found);
   check_proof(record, found);
   check_figures(record, found);

@@ -3,11 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
+#include <map>
 #include <set>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "report/format.h"
+#include "report/ratios.h"
+#include "report/table.h"
 #include "rollmark/error.h"
 #include "support/text.h"
 
@@ -19,8 +23,6 @@ constexpr double kGpuMemorySlackGb = 2.0 / 1024;
 constexpr double kCpuMemorySlackGb = 16.0 / 1024;
 
 using Records = std::vector<const Record*>;
-
-bool passed(const Record& record) { return record.status == Status::kPass; }
 
 std::string on_device(const Record& record, const std::string& key) {
   return key + '\n' + record.environment.device;
@@ -47,20 +49,40 @@ Records latest_of(std::span<const Record> records) {
   return latest;
 }
 
+std::set<std::string> devices_with_a_pass(const Records& records) {
+  std::set<std::string> devices;
+  for (const Record* record : records) {
+    if (passed(*record)) devices.insert(record->environment.device);
+  }
+  return devices;
+}
+
 /// Finds the record of NEW that stands for one of BASE.
 class Matcher {
  public:
-  explicit Matcher(const Records& current) {
+  Matcher(const Records& base, const Records& current) {
+    const std::set<std::string> working = devices_with_a_pass(current);
+    const Record* last_of_base = nullptr;
+    for (const Record* record : base) keep_later(last_of_base, *record);
     for (const Record* record : current) {
-      devices_.insert(record->environment.device);
+      const Environment& environment = record->environment;
+      devices_.insert(environment.device);
       add(exact_, record->what.key(), *record);
       add(loose_, loose_key(record->what), *record);
       if (!record->imported_from.empty()) add(imported_, loose_key(record->what), *record);
+      if (record->status == Status::kBlocked && !working.contains(environment.device) &&
+          last_of_base != nullptr && environment.date > last_of_base->environment.date) {
+        keep_later(lost_device_[record->what.key() + environment.device_kind], *record);
+      }
     }
   }
 
   const Record* match(const Record& base) const {
     const Record* exact = find(exact_, base.what.key(), base);
+    // A runner that has lost its GPU records another device name. Older passes that are still in
+    // NEW must not hide that.
+    const auto lost = lost_device_.find(base.what.key() + base.environment.device_kind);
+    if (lost != lost_device_.end()) keep_later(exact, *lost->second);
     if (exact != nullptr) return exact;
     return find(base.imported_from.empty() ? imported_ : loose_, loose_key(base.what), base);
   }
@@ -81,7 +103,7 @@ class Matcher {
   }
 
   std::set<std::string> devices_;
-  Index exact_, loose_, imported_;
+  Index exact_, loose_, imported_, lost_device_;
 };
 
 void require_equal(const std::string& base, const std::string& current, std::string_view kind) {
@@ -97,15 +119,8 @@ void require_equal(const std::string& base, const std::string& current, std::str
 
 /// Sets with no case in common have no pair to show that their devices differ.
 void require_a_common_device(const Records& base, const Records& current) {
-  const auto devices_of = [](const Records& records) {
-    std::set<std::string> devices;
-    for (const Record* record : records) {
-      if (passed(*record)) devices.insert(record->environment.device);
-    }
-    return devices;
-  };
-  const std::set<std::string> before = devices_of(base);
-  const std::set<std::string> after = devices_of(current);
+  const std::set<std::string> before = devices_with_a_pass(base);
+  const std::set<std::string> after = devices_with_a_pass(current);
   const auto common = [&](const std::string& device) { return after.contains(device); };
   if (before.empty() || after.empty() || std::ranges::any_of(before, common)) return;
   require_equal(*before.begin(), *after.begin(), "device");
@@ -131,8 +146,14 @@ std::optional<std::string> memory_growth(const Record& base, const Record& curre
 Comparison judge(const Record& base, const Record* match, const CompareOptions& options) {
   Comparison result{.base = &base, .current = match};
   if (match == nullptr) result.regressions.emplace_back("vanished");
-  if (match == nullptr || !passed(base)) return result;
+  if (match == nullptr) return result;
   const Record& current = *match;
+  if (!passed(base)) {
+    if (current.status == Status::kFail && base.status != Status::kFail) {
+      result.regressions.push_back(fmt::format("now fails ({})", current.limitation));
+    }
+    return result;
+  }
   if (!passed(current)) {
     result.regressions.push_back(
         fmt::format("lost pass ({}: {})", to_string(current.status), current.limitation));
@@ -157,6 +178,54 @@ Comparison judge(const Record& base, const Record* match, const CompareOptions& 
   return result;
 }
 
+bool regressed(const Comparison& one) { return !one.regressions.empty(); }
+
+bool inconclusive(const Comparison& one) {
+  return one.latency && one.latency->verdict == Verdict::kInconclusive;
+}
+
+bool judged(const Comparison& one) {
+  return one.latency && one.latency->verdict != Verdict::kTooNoisy && !inconclusive(one);
+}
+
+/// What became of a case, in a word or two that the summary can count.
+std::string outcome(const Comparison& one) {
+  if (regressed(one)) return one.regressions[0].substr(0, one.regressions[0].find(" ("));
+  if (one.latency) return std::string(to_string(one.latency->verdict));
+  const std::string_view status = to_string(one.current->status);
+  if (one.base == nullptr) return passed(*one.current) ? "new" : fmt::format("new and {}", status);
+  return fmt::format("{} {}", one.base->status == one.current->status ? "still" : "now", status);
+}
+
+std::string headline(std::span<const Comparison> comparisons) {
+  const std::string cases = format_count(std::ssize(comparisons), "case");
+  if (const auto count = std::ranges::count_if(comparisons, regressed)) {
+    return fmt::format("{} of {} regressed", count, cases);
+  }
+  if (const auto count = std::ranges::count_if(comparisons, inconclusive)) {
+    return fmt::format("Inconclusive: {} of {} may have regressed", count, cases);
+  }
+  if (passes_gate(comparisons)) return fmt::format("None of {} regressed", cases);
+  return "Inconclusive: no case could be judged";
+}
+
+Cell verdict_cell(const Comparison& one) {
+  std::string failures;
+  for (const std::string& regression : one.regressions) add_part(failures, regression, "; ");
+  if (inconclusive(one)) add_part(failures, "inconclusive", "; ");
+  const auto imported = [](const Record* record) {
+    return record != nullptr && !record->imported_from.empty();
+  };
+  const char* caveat = imported(one.base) || imported(one.current) ? "unverified (imported)" : "";
+  if (failures.empty()) return join_parts({outcome(one), caveat}, "; ");
+  return {failures, Style::kStrong, caveat};
+}
+
+Cell latency_cell(const Record* record) {
+  if (record == nullptr) return kAbsent;
+  return passed(*record) ? Cell(format_figure(record->latency_ms)) : to_string(record->status);
+}
+
 }  // namespace
 
 std::vector<Comparison> compare(std::span<const Record> base, std::span<const Record> current,
@@ -165,7 +234,7 @@ std::vector<Comparison> compare(std::span<const Record> base, std::span<const Re
   const Records after = latest_of(current);
   if (!options.allow_different_devices) require_a_common_device(before, after);
 
-  const Matcher matcher(after);
+  const Matcher matcher(before, after);
   std::vector<Comparison> comparisons;
   std::unordered_set<const Record*> matched;
   for (const Record* record : before) {
@@ -173,13 +242,52 @@ std::vector<Comparison> compare(std::span<const Record> base, std::span<const Re
     matched.insert(comparisons.back().current);
   }
   for (const Record* record : after) {
-    if (!matched.contains(record)) comparisons.push_back({.current = record});
+    if (matched.contains(record)) continue;
+    comparisons.push_back({.current = record});
+    if (record->status != Status::kFail) continue;
+    comparisons.back().regressions.push_back(fmt::format("new and fails ({})", record->limitation));
   }
   return comparisons;
 }
 
 bool has_regression(std::span<const Comparison> comparisons) {
-  return std::ranges::any_of(comparisons, [](const auto& one) { return !one.regressions.empty(); });
+  return std::ranges::any_of(comparisons, regressed);
+}
+
+bool passes_gate(std::span<const Comparison> comparisons) {
+  return !has_regression(comparisons) && std::ranges::none_of(comparisons, inconclusive) &&
+         std::ranges::any_of(comparisons, judged);
+}
+
+std::string comparison_markdown(std::span<const Comparison> comparisons, double threshold) {
+  const auto either = [](const Comparison& one) { return one.base ? one.base : one.current; };
+  std::set<std::string_view> devices;
+  std::map<std::string, int64_t> counts;
+  for (const Comparison& one : comparisons) {
+    devices.insert(either(one)->environment.device);
+    ++counts[outcome(one)];
+  }
+  std::string tally;
+  for (const auto& [name, count] : counts) add_part(tally, fmt::format("{} {}", count, name));
+
+  std::vector<Comparison> ordered(comparisons.begin(), comparisons.end());
+  std::ranges::stable_partition(
+      ordered, [](const Comparison& one) { return regressed(one) || inconclusive(one); });
+  Table table;
+  for (const Comparison& one : ordered) {
+    const Record& record = *either(one);
+    const std::string device = devices.size() > 1 ? record.environment.device : "";
+    const LatencyChange change = one.latency.value_or(LatencyChange{NAN, NAN, NAN, {}});
+    const double noise = 100 * change.noise_ms / change.base_ms;
+    table.add({{"Case", join_parts({record.what.describe(), device}, " on ")},
+               {"Base (ms)", latency_cell(one.base), Align::kRight},
+               {"New (ms)", latency_cell(one.current), Align::kRight},
+               {"Change", format_change(change.current_ms / change.base_ms - 1), Align::kRight},
+               {"Noise", std::isfinite(noise) ? fmt::format("{:.1f}%", noise) : "-", Align::kRight},
+               {"Verdict", verdict_cell(one)}});
+  }
+  return fmt::format("**{}** at a threshold of {:g}%: {}.\n\n{}", headline(comparisons),
+                     100 * threshold, tally, to_markdown(table, /*padded=*/true));
 }
 
 }  // namespace rollmark::report

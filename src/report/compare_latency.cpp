@@ -1,23 +1,25 @@
-#include "report/compare_latency.h"
-
 #include <algorithm>
 #include <array>
 #include <cmath>
 
 #include "records/profiler_row.h"
 #include "records/statistics.h"
+#include "report/compare.h"
 
 namespace rollmark::report {
 namespace {
 
 /// Medians of a GPU's event timer move by this much between runs, however steady each run is.
 constexpr double kTimerJitterMs = 0.0003;
+/// Noise excuses a slowdown only this far past the threshold. A larger one fails the gate even if
+/// it cannot be proved.
+constexpr double kMostExcusedByNoise = 0.05;
 constexpr double kStandardErrors = 2.5;
 constexpr double kQuartileRangeInSigmas = 1.349;
 constexpr double kMedianErrorOverMeanError = 1.253;
 
 struct Estimate {
-  double ms;
+  double ms;         ///< NaN if the record has no time, or contradicts itself.
   double margin_ms;  ///< Of sampling error alone.
   double spread_ms;  ///< Between the quartiles of the samples.
 };
@@ -26,6 +28,7 @@ Estimate estimate(const Record& record) {
   const std::vector<double>& samples = record.samples_ms;
   const bool raw = !samples.empty();
   const double ms = raw ? median(samples) : record.latency_ms.value_or(NAN);
+  if (!(ms > 0) || std::abs(record.latency_ms.value_or(ms) / ms - 1) > 0.01) return {NAN, NAN, 0};
   const double count =
       raw ? static_cast<double>(samples.size()) : reported(record, "repeat_iterations").value_or(0);
   if (count < 2) return {ms, INFINITY, 0};
@@ -52,7 +55,8 @@ double machine_drift(const Record& base, const Record& current, bool slower) {
 }  // namespace
 
 std::string_view to_string(Verdict verdict) {
-  constexpr std::array<std::string_view, 4> kNames{"slower", "faster", "same", "too noisy"};
+  constexpr std::array<std::string_view, 5> kNames{"slower", "faster", "same", "too noisy",
+                                                   "inconclusive"};
   return kNames.at(static_cast<size_t>(verdict));
 }
 
@@ -72,6 +76,8 @@ LatencyChange compare_latency(const Record& base, const Record& current, double 
     change.verdict = after.ms > before.ms ? Verdict::kSlower : Verdict::kFaster;
   } else if (distance <= allowed && change.noise_ms < 2 * allowed) {
     change.verdict = Verdict::kSame;
+  } else if (!(after.ms <= (1 + threshold + kMostExcusedByNoise) * before.ms + kTimerJitterMs)) {
+    change.verdict = Verdict::kInconclusive;
   }
   return change;
 }

@@ -3,30 +3,21 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-
-#include "shapes/ladder.h"
-#include "support/text.h"
 
 namespace rollmark::report {
 namespace {
 
-constexpr auto kKeyOrder = std::to_array<std::string_view>(
-    {"batch", "seq_len", "context", "hidden", "intermediate", "q_heads", "kv_heads", "head_dim",
-     "vocab", "top_k", "top_p", "temperature"});
-
-template <class Map, class Print>
-std::string format_pairs(const Map& pairs, Print print) {
+std::string format_pairs(const auto& pairs, std::span<const std::string_view> first, auto print) {
   std::string text;
   const auto add = [&](const auto& pair) {
     add_part(text, pair.first + '=' + print(pair.second), " ");
   };
-  for (const std::string_view key : kKeyOrder) {
-    if (const auto found = pairs.find(key); found != pairs.end()) add(*found);
+  for (const std::string_view name : first) {
+    if (const auto found = pairs.find(name); found != pairs.end()) add(*found);
   }
   for (const auto& pair : pairs) {
-    if (std::ranges::find(kKeyOrder, pair.first) == kKeyOrder.end()) add(pair);
+    if (std::ranges::find(first, pair.first) == first.end()) add(pair);
   }
   return text;
 }
@@ -37,15 +28,6 @@ std::string group_digits(std::string number) {
     number.insert(at - 3, ",");
   }
   return number;
-}
-
-std::string brief_size(const Case& what) {
-  const int64_t tokens = what.tokens();
-  if (!what.model || tokens < 1) return format_shape(what.shape);
-  const auto seq_len = what.shape.find("seq_len");
-  if (seq_len == what.shape.end()) return "batch " + format_count(tokens);
-  const bool as_on_ladder = seq_len->second == split_tokens(tokens).seq_len;
-  return as_on_ladder ? format_count(tokens, "token") : format_shape(what.shape);
 }
 
 }  // namespace
@@ -60,10 +42,9 @@ std::string format_figure(std::optional<double> value) {
   return group_digits(fmt::format("{:.{}f}", *value, std::max(0, 2 - decade)));
 }
 
-std::string format_count(int64_t count) { return group_digits(std::to_string(count)); }
-
 std::string format_count(int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : "s");
+  const std::string number = group_digits(std::to_string(count));
+  return noun.empty() ? number : fmt::format("{} {}{}", number, noun, count == 1 ? "" : "s");
 }
 
 std::string format_speedup(std::optional<double> ratio) {
@@ -75,15 +56,22 @@ std::string format_share(std::optional<double> fraction) {
   return fmt::format("{:.{}f}%", *fraction * 100, *fraction < 0.0995 ? 1 : 0);
 }
 
+std::string format_change(std::optional<double> fraction) {
+  if (!fraction || !std::isfinite(*fraction)) return std::string(kAbsent);
+  return fmt::format("{:+.1f}%", *fraction * 100);
+}
+
 std::string format_shape(const Shape& shape) {
-  return format_pairs(shape, [](int64_t size) { return std::to_string(size); });
+  return format_pairs(shape, kSizeOrder, [](int64_t size) { return std::to_string(size); });
 }
 
 std::string format_setting(const Params::mapped_type& setting) {
   return std::visit([](const auto& value) { return fmt::format("{}", value); }, setting);
 }
 
-std::string format_params(const Params& params) { return format_pairs(params, format_setting); }
+std::string format_params(const Params& params, std::span<const std::string_view> first) {
+  return format_pairs(params, first, format_setting);
+}
 
 void add_part(std::string& text, std::string_view part, std::string_view separator) {
   if (!text.empty() && !part.empty()) text += separator;
@@ -96,25 +84,13 @@ std::string join_parts(std::initializer_list<std::string_view> parts, std::strin
   return text;
 }
 
-std::string format_case(const Case& what) {
-  return join_parts(
-      {what.model.value_or(""), format_shape(what.shape), what.dtype, format_params(what.params)});
-}
-
-std::string format_brief_case(const Case& what) {
-  static const Params kUsual{{"temperature", 1.0}, {"distribution", "peaked"}};
-  Params params = what.params;
-  std::erase_if(params, [](const auto& param) { return std::ranges::count(kUsual, param) > 0; });
-  return join_parts({what.model.value_or(""), brief_size(what), what.dtype, format_params(params)});
-}
-
-bool is_hexadecimal(std::string_view text) {
-  return std::ranges::all_of(text, [](char c) { return is_digit(c) || (c >= 'a' && c <= 'f'); });
+bool is_commit_hash(std::string_view text) {
+  return text.size() >= 7 && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
 std::string format_commit(const Environment& environment) {
   if (environment.commit.empty()) return "unknown";
-  return environment.commit.substr(0, is_hexadecimal(environment.commit) ? 10 : std::string::npos) +
+  return environment.commit.substr(0, is_commit_hash(environment.commit) ? 10 : std::string::npos) +
          (environment.dirty == true ? " (dirty)" : "");
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <initializer_list>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "records/record.h"
@@ -11,14 +13,16 @@ namespace rollmark::report {
 /// What each function below gives for a figure that is absent.
 inline constexpr std::string_view kAbsent = "-";
 
+/// The order in which sizes are shown, outermost first. Any others follow, by name.
+inline constexpr auto kSizeOrder =
+    std::to_array<std::string_view>({"batch", "seq_len", "context", "hidden", "intermediate",
+                                     "q_heads", "kv_heads", "head_dim", "vocab"});
+
 /// Three significant digits, and every digit before the point: "0.00640", "17.4", "14,555,379".
 std::string format_figure(std::optional<double> value);
 
-/// "4,096".
-std::string format_count(int64_t count);
-
-/// "1 case", "4,096 cases".
-std::string format_count(int64_t count, std::string_view noun);
+/// "4,096"; with a noun, "1 case" or "4,096 cases".
+std::string format_count(int64_t count, std::string_view noun = "");
 
 /// "12.9x".
 std::string format_speedup(std::optional<double> ratio);
@@ -26,24 +30,18 @@ std::string format_speedup(std::optional<double> ratio);
 /// "98%".
 std::string format_share(std::optional<double> fraction);
 
-/// "batch=8 seq_len=512 vocab=128256", the outermost size first.
+/// "+4.2%", for 0.042.
+std::string format_change(std::optional<double> fraction);
+
+/// "batch=8 seq_len=512 vocab=128256".
 std::string format_shape(const Shape& shape);
 
-/// "0.9", "peaked".
 std::string format_setting(const Params::mapped_type& setting);
 
-/// "top_k=50 top_p=0.9 temperature=1 distribution=peaked".
-std::string format_params(const Params& params);
+/// As a shape is: those named in `first`, then the rest by name.
+std::string format_params(const Params& params, std::span<const std::string_view> first = {});
 
-/// Model, shape, dtype and params: all of a case but its workload and provider.
-std::string format_case(const Case& what);
-
-/// The same, less what goes without saying: the sizes of a named model, a temperature of 1 and
-/// peaked logits. "llama-3-8b, 4,096 tokens, bfloat16".
-std::string format_brief_case(const Case& what);
-
-/// Whether it has only the digits of a commit's hash.
-bool is_hexadecimal(std::string_view text);
+bool is_commit_hash(std::string_view text);
 
 /// "56a3e44f01", "56a3e44f01 (dirty)" or "unknown".
 std::string format_commit(const Environment& environment);

@@ -7,32 +7,50 @@
 
 #include "records/record.h"
 
+// The figures that are worked out from records. Each is absent unless its records passed.
 namespace rollmark::report {
 
 inline constexpr std::string_view kNative = "native";
 inline constexpr std::string_view kFused = "fused";
 
-/// Whether it passed and has a latency.
-bool is_timed(const Record& record);
+inline bool passed(const Record& record) { return record.status == Status::kPass; }
 
-/// The baseline's latency over the record's. Absent unless both passed.
-std::optional<double> speedup_over(const Record& baseline, const Record& record);
+inline bool is_timed(const Record& record) { return passed(record) && record.latency_ms > 0; }
 
-/// Pairs each record with the `native` record of the same environment and case. It points into
-/// the records, which must outlive it.
+inline std::optional<double> speedup_over(const Record& baseline, const Record& record) {
+  if (!is_timed(baseline) || !is_timed(record)) return {};
+  return *baseline.latency_ms / *record.latency_ms;
+}
+
+/// The floor over the latency: 1 is the physical limit.
+inline std::optional<double> floor_share(const Record& record) {
+  if (!is_timed(record) || !record.floor_ms) return {};
+  return *record.floor_ms / *record.latency_ms;
+}
+
+/// Gives a record's speed-up over the last `native` pass of the same environment and case. It
+/// points into the records, which must outlive it.
 class Baselines {
  public:
-  /// Of two passing `native` records for one case, the later counts.
-  explicit Baselines(std::span<const Record> records);
+  explicit Baselines(std::span<const Record> records) {
+    for (const Record& record : records) {
+      if (record.what.provider == kNative && is_timed(record)) natives_[key_of(record)] = &record;
+    }
+  }
 
-  /// The native latency over this one. Absent unless both passed.
-  std::optional<double> speedup(const Record& record) const;
+  std::optional<double> speedup(const Record& record) const {
+    const auto native = natives_.find(key_of(record));
+    return native == natives_.end() ? std::nullopt : speedup_over(*native->second, record);
+  }
 
  private:
+  static std::string key_of(const Record& record) {
+    Case native = record.what;
+    native.provider = kNative;
+    return record.environment.id + '\n' + native.key();
+  }
+
   std::unordered_map<std::string, const Record*> natives_;
 };
-
-/// The floor over the latency: 1 is the physical limit. Absent unless the record passed.
-std::optional<double> floor_share(const Record& record);
 
 }  // namespace rollmark::report

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "records/fixtures.h"
+#include "records/read.h"
 
 namespace rollmark::report {
 namespace {
@@ -38,6 +39,23 @@ std::vector<std::string> regressions(const Records& base, const Records& current
   return all;
 }
 
+/// The first line, which must say that the gate has failed.
+std::string failure(const Records& base, const Records& current) {
+  const std::vector<Comparison> comparisons = compare(base, current, {});
+  EXPECT_FALSE(passes_gate(comparisons));
+  const std::string markdown = comparison_markdown(comparisons, 0.05);
+  return replaced(markdown.substr(0, markdown.find('\n')), " at a threshold of 5%", "");
+}
+
+Record ending_in(Status status, const char* dtype = "bfloat16") {
+  Record record{.what = good_record().what,
+                .status = status,
+                .limitation = "Why",
+                .environment = good_record().environment};
+  record.what.dtype = dtype;
+  return record;
+}
+
 TEST(Latency, Verdicts) {
   EXPECT_EQ(verdict(taking(1), taking(1.1)), "slower");
   EXPECT_EQ(verdict(taking(1), taking(0.9)), "faster");
@@ -46,7 +64,9 @@ TEST(Latency, Verdicts) {
   EXPECT_EQ(verdict(taking(1, 0.3), taking(1.1, 0.3)), "too noisy");
   EXPECT_EQ(verdict(taking(1, 0.3), taking(1, 0.3)), "too noisy");
   EXPECT_EQ(verdict(taking(1, 0.3), taking(2, 0.3)), "slower");
-  EXPECT_EQ(verdict(timed(good_record(), {1}), timed(good_record(), {2})), "too noisy");
+  EXPECT_EQ(verdict(timed(good_record(), {1}), timed(good_record(), {1.08})), "too noisy");
+  EXPECT_EQ(verdict(timed(good_record(), {1}), timed(good_record(), {1.11})), "inconclusive");
+  EXPECT_EQ(verdict(timed(good_record(), {1}), timed(good_record(), {0.5})), "too noisy");
 }
 
 TEST(Latency, AFewInterruptedSamplesChangeNothing) {
@@ -112,7 +132,7 @@ TEST(Gate, RarelyAlarmsOnOneBuildAndCatchesTenPercent) {
   size_t caught = 0;
   for (int trial = 0; trial < kTrials; ++trial) {
     const Records base = simulated_run(random, 1);
-    false_alarms += regressions(base, simulated_run(random, 1)).empty() ? 0 : 1;
+    false_alarms += passes_gate(compare(base, simulated_run(random, 1), {})) ? 0 : 1;
     caught += regressions(base, simulated_run(random, 1.1)).size();
   }
   EXPECT_LT(false_alarms, kTrials / 20);
@@ -138,6 +158,76 @@ TEST(Gate, FailsOnEachKindOfRegression) {
                 r = {.what = r.what, .status = Status::kBlocked, .limitation = "No GPU"};
               }),
               ElementsAre("lost pass (blocked: No GPU)"));
+}
+
+TEST(Gate, NoiseExcusesNoLargeSlowdown) {
+  const Record steady = with(taking(1), [](Record& r) { r.what.dtype = "float32"; });
+  const std::vector<std::pair<Record, Record>> pairs{
+      {timed(good_record(), {0.92}), timed(good_record(), {202})},
+      {taking(1), timed(good_record(), {202})},
+      {taking(1, 0.9), taking(1.5, 0.9)},
+      {with(taking(1), [](Record& r) { r.floor_ms = 0.5; }),
+       with(taking(2), [](Record& r) { r.floor_ms = 1; })},
+      {taking(1), with(taking(1), [](Record& r) { r.latency_ms = 202; })},
+      {taking(1), ending_in(Status::kPass)}};
+  for (auto [base, current] : pairs) {
+    current.timer = base.timer;
+    current.backend = base.backend;
+    EXPECT_EQ(failure({steady, base}, {steady, current}),
+              "**Inconclusive: 1 of 2 cases may have regressed**: 1 inconclusive, 1 same.");
+  }
+}
+
+TEST(Gate, DoesNotPassOnNothing) {
+  const std::string nothing = "**Inconclusive: no case could be judged**: ";
+  const Record blocked = ending_in(Status::kBlocked);
+  const Record once = timed(good_record(), {1});
+  EXPECT_EQ(failure({blocked}, {blocked}), nothing + "1 still blocked.");
+  EXPECT_EQ(failure({blocked}, {good_record()}), nothing + "1 now pass.");
+  EXPECT_EQ(failure({once}, {once}), nothing + "1 too noisy.");
+  const Records some{blocked, with(taking(1), [](Record& r) { r.what.dtype = "float32"; })};
+  EXPECT_TRUE(passes_gate(compare(some, some, {})));
+}
+
+TEST(Gate, FailsOnEveryNewFailure) {
+  const Record good = good_record();
+  const Record failed = ending_in(Status::kFail, "float32");
+  for (const Status before : {Status::kBlocked, Status::kOom}) {
+    EXPECT_EQ(failure({good, ending_in(before, "float32")}, {good, failed}),
+              "**1 of 2 cases regressed**: 1 now fails, 1 same.");
+  }
+  EXPECT_EQ(failure({good}, {good, failed}),
+            "**1 of 2 cases regressed**: 1 new and fails, 1 same.");
+  EXPECT_THAT(regressions({good, failed}, {good, failed}), IsEmpty());
+}
+
+TEST(Gate, FailsOnARunnerThatLostItsGpu) {
+  const Record good = good_record();
+  Record lost = ending_in(Status::kBlocked);
+  lost.environment.device = "no cuda device";
+  lost.environment.date = "2027-01-01T00:00:00Z";
+  EXPECT_EQ(failure({good}, {lost}), "**1 of 1 case regressed**: 1 lost pass.");
+  EXPECT_EQ(failure({good}, {good, lost}), "**1 of 2 cases regressed**: 1 lost pass, 1 new.");
+  const Record mended = with(good, [](Record& r) { r.environment.date = "2028-01-01T00:00:00Z"; });
+  EXPECT_THAT(regressions({good}, {lost, mended}), IsEmpty());
+}
+
+TEST(Gate, TellsTheRecordedRunsOfOneBuildFromSlowerOnes) {
+  if (!std::filesystem::exists("trials")) GTEST_SKIP() << "there is no trials folder";
+  const auto runs_in = [](const std::string& folder) {
+    std::vector<Records> runs;
+    for (const auto& file : std::filesystem::directory_iterator("trials/h100/gate/" + folder)) {
+      runs.push_back(read_records({file.path()}).records);
+    }
+    EXPECT_GE(runs.size(), 2);
+    return runs;
+  };
+  const std::vector<Records> same = runs_in("same");
+  const std::vector<Records> slower = runs_in("slower");
+  for (const Records& base : same) {
+    for (const Records& run : same) EXPECT_TRUE(passes_gate(compare(base, run, {})));
+    for (const Records& run : slower) EXPECT_TRUE(has_regression(compare(base, run, {})));
+  }
 }
 
 TEST(Gate, NewCasesAndRegainedPassesAreWelcome) {

@@ -29,6 +29,8 @@ def record(provider, batch, latency, *, environment=(), **changes):
         "environment": {
             "id": "hopper",
             "device": "NVIDIA H100 80GB HBM3",
+            "architecture": "Hopper",
+            "memory_gb": 79.2,
             "driver": "580.1",
             "runtime": "CUDA 13.0",
             "pytorch": "2.11.0",
@@ -48,11 +50,12 @@ def sweep(batches=(2, 8, 128), **changes):
 
 def varied():
     older = {"commit": "aaaaaaa", "date": "2026-01-01T00:00:00Z"}
+    h200 = {"id": "bigger", "device": "NVIDIA H200", "memory_gb": 139.8}
     return [
         *sweep(),
         record("native", 256, 1, status="oom", limitation="Needs 90 GiB."),
         record("fused", 8, 16, environment=older),
-        record("fused", 8, 6, environment={"id": "bigger", "device": "NVIDIA H200"}),
+        record("fused", 8, 6, environment=h200),
     ]
 
 

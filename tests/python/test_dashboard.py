@@ -1,8 +1,13 @@
 """`rollmark report` as a user runs it."""
 
+import shutil
+import subprocess
+from pathlib import Path
+
 import pytest
 from made_up_records import HOSTILE, hostile, report, sweep, varied
 
+ROOT = Path(__file__).resolve().parents[2]
 SECTIONS = [
     "Reporting Rules",
     "Status Definitions",
@@ -21,6 +26,16 @@ def test_one_call_writes_every_format_with_the_sections_in_order(program, tmp_pa
         text = (tmp_path / "out" / name).read_text()
         places = [text.index(heading.format(title)) for title in SECTIONS]
         assert places == sorted(places)
+
+
+@pytest.mark.skipif(not (ROOT / "results").exists(), reason="there is no results folder")
+def test_the_published_pages_are_in_step_with_the_results(program, tmp_path):
+    shutil.copy(ROOT / "README.md", tmp_path)
+    flags = ["--output", "docs/dashboard.md", "--summary-in", "README.md"]
+    subprocess.run([program, "report", ROOT / "results", *flags], cwd=tmp_path, check=True)
+    for name in flags[1::2]:
+        in_step = (tmp_path / name).read_text() == (ROOT / name).read_text()
+        assert in_step, f"{name} is out of step. Run: rollmark report results {' '.join(flags)}"
 
 
 def test_summary_is_printed(program, tmp_path):
@@ -54,4 +69,4 @@ def test_text_stays_text_in_markdown(program, tmp_path):
     texts = ["".join(part.content for part in line) for line in lines]
     flat = HOSTILE.replace("\n", " ")
     command = f"<details><summary>show</summary><code>{flat}</code></details>"
-    assert {flat, f"{flat} Results", f"pass ({flat})", command} <= set(texts)
+    assert {flat, f"{flat} Results", f"unverified ({flat}. Breaks impossible.)", command} <= set(texts)

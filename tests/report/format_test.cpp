@@ -4,7 +4,7 @@
 
 #include "made_up.h"
 #include "report/ratios.h"
-#include "support/markup.h"
+#include "report/table.h"
 
 namespace rollmark::report {
 namespace {
@@ -29,20 +29,6 @@ TEST(Format, SizesGoFromTheOutermost) {
       "batch=1 seq_len=2 hidden=3 vocab=4 experts=5");
 }
 
-TEST(Format, ABriefCaseKeepsWhatTellsItFromAnother) {
-  Case what = made_up("fused", 1).what;
-  what.params = {{"distribution", "peaked"}, {"temperature", 1.0}};
-  EXPECT_EQ(format_brief_case(what), "llama-3-8b, 4,096 tokens, bfloat16");
-  what.shape = {{"batch", 16}, {"seq_len", 256}};
-  what.params = {{"distribution", "flat"}};
-  EXPECT_EQ(format_brief_case(what),
-            "llama-3-8b, batch=16 seq_len=256, bfloat16, distribution=flat");
-  what = {"sampling", "fused", "gpt2", {{"batch", 8}, {"vocab", 50257}}, "float16"};
-  EXPECT_EQ(format_brief_case(what), "gpt2, batch 8, float16");
-  what.model.reset();
-  EXPECT_EQ(format_brief_case(what), "batch=8 vocab=50257, float16");
-}
-
 TEST(Baselines, PairOnlyPassesOfOneCaseAndEnvironment) {
   const std::vector records{made_up("native", 8),
                             ending_in(Status::kFail, made_up("native", 8, 2))};
@@ -53,11 +39,24 @@ TEST(Baselines, PairOnlyPassesOfOneCaseAndEnvironment) {
   EXPECT_FALSE(baselines.speedup(ending_in(Status::kFail, made_up("fused", 2))));
 }
 
-TEST(Markup, TextStaysText) {
-  EXPECT_EQ(html_text(R"(<a href="x">&)"), "&lt;a href=&quot;x&quot;&gt;&amp;");
-  EXPECT_EQ(markdown_text("a|b\n<i> _seq_len_ [x](y)"), R"(a\|b &lt;i&gt; \_seq_len\_ \[x\](y))");
-  EXPECT_EQ(markdown_code("run --model 'a b'"), "`run --model 'a b'`");
-  EXPECT_EQ(markdown_code("a|`b`"), R"(<code>a\|\`b\`</code>)");
+TEST(Table, TextStaysTextInMarkdown) {
+  EXPECT_EQ(to_markdown("a|b\n<i> _seq_len_ [x](y)"), R"(a\|b &lt;i&gt; \_seq_len\_ \[x\](y))");
+  EXPECT_EQ(to_markdown({"run --model 'a b'", Style::kCommand}), "`run --model 'a b'`");
+  EXPECT_EQ(to_markdown({"a|`b`", Style::kCommand}), R"(<code>a\|\`b\`</code>)");
+}
+
+TEST(Table, LinesUpInATerminalAndInPaddedMarkdown) {
+  Table table;
+  table.add({{"Name", "a\x1b[0m"}, {"Empty", ""}, {"N", "1", Align::kRight}, {"Last", "x"}});
+  table.add({{"Name", "b"}, {"Empty", ""}, {"N", "200", Align::kRight}, {"Last", ""}});
+  EXPECT_EQ(to_text(table),
+            "Name     N  Last\n"
+            "a [0m    1  x\n"
+            "b      200\n");
+  EXPECT_EQ(to_markdown(table.slice(1, 2), true),
+            "| Name | Empty |   N | Last |\n"
+            "|------|-------|----:|---|\n"
+            "| b    |       | 200 |  |\n");
 }
 
 }  // namespace

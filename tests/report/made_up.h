@@ -2,9 +2,25 @@
 
 #include <string>
 
-#include "records/record.h"
+#include "report/dashboard/dashboard.h"
 
 namespace rollmark::report {
+
+inline Dashboard dashboard_of(std::span<const Record> records) {
+  const SettingInfo peaked{"distribution", "peaked"};
+  return {records,
+          {{"logp", "Selected LogP", "", true, {peaked}},
+           {"sampling",
+            "Sampling",
+            "",
+            true,
+            {{"top_k", 50.0, true},
+             {"top_p", 0.9, true},
+             {"min_p", 0.0},
+             {"temperature", 1.0},
+             peaked}},
+           {"logp-train", "Selected LogP Training"}}};
+}
 
 /// A made-up logp result on an H100 that breaks no rule. Its floor is 0.5 ms.
 inline Record made_up(const std::string& provider, double latency_ms, int64_t batch = 8) {
@@ -28,12 +44,23 @@ inline Record made_up(const std::string& provider, double latency_ms, int64_t ba
                           .device = "NVIDIA H100 80GB HBM3",
                           .device_kind = "cuda",
                           .architecture = "Hopper",
+                          .memory_gb = 79.2,
                           .driver = "580.1",
                           .runtime = "CUDA 13.0",
                           .pytorch = "2.11.0",
                           .commit = "aaaaaaa",
                           .dirty = false,
                           .date = "2026-01-01T00:00:00Z"}};
+}
+
+inline Record sampling(Params settings, double latency_ms = 2) {
+  Record record = made_up("fused", latency_ms);
+  settings.insert(
+      {{"top_k", 50.0}, {"top_p", 0.9}, {"temperature", 1.0}, {"distribution", "peaked"}});
+  record.what.workload = "sampling";
+  record.what.shape = {{"batch", 4096}, {"vocab", 128256}};
+  record.what.params = settings;
+  return record;
 }
 
 inline Record later(Record record) {
@@ -50,6 +77,7 @@ inline Record dirty(Record record) {
 inline Record on_h200(Record record) {
   record.environment.id = "bigger-hopper";
   record.environment.device = "NVIDIA H200";
+  record.environment.memory_gb = 139.8;
   return record;
 }
 
@@ -57,6 +85,8 @@ inline Record on_cpu(const std::string& device, int threads, Record record) {
   record.environment.id = device + " id";
   record.environment.device = device;
   record.environment.device_kind = "cpu";
+  record.environment.architecture = "x86-64";
+  record.backend = "cpu-avx2";
   record.environment.cpu_threads = threads;
   return record;
 }

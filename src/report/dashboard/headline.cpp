@@ -7,7 +7,6 @@
 #include <map>
 #include <tuple>
 
-#include "report/dashboard/order.h"
 #include "report/format.h"
 #include "report/ratios.h"
 
@@ -28,20 +27,20 @@ const Result* subject_of(ResultSpan problem) {
   return challenger != nullptr ? challenger : fastest_except(problem, kFused);
 }
 
-/// The headline case is the one for which this is least.
-auto oddness(ResultSpan problem) {
+/// The headline case is the first in this order.
+auto headline_rank(ResultSpan problem) {
   const Result* subject = subject_of(problem);
-  const Case& what = problem.front().what();
-  const double typical = size_of(what, "seq_len") > 1 ? kTypicalTokens : kTypicalDecodeBatch;
-  const auto tokens = static_cast<double>(std::max<int64_t>(what.tokens(), 1));
+  const Result& first = problem.front();
+  const double typical = first.size("seq_len") > 1 ? kTypicalTokens : kTypicalDecodeBatch;
+  const auto tokens = static_cast<double>(std::max<int64_t>(first.what().tokens(), 1));
   return std::tuple(
       !is_ours(subject), subject == nullptr || !subject->speedup(), subject == nullptr,
       std::ranges::none_of(problem, [](const Result& result) { return is_timed(*result.record); }),
-      distance_from_default(what), -size_of(what, "vocab"), std::abs(std::log2(tokens / typical)));
+      first.distance_from_default(), -first.size("vocab"), std::abs(std::log2(tokens / typical)));
 }
 
 Highlight highlight_of(ResultSpan results) {
-  const ResultSpan problem = std::ranges::min(split(results, same_problem), {}, oddness);
+  const ResultSpan problem = std::ranges::min(split(results, same_problem), {}, headline_rank);
   return {results, problem, subject_of(problem)};
 }
 
@@ -49,7 +48,7 @@ std::string caveat_of(ResultSpan results, bool has_headline) {
   int64_t unverified = 0;
   std::map<std::string_view, std::string_view> examples;
   for (const Result& result : results) {
-    if (result.record->status != Status::kPass || result.verified()) continue;
+    if (!passed(*result.record) || result.verified()) continue;
     ++unverified;
     for (const Violation& violation : result.violations) {
       examples.try_emplace(violation.rule, violation.detail);
@@ -94,7 +93,7 @@ std::string Highlight::range() const {
   for (const Result& result : results) {
     if (!result.verified() || result.what().provider != subject->what().provider) continue;
     if (const auto speedup = result.speedup()) speedups.push_back(*speedup);
-    if (result.record->status != Status::kPass) ++lost;
+    if (!passed(*result.record)) ++lost;
   }
   std::string text;
   if (speedups.size() > 1) {
@@ -114,7 +113,7 @@ std::string Headline::device() const {
 
 std::vector<Headline> headlines_of(const Results& results) {
   std::vector<Headline> headlines;
-  for (const ResultSpan environment : split(results.latest(), same_environment)) {
+  for (const ResultSpan environment : split(results.latest, same_environment)) {
     headlines.push_back(headline_of(environment));
   }
   return headlines;

@@ -1,134 +1,238 @@
-#include "report/dashboard/html.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
-#include <map>
+#include <mustache.hpp>
+#include <unordered_map>
 
 #include "embedded/page.h"
-#include "report/format.h"
-#include "support/markup.h"
+#include "report/dashboard/fields.h"
+#include "support/json.h"
 
 namespace rollmark::report {
 namespace {
 
-using Style = Cell::Style;
+using Value = kainjow::mustache::data;
+using Object = kainjow::mustache::object;
+using List = kainjow::mustache::list;
 
 /// The rows written as HTML, for readers without JavaScript, are shared evenly among the tables.
 constexpr size_t kStaticRows = 5000;
 constexpr size_t kMaxStaticRowsPerTable = 500;
+constexpr size_t kMaxPanels = 24;
+constexpr size_t kMaxBars = 8;
+/// The width, in cards, of a panel that has only a caveat.
+constexpr size_t kCaveatCards = 3;
 
-/// Our own words, with `code` in backticks.
-std::string prose(std::string_view text) {
-  std::string html;
+const char* class_of(Style style) {
+  static constexpr std::array kClasses{"",       "strong",  "name",   "command",
+                                       "status", "missing", "suspect"};
+  return kClasses.at(static_cast<size_t>(style));
+}
+
+/// A template shows a section for empty text, but not for false.
+Value if_any(const std::string& text) { return text.empty() ? Value(false) : Value(text); }
+
+/// Our own words, with `code` in backticks, as HTML.
+std::string prose(const std::string& text) {
+  std::string html = kainjow::mustache::html_escape(text);
   bool in_code = false;
-  for (const char c : html_text(text)) {
-    if (c == '`') {
-      html += (in_code = !in_code) ? "<code>" : "</code>";
-    } else {
-      html += c;
+  for (size_t at = 0; (at = html.find('`', at)) != std::string::npos; in_code = !in_code) {
+    html.replace(at, 1, in_code ? "</code>" : "<code>");
+  }
+  return html;
+}
+
+Object cell_value(const Cell& cell, Align align = Align::kLeft) {
+  const char* number = align == Align::kRight ? "number" : "";
+  return {{"text", cell.text},
+          {"class", join_parts({class_of(cell.style), number}, " ")},
+          {"badge", cell.style == Style::kStatus},
+          {"code", cell.style == Style::kCommand},
+          {"note", if_any(cell.note)}};
+}
+
+Value table_value(const Table& table, size_t max_rows) {
+  if (table.rows.empty()) return false;
+  List columns;
+  for (const auto& [title, align] : table.columns) columns.emplace_back(cell_value(title, align));
+  List rows;
+  for (const auto& row : std::span(table.rows).first(std::min(table.rows.size(), max_rows))) {
+    List cells;
+    for (size_t i = 0; i < row.size(); ++i) {
+      cells.emplace_back(cell_value(row[i], table.columns[i].align));
+    }
+    rows.emplace_back("cells", cells);
+  }
+  return Object{{"columns", columns},
+                {"rows", rows},
+                {"cut", rows.size() < table.rows.size()},
+                {"shown", format_count(std::ssize(rows))},
+                {"total", format_count(std::ssize(table.rows))}};
+}
+
+Object section_value(const Section& section, size_t max_rows) {
+  List terms;
+  for (const auto& [name, meaning] : section.terms) {
+    terms.emplace_back(Object{{"name", cell_value(name)}, {"meaning", cell_value(meaning)}});
+  }
+  return {{"id", section.id},
+          {"title", section.title},
+          {"short_title", section.short_title},
+          {"intro", if_any(prose(section.intro))},
+          {"is_history", section.id == "history"},
+          {"has_terms", !terms.empty()},
+          {"terms", terms},
+          {"table", table_value(section.table, max_rows)}};
+}
+
+/// Its bars are each provider's latency at the headline case, slowest first, and then the floor.
+Object card_value(const Highlight& highlight) {
+  const Result& subject = *highlight.subject;
+  std::vector<std::pair<double, const Result*>> timed;
+  List untimed;
+  for (const Result& one : highlight.problem.first(std::min(highlight.problem.size(), kMaxBars))) {
+    if (one.may_headline()) {
+      timed.emplace_back(*one.record->latency_ms, &one);
+    } else if (one.verified()) {
+      untimed.emplace_back(Object{{"name", one.what().provider},
+                                  {"state", std::string(one.state())},
+                                  {"reason", one.reason()}});
     }
   }
-  return html;
+  std::ranges::sort(timed, std::greater());
+  const double floor_ms = *subject.record->floor_ms;
+  const double longest = std::max(timed.empty() ? 0 : timed.front().first, floor_ms);
+  List bars;
+  const auto add_bar = [&](const std::string& name, const char* kind, double ms) {
+    bars.emplace_back(Object{{"name", name},
+                             {"class", kind},
+                             {"width", fmt::format("{:.1f}", 100 * ms / longest)},
+                             {"latency", format_figure(ms)}});
+  };
+  for (const auto& [ms, one] : timed) {
+    add_bar(one->what().provider, one == &subject ? "subject" : "other", ms);
+  }
+  add_bar("floor", "floor", floor_ms);
+  return {{"workload", subject.what().workload},
+          {"provider", subject.what().provider},
+          {"speedup", cell_value(speedup_cell(subject))},
+          {"share", format_share(floor_share(*subject.record))},
+          {"bars", bars},
+          {"untimed", untimed},
+          {"case", subject.short_label()},
+          {"range", highlight.range()}};
 }
 
-/// page/tables.js builds the same elements.
-std::string cell_html(std::string_view tag, const Cell& cell, bool numeric = false) {
-  std::string html = html_text(cell.text);
-  if (cell.style == Style::kCommand) html = "<code>" + html + "</code>";
-  if (cell.style == Style::kStatus)
-    html = fmt::format(R"(<span class="badge {0}">{0}</span>)", html);
-  if (!cell.note.empty()) html += " <small>" + html_text(cell.note) + "</small>";
-  const std::string classes = join_parts({class_of(cell.style), numeric ? "number" : ""}, " ");
-  return fmt::format("<{0}{1}>{2}</{0}>", tag, classes.empty() ? "" : " class=\"" + classes + '"',
-                     html);
+Object panel_value(const Headline& headline) {
+  const Environment& environment = *headline.environment;
+  List cards;
+  for (const Highlight& highlight : headline.featured) cards.emplace_back(card_value(highlight));
+  return {{"device", headline.device()},
+          {"runtime", if_any(environment.runtime)},
+          {"driver", if_any(environment.driver)},
+          {"pytorch", if_any(environment.pytorch)},
+          {"commit", format_commit(environment)},
+          {"day", if_any(environment.date.substr(0, environment.date.find('T')))},
+          {"caveat", if_any(headline.caveat)},
+          {"width", std::to_string(cards.empty() ? kCaveatCards : cards.size())},
+          {"cards", cards}};
 }
 
-std::string table_html(const Section& section, size_t max_rows) {
-  const Table& table = section.table;
-  std::string html = fmt::format(
-      R"(<div class="scroll" role="group" tabindex="0" aria-labelledby="{0}-title"><table aria-labelledby="{0}-title"><thead><tr>)",
-      section.id);
-  for (const Column& column : table.columns) {
-    html += fmt::format(R"(<th scope="col"{}>{}</th>)", column.numeric ? R"( class="number")" : "",
-                        html_text(column.title));
-  }
-  html += "</tr></thead><tbody>\n";
-  for (const Row& row : std::span(table.rows).first(std::min(table.rows.size(), max_rows))) {
-    html += "<tr>";
-    for (const Column& column : table.columns)
-      html += cell_html("td", column.cell(row), column.numeric);
-    html += "</tr>\n";
-  }
-  html += "</tbody></table></div>\n";
-  if (table.rows.size() > max_rows) {
-    html += fmt::format(
-        R"(<p class="no-script">These are the first {} of {}. Turn on JavaScript for the rest, or export the records as CSV.</p>)",
-        max_rows, format_count(std::ssize(table.rows), "row"));
-  }
-  return html;
-}
+/// For page/data.js: a line of JSON for each result and each row, which starts with the name of its
+/// list. A text is written as its index in the last line. Most repeat, so this halves the page.
+std::string script_data(const Results& results, std::span<const Section* const> sections) {
+  std::string lines;
+  Json texts = Json::array();
+  std::unordered_map<std::string, size_t> indexes;
+  const auto packed = [&](std::initializer_list<std::string_view> values) {
+    Json list = Json::array();
+    for (const std::string_view value : values) {
+      const auto [entry, is_new] = indexes.try_emplace(std::string(value), indexes.size());
+      if (is_new) texts.push(value);
+      list.push(entry->second);
+    }
+    return list;
+  };
 
-/// `inset` comes between the introduction and the table.
-std::string section_html(const Section& section, size_t max_rows, std::string_view inset = "") {
-  std::string html = fmt::format(R"(<section id="{0}"><h2 id="{0}-title">{1}</h2>)", section.id,
-                                 html_text(section.title));
-  if (!section.intro.empty()) html += R"(<p class="intro">)" + prose(section.intro) + "</p>\n";
-  html += inset;
-  if (!section.terms.empty()) {
-    html += "<dl>";
-    for (const Term& term : section.terms)
-      html += cell_html("dt", term.name) + cell_html("dd", term.meaning) + '\n';
-    html += "</dl>\n";
-  }
-  if (!section.table.rows.empty()) html += table_html(section, max_rows);
-  return html + "</section>\n";
-}
+  std::unordered_map<const Result*, size_t> line_of;
+  const auto add_results = [&](std::string_view list, ResultSpan members) {
+    for (const Result& result : members) {
+      line_of.emplace(&result, line_of.size());
+      const Record& record = *result.record;
+      const Case& what = record.what;
+      // In the order of TEXT_FIELDS and NUMBER_FIELDS. A chart over commits shows a single case.
+      Json line = packed({list, record.environment.id, result.environment_name,
+                          what.model.value_or(list == "pending" ? "" : "none"), what.workload,
+                          what.dtype, what.provider, result.state(), result.reason(),
+                          list == "past" ? result.label() : result.series,
+                          format_commit(record.environment), record.environment.date});
+      line.push(what.tokens());
+      for (const auto figure : {record.latency_ms, record.tokens_per_sec, record.floor_ms,
+                                record.peak_vram_gb, record.extra_vram_gb}) {
+        line.push(passed(record) ? figure : std::nullopt);
+      }
+      lines += line.dump() + '\n';
+    }
+  };
+  add_results("latest", results.latest);
+  add_results("past", results.history);
+  add_results("pending", results.pending);
 
-/// Replaces each {{name}} with that value, or failing that with the page file of that name.
-std::string fill(std::string_view text, const std::map<std::string_view, std::string>& values) {
-  std::string filled;
-  for (size_t open = 0; (open = text.find("{{")) != std::string_view::npos;) {
-    const size_t close = text.find("}}", open);
-    const std::string_view name = text.substr(open + 2, close - open - 2);
-    const auto value = values.find(name);
-    filled += text.substr(0, open);
-    filled += value != values.end() ? value->second : content_of(embedded::page(), name);
-    text.remove_prefix(close + 2);
+  for (const Section* section : sections) {
+    for (size_t i = 0; i < section->sources.size(); ++i) {
+      Json sources = Json::array();
+      for (const Result* result : section->sources[i]) sources.push(line_of.at(result));
+      Json line = packed({section->id}).push(std::move(sources));
+      for (const auto& [text, style, note] : section->table.rows[i]) {
+        const bool is_plain = style == Style::kPlain && note.empty();
+        line.push(is_plain ? packed({text}) : packed({text, class_of(style), note}));
+      }
+      lines += line.dump() + '\n';
+    }
   }
-  filled += text;
-  return filled;
+  // Without "<", no text can end the script element.
+  for (const char c : texts.dump()) lines += c == '<' ? "\\u003c" : std::string_view(&c, 1);
+  return lines;
 }
 
 }  // namespace
 
-std::string_view class_of(Style style) {
-  static constexpr auto kClasses = std::to_array<std::string_view>(
-      {"", "strong", "name", "command", "status", "missing", "doubtful"});
-  return kClasses.at(static_cast<size_t>(style));
-}
-
 std::string to_html(const Dashboard& dashboard) {
+  Object page{{"title", std::string(Dashboard::kTitle)},
+              {"headline_intro", prose(dashboard.headline.intro)},
+              {"panels", List()},
+              {"sections", List()}};
+  // A template includes another with {{>table.html}}, and any other file with {{{css.theme}}}.
+  for (const EmbeddedFile& file : embedded::page()) {
+    const std::string name(file.name);
+    const std::string suffix = name.substr(name.rfind('.') + 1);
+    (suffix == "html" ? page[name] : page[suffix][name.substr(0, name.find('.'))]) =
+        std::string(file.content);
+  }
+
+  const std::span headlines(dashboard.headlines);
+  for (const Headline& headline : headlines.first(std::min(headlines.size(), kMaxPanels))) {
+    page["panels"] << panel_value(headline);
+  }
+  page["panels_cut"] = if_any(
+      headlines.size() > kMaxPanels ? fmt::format("{} of {}", kMaxPanels, headlines.size()) : "");
+  std::string absent;
+  for (const Target* target : dashboard.results.absent_targets) add_part(absent, target->device);
+  page["absent_targets"] = if_any(absent);
+
   std::vector<const Section*> sections{&dashboard.matrix};
   if (!dashboard.history.table.rows.empty()) sections.push_back(&dashboard.history);
   for (const Section& section : dashboard.sections) sections.push_back(&section);
   const size_t max_rows =
       std::clamp<size_t>(kStaticRows / sections.size(), 1, kMaxStaticRowsPerTable);
+  for (const Section* section : sections) page["sections"] << section_value(*section, max_rows);
+  page["data"] = script_data(dashboard.results, sections);
 
-  std::map<std::string_view, std::string> values;
-  values["title"] = Dashboard::kTitle;
-  values["headline intro"] = prose(dashboard.headline.intro);
-  values["headline"] = headline_html(dashboard);
-  for (const Section* section : sections) {
-    values["links"] +=
-        fmt::format(R"(<a href="#{}">{}</a>)", section->id, html_text(section->short_title));
-    values["sections"] += section_html(
-        *section, max_rows,
-        section == &dashboard.history ? content_of(embedded::page(), "history.html") : "");
-  }
-  values["data"] = page_data(dashboard.results, sections);
-  return fill(content_of(embedded::page(), "page.html"), values);
+  kainjow::mustache::mustache layout(page["page.html"].string_value());
+  std::string html = layout.render(page);
+  if (!layout.is_valid()) throw std::logic_error("a page template: " + layout.error_message());
+  return html;
 }
 
 }  // namespace rollmark::report

@@ -4,40 +4,81 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
 
-#include "report/dashboard/order.h"
 #include "report/format.h"
 #include "report/ratios.h"
+#include "shapes/ladder.h"
+#include "shapes/profile.h"
 
 namespace rollmark::report {
 namespace {
 
-Result examine(const Record& record) {
-  const Case& what = record.what;
-  Shape fixed = what.shape;
-  fixed.erase("batch");
-  fixed.erase("seq_len");
-  return {&record, broken_rules(record),
-          join_parts({what.model.value_or(""), format_shape(fixed), what.dtype,
-                      format_params(what.params)})};
+const Target* target_in(const Environment& environment) {
+  return target_of(environment.device, environment.architecture, environment.memory_gb);
 }
 
-void number_groups(std::vector<Result>& ordered) {
-  for (size_t i = 1; i < ordered.size(); ++i) {
-    const Result& before = ordered[i - 1];
-    Result& result = ordered[i];
-    const Case& what = result.what();
-    Groups& groups = result.groups = before.groups;
-    if (result.environment().id != before.environment().id) {
-      groups = {i, i, i, i};
-    } else if (what.workload != before.what().workload) {
-      groups.workload = groups.problem = groups.whole_case = i;
-    } else if (result.series != before.series || what.shape != before.what().shape) {
-      groups.problem = groups.whole_case = i;
-    } else if (what.provider != before.what().provider) {
-      groups.whole_case = i;
-    }
+std::string label_with(const Result& result, std::string_view size, const Params& params) {
+  std::vector<std::string_view> order;
+  for (const SettingInfo& setting : result.workload->settings) order.push_back(setting.name);
+  const Case& what = result.what();
+  return join_parts({what.model.value_or(""), size, what.dtype, format_params(params, order)});
+}
+
+std::vector<WorkloadInfo> workloads_of(std::span<const Record> records,
+                                       std::vector<WorkloadInfo> declared) {
+  std::set<std::string> measured;
+  for (const Record& record : records) measured.insert(record.what.workload);
+  std::erase_if(declared, [&](const WorkloadInfo& workload) {
+    return measured.erase(workload.name) == 0 && !workload.runs_by_default;
+  });
+  for (const std::string& name : measured) declared.push_back({name, name});
+  return declared;
+}
+
+Result examine(const Record& record, const WorkloadInfo* workload) {
+  Result result{&record, workload, broken_rules(record)};
+  Shape fixed = record.what.shape;
+  fixed.erase("batch");
+  fixed.erase("seq_len");
+  result.series = label_with(result, format_shape(fixed), record.what.params);
+  return result;
+}
+
+/// An environment goes where its best result puts it: those with a verified time first; among
+/// them target devices, other accelerators, then CPUs, the one with more threads first.
+auto environment_rank(const Result& result) {
+  const Environment& environment = result.environment();
+  const Target* target = target_in(environment);
+  const bool is_cpu = environment.device_kind == "cpu";
+  return std::tuple(!result.may_headline(), !is_timed(*result.record), is_cpu,
+                    target != nullptr ? target - targets().data() : std::ssize(targets()),
+                    is_cpu ? -int64_t{environment.cpu_threads.value_or(0)} : 0);
+}
+
+std::vector<Result> in_reading_order(std::vector<Result> results) {
+  std::map<std::string_view, decltype(environment_rank(results[0]))> ranks;
+  for (const Result& result : results) {
+    const auto rank = environment_rank(result);
+    auto& best = ranks.try_emplace(result.environment().id, rank).first->second;
+    best = std::min(best, rank);
   }
+  const auto place_of = [&](Result& result) {
+    using Text = std::string_view;
+    const Case& what = result.what();
+    const Environment& environment = result.environment();
+    return std::tuple(ranks.at(environment.id), Text(environment.id), result.workload,
+                      result.distance_from_default(), -result.size("vocab"), Text(result.series),
+                      what.tokens(), result.size("batch"), result.size("seq_len"),
+                      what.provider != kFused, what.provider != kNative, Text(what.provider),
+                      Text(environment.date), &result);
+  };
+  std::vector<decltype(place_of(results[0]))> places;
+  for (Result& result : results) places.push_back(place_of(result));
+  std::ranges::sort(places);
+  std::vector<Result> ordered;
+  for (const auto& place : places) ordered.push_back(std::move(*std::get<Result*>(place)));
+  return ordered;
 }
 
 /// `runs` are the results of one case, oldest first.
@@ -49,20 +90,16 @@ void add_latest(ResultSpan runs, std::vector<Result>& latest) {
 }
 
 void add_history(ResultSpan runs, std::vector<Result>& history) {
-  if (runs.size() < 2) return;
   std::set<std::string> commits;
-  std::vector<const Result*> newest_first;
+  std::vector<Result> newest_first;
   for (auto run = runs.rbegin(); run != runs.rend(); ++run) {
-    if (commits.insert(format_commit(run->environment())).second) newest_first.push_back(&*run);
+    if (commits.insert(format_commit(run->environment())).second) newest_first.push_back(*run);
   }
-  if (newest_first.size() < 2) return;
-  for (auto run = newest_first.rbegin(); run != newest_first.rend(); ++run) {
-    history.push_back(**run);
-  }
+  if (commits.size() > 1) history.insert(history.end(), newest_first.rbegin(), newest_first.rend());
 }
 
 std::string short_name(const Environment& environment) {
-  if (const Target* target = target_of(environment)) return target->name;
+  if (const Target* target = target_in(environment)) return target->name;
   return environment.device.empty() ? environment.id
                                     : environment_id({.device = environment.device});
 }
@@ -84,7 +121,7 @@ const Result* native_for(const Result& result, ResultSpan problem) {
 bool Result::may_headline() const { return verified() && is_timed(*record); }
 
 std::string_view Result::state() const {
-  return record->status == Status::kPass && !verified() ? "unverified" : to_string(record->status);
+  return passed(*record) && !verified() ? "unverified" : to_string(record->status);
 }
 
 std::string Result::reason() const {
@@ -102,82 +139,106 @@ std::optional<double> Result::speedup() const {
   return baseline == nullptr ? std::nullopt : speedup_over(*baseline->record, *record);
 }
 
-Results::Results(std::span<const Record> records) {
-  std::vector<Result> examined;
-  examined.reserve(records.size());
-  for (const Record& record : records) examined.push_back(examine(record));
-  examined = in_reading_order(std::move(examined));
-  number_groups(examined);
+int64_t Result::size(std::string_view name) const {
+  const auto found = what().shape.find(name);
+  return found == what().shape.end() ? 0 : std::max<int64_t>(found->second, 0);
+}
 
-  all_.reserve(examined.size());
-  const std::vector<ResultSpan> cases = split(examined, same_case);
-  for (const ResultSpan runs : cases) add_latest(runs, all_);
-  history_begin_ = all_.size();
-  for (const ResultSpan runs : cases) add_history(runs, all_);
-  pending_begin_ = all_.size();
+int Result::distance_from_default() const {
+  int distance = what().dtype == "bfloat16" ? 0 : 100;
+  if (what().model != kDefaultModel) distance += what().model ? 1000 : 2000;
+  for (const auto& [name, value] : what().params) {
+    const auto setting = std::ranges::find(workload->settings, name, &SettingInfo::name);
+    if (setting == workload->settings.end() || setting->default_value != value) ++distance;
+  }
+  return distance;
+}
+
+std::string Result::label() const {
+  return label_with(*this, format_shape(what().shape), what().params);
+}
+
+std::string Result::short_label() const {
+  Params params = what().params;
+  for (const SettingInfo& setting : workload->settings) {
+    const auto found = params.find(setting.name);
+    if (found == params.end() || setting.always_named) continue;
+    if (found->second == setting.default_value) params.erase(found);
+  }
+  // A model's name stands for its sizes, and a token count for its usual split into sequences.
+  std::string rows = format_shape(what().shape);
+  if (const int64_t tokens = what().tokens(); what().model && tokens > 0) {
+    if (!what().shape.contains("seq_len")) rows = "batch " + format_count(tokens);
+    if (size("seq_len") == split_tokens(tokens).seq_len) rows = format_count(tokens, "token");
+  }
+  return label_with(*this, rows, params);
+}
+
+Results::Results(std::span<const Record> records, std::vector<WorkloadInfo> declared)
+    : workloads(workloads_of(records, std::move(declared))) {
+  std::map<std::string_view, const WorkloadInfo*> by_name;
+  for (const WorkloadInfo& workload : workloads) by_name[workload.name] = &workload;
+  std::vector<Result> all;
+  for (const Record& record : records)
+    all.push_back(examine(record, by_name[record.what.workload]));
+  all = in_reading_order(std::move(all));
+  for (const ResultSpan runs : split(all, same_case)) {
+    add_latest(runs, latest);
+    add_history(runs, history);
+  }
   add_pending();
   name_environments();
   link_baselines();
 }
 
 void Results::add_pending() {
-  std::set<std::pair<size_t, std::string_view>> workloads;
-  const auto add_workload = [&](std::string_view name) {
-    workloads.emplace(workload_rank(name), name);
-  };
-  add_workload("logp");
-  add_workload("sampling");
-  std::set<std::pair<const Target*, std::string_view>> measured;
-  for (const ResultSpan results : split(latest(), same_workload)) {
-    const Record& record = *results.front().record;
-    add_workload(record.what.workload);
-    measured.emplace(target_of(record.environment), record.what.workload);
+  std::set<std::pair<const Target*, const WorkloadInfo*>> measured;
+  for (const ResultSpan results : split(latest, same_workload)) {
+    measured.emplace(target_in(results[0].environment()), results[0].workload);
   }
-  for (const auto& [rank, name] : workloads) workloads_.emplace_back(name);
-
   for (const Target& target : targets()) {
-    const size_t before = placeholders_.size();
-    for (const std::string& workload : workloads_) {
-      if (measured.contains({&target, workload})) continue;
-      placeholders_.push_back({.what = {.workload = workload},
+    const size_t before = pending.size();
+    for (const WorkloadInfo& workload : workloads) {
+      if (measured.contains({&target, &workload})) continue;
+      placeholders_.push_back({.what = {.workload = workload.name},
                                .status = Status::kPending,
-                               .command = command_for(target, workload),
+                               .command = command_for(target, workload.name),
                                .environment = {.id = target.name,
                                                .device = target.device,
                                                .architecture = target.architecture,
                                                .runtime = target.runtime}});
-      all_.push_back({&placeholders_.back()});
+      pending.push_back({.record = &placeholders_.back(),
+                         .workload = &workload,
+                         .environment_name = target.name});
     }
-    if (placeholders_.size() - before == workloads_.size()) absent_targets_.push_back(&target);
+    if (pending.size() - before == workloads.size()) absent_targets.push_back(&target);
   }
 }
 
 void Results::name_environments() {
-  std::map<std::string, int> bearers;
-  for (const ResultSpan results : split(latest(), same_environment)) {
-    const Environment& environment = results.front().environment();
-    ++bearers[names_by_id_[environment.id] = short_name(environment)];
+  std::map<std::string_view, std::string> names;
+  std::map<std::string, int> uses;
+  for (const ResultSpan results : split(latest, same_environment)) {
+    const Environment& environment = results[0].environment();
+    ++uses[names[environment.id] = short_name(environment)];
   }
-  for (auto& [id, name] : names_by_id_) {
-    if (name.empty() || bearers[name] > 1) name = id;
-  }
-  for (Result& result : all_) {
-    const std::string& id = result.environment().id;
-    result.environment_name = names_by_id_.try_emplace(id, id).first->second;
+  for (std::vector<Result>* results : {&latest, &history}) {
+    for (Result& result : *results) {
+      const std::string& name = names[result.environment().id];
+      result.environment_name = name.empty() || uses[name] > 1 ? result.environment().id : name;
+    }
   }
 }
 
 void Results::link_baselines() {
-  size_t index = 0;
-  for (const ResultSpan problem : split(latest(), same_problem)) {
-    for (const Result& result : problem) all_[index++].baseline = native_for(result, problem);
+  auto next = latest.begin();
+  for (const ResultSpan problem : split(latest, same_problem)) {
+    for (const Result& result : problem) (next++)->baseline = native_for(result, problem);
   }
-  for (const ResultSpan commits : split(history(), same_case)) {
-    const Result* before = nullptr;
-    for (const Result& result : commits) {
-      all_[index++].baseline = before;
-      if (result.may_headline()) before = &result;
-    }
+  for (size_t i = 1; i < history.size(); ++i) {
+    const Result& before = history[i - 1];
+    if (!same_case(before, history[i])) continue;
+    history[i].baseline = before.may_headline() ? &before : before.baseline;
   }
 }
 
@@ -202,17 +263,19 @@ const Result* fastest_except(ResultSpan results, std::string_view provider) {
 }
 
 bool same_environment(const Result& a, const Result& b) {
-  return a.groups.environment == b.groups.environment;
+  return a.environment().id == b.environment().id;
 }
 
 bool same_workload(const Result& a, const Result& b) {
-  return a.groups.workload == b.groups.workload;
+  return same_environment(a, b) && a.workload == b.workload;
 }
 
-bool same_problem(const Result& a, const Result& b) { return a.groups.problem == b.groups.problem; }
+bool same_problem(const Result& a, const Result& b) {
+  return same_workload(a, b) && a.series == b.series && a.what().shape == b.what().shape;
+}
 
 bool same_case(const Result& a, const Result& b) {
-  return a.groups.whole_case == b.groups.whole_case;
+  return same_problem(a, b) && a.what().provider == b.what().provider;
 }
 
 std::vector<ResultSpan> split(ResultSpan results, bool (*same)(const Result&, const Result&)) {

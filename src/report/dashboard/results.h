@@ -14,29 +14,33 @@
 
 namespace rollmark::report {
 
-struct Result;
-using ResultSpan = std::span<const Result>;
+struct SettingInfo {
+  std::string name;
+  Params::mapped_type default_value;
+  bool always_named = false;  ///< Otherwise a short label leaves it out at its default.
+};
 
-/// Numbers that two results share exactly if they have the same environment; and workload; and
-/// problem, which is a case but for its provider; and case. Comparing them reads no record.
-struct Groups {
-  size_t environment = 0;
-  size_t workload = 0;
-  size_t problem = 0;
-  size_t whole_case = 0;
+/// What a workload declares and its records do not say. One that has no such entry is shown under
+/// its name, with every setting that its records have.
+struct WorkloadInfo {
+  std::string name;
+  std::string title;
+  std::string description;  ///< Our own words, with `code` in backticks.
+  bool runs_by_default = false;
+  std::vector<SettingInfo> settings;  ///< In the order to show them.
 };
 
 /// A record, with what a dashboard knows about it from the rules and from its neighbours.
 struct Result {
   const Record* record;
+  const WorkloadInfo* workload;
   std::vector<Violation> violations;
   /// All of its case but the provider and the token count: what one chart shows.
   std::string series;
   /// What its speed-up is over: `native` for a latest result, the commit before in a history.
   const Result* baseline = nullptr;
   /// "h100", "amd-epyc". The whole id where several environments have that device.
-  std::string_view environment_name{};
-  Groups groups{};
+  std::string environment_name;
 
   const Case& what() const { return record->what; }
   const Environment& environment() const { return record->environment; }
@@ -47,45 +51,44 @@ struct Result {
   /// Its limitation and the rules that it breaks.
   std::string reason() const;
   std::optional<double> speedup() const;
+  /// A named size, or 0.
+  int64_t size(std::string_view name) const;
+  /// How far its model, dtype and settings are from those of a plain `rollmark run`: 0 if none.
+  int distance_from_default() const;
+  /// Model, shape, dtype and settings: all of its case but the workload and the provider.
+  std::string label() const;
+  /// The same, less what goes without saying: "llama-3-8b, 4,096 tokens, bfloat16".
+  std::string short_label() const;
 };
+
+using ResultSpan = std::span<const Result>;
 
 /// Records arranged for reading: by environment, workload, series, token count and provider. It
 /// points into the records, which must outlive it.
 class Results {
  public:
-  explicit Results(std::span<const Record> records);
+  Results(std::span<const Record> records, std::vector<WorkloadInfo> declared);
   Results(const Results&) = delete;
   Results& operator=(const Results&) = delete;
 
   /// The latest result of each case. An unverified one stands beside an older verified one, and
   /// does not hide it.
-  ResultSpan latest() const { return all().first(history_begin_); }
+  std::vector<Result> latest;
   /// A result for each commit, oldest first, of each case that several commits measured.
-  ResultSpan history() const {
-    return all().subspan(history_begin_, pending_begin_ - history_begin_);
-  }
+  std::vector<Result> history;
   /// A placeholder for each target device and workload that has no result.
-  ResultSpan pending() const { return all().subspan(pending_begin_); }
-  /// Those three, in that order.
-  ResultSpan all() const { return all_; }
-
-  /// Logp, sampling, then every other workload that has a result.
-  const std::vector<std::string>& workloads() const { return workloads_; }
+  std::vector<Result> pending;
+  /// Those that run by default or have a result: the declared ones in order, then others by name.
+  std::vector<WorkloadInfo> workloads;
   /// The target devices that have no result at all.
-  const std::vector<const Target*>& absent_targets() const { return absent_targets_; }
+  std::vector<const Target*> absent_targets;
 
  private:
   void add_pending();
   void name_environments();
   void link_baselines();
 
-  std::vector<Result> all_;
-  size_t history_begin_ = 0;
-  size_t pending_begin_ = 0;
   std::deque<Record> placeholders_;
-  std::map<std::string_view, std::string> names_by_id_;
-  std::vector<std::string> workloads_;
-  std::vector<const Target*> absent_targets_;
 };
 
 /// What the owner of a target device runs to fill its cells; no workload means the default ones.
@@ -94,6 +97,7 @@ std::string command_for(const Target& target, std::string_view workload = {});
 /// The fastest result that may be in a headline and is not from that provider. May be null.
 const Result* fastest_except(ResultSpan results, std::string_view provider);
 
+// Each implies the one before. A problem is a case but for its provider.
 bool same_environment(const Result& a, const Result& b);
 bool same_workload(const Result& a, const Result& b);
 bool same_problem(const Result& a, const Result& b);

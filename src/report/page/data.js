@@ -1,5 +1,4 @@
-// Unpacks what html_data.cpp wrote. There, a text is an index into one list, or in a cell may
-// stand in place.
+// Unpacks what script_data in html.cpp wrote. There, a text is an index into one list.
 const TEXT_FIELDS = [
   "environment", "environmentName", "model", "workload", "dtype", "provider", "status", "reason",
   "series", "commit", "date",
@@ -7,28 +6,30 @@ const TEXT_FIELDS = [
 const NUMBER_FIELDS = ["tokens", "latency", "throughput", "floor", "memory", "extraMemory"];
 
 function readData(json) {
-  const [latest, history, pending, tables, texts] = JSON.parse(json);
+  const lines = json.split("\n").map((line) => JSON.parse(line));
+  const texts = lines.pop();
+  const lists = Object.groupBy(lines, ([list]) => texts[list]);
+  const { latest = [], past = [], pending = [], ...tables } = lists;
 
-  const textOf = (packed) => (typeof packed === "string" ? packed : texts[packed]);
-
-  function readResult(packed) {
+  function readResult([, ...packed]) {
     const result = {};
     TEXT_FIELDS.forEach((field, i) => (result[field] = texts[packed[i]]));
     NUMBER_FIELDS.forEach((field, i) => (result[field] = packed[TEXT_FIELDS.length + i]));
     return result;
   }
 
-  const parts = [latest, history, pending].map((part) => part.map(readResult));
+  const parts = [latest, past, pending].map((part) => part.map(readResult));
   const all = parts.flat();
   return {
     latest: parts[0],
     history: parts[1],
     pending: parts[2],
-    tables: tables.map((table) => ({ id: texts[table[0]], rows: table.slice(1) })),
-    anyResultOf: (row, test) => row[0].some((index) => test(all[index])),
+    // A provider's place here gives it one colour in every chart.
+    providers: [...new Set(["fused", "native", ...all.map((result) => result.provider)])],
+    tables: Object.entries(tables).map(([id, rows]) => ({ id, rows })),
+    anyResultOf: ([, sources], test) => sources.some((index) => test(all[index])),
     cellOf(row, column) {
-      const cell = row[column + 1];
-      const [text, style = "", note = ""] = (Array.isArray(cell) ? cell : [cell]).map(textOf);
+      const [text, style = "", note = ""] = row[column + 2].map((index) => texts[index]);
       return { text, style, note };
     },
   };
@@ -37,14 +38,4 @@ function readData(json) {
 // What tells one chart from another.
 function chartKey({ workload, series, environmentName }) {
   return `${workload} · ${series} · ${environmentName}`;
-}
-
-function groupBy(items, keyOf) {
-  const groups = new Map();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (!groups.has(key)) groups.set(key, []);
-    groups.get(key).push(item);
-  }
-  return groups;
 }

@@ -1,5 +1,4 @@
 // What the scaling charts and the history chart share.
-const KNOWN_PROVIDERS = ["fused", "native", "compiled", "liger", "flashinfer"];
 const SERIES_COLORS = 8;
 const MARKERS = ["circle", "rect", "triangle", "rectRot"];
 const MAX_LINES = 12;
@@ -27,12 +26,11 @@ function plottable(points) {
 
 // A line for each provider, and a dotted one with hollow points for its unverified results.
 function providerLines(results, pointOf) {
-  const providers = [...new Set([...KNOWN_PROVIDERS, ...results.map((each) => each.provider)])];
-  const lines = groupBy(
+  const lines = Map.groupBy(
     results.filter((result) => result.latency !== null),
     ({ provider, status }) => (status === "pass" ? provider : `${provider} (${status})`));
   return [...lines].slice(0, MAX_LINES).map(([label, members]) => {
-    const index = providers.indexOf(members[0].provider);
+    const index = data.providers.indexOf(members[0].provider);
     const color = themeColor(`series-${index % SERIES_COLORS}`);
     const verified = members[0].status === "pass";
     return {
@@ -94,7 +92,7 @@ function plot(canvas, datasets, x, y) {
 // filters them.
 function startPicker(section, results, keyOf, draw) {
   const select = section.querySelector("select");
-  const groups = groupBy(results, keyOf);
+  const groups = Map.groupBy(results, keyOf);
   let matches;
 
   function show() {

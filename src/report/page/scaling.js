@@ -23,7 +23,7 @@ function tokenPoint(tokens, y) {
 
 function limitLine(results, { limit, limitOf, best }) {
   const known = results.filter((result) => limitOf(result) > 0);
-  const points = [...groupBy(known, (result) => result.tokens)].map(([tokens, members]) =>
+  const points = [...Map.groupBy(known, (result) => result.tokens)].map(([tokens, members]) =>
     tokenPoint(tokens, members.map(limitOf).reduce((a, b) => best(a, b))));
   return {
     label: limit,

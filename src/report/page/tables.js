@@ -1,6 +1,6 @@
 const PAGE_ROWS = 25;
 
-// The same elements as cell_html in html.cpp.
+// The same elements as table.html.
 function cellElement({ text, style, note }, numeric) {
   const cell = element("td", { className: `${style} ${numeric ? "number" : ""}`.trim() });
   if (style === "command") {
@@ -16,7 +16,7 @@ function cellElement({ text, style, note }, numeric) {
 
 // Rows without a figure come last in either direction.
 function sortRows(rows, textOf, numeric, descending) {
-  const groups = groupBy(rows, textOf);
+  const groups = Map.groupBy(rows, textOf);
   const { compare } = new Intl.Collator("en", { numeric: true });
   const sign = descending ? -1 : 1;
   const keys = [...groups.keys()].map((text) => ({

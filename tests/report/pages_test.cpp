@@ -1,13 +1,9 @@
-#include "report/dashboard/markdown.h"
-
 #include <gmock/gmock.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "made_up.h"
-#include "records/read.h"
-#include "report/dashboard/html.h"
+#include "report/compare.h"
 #include "rollmark/error.h"
 #include "support/files.h"
 
@@ -26,14 +22,14 @@ std::vector<Record> sweep(int batches) {
 }
 
 TEST(Markdown, ShowsASmallRunWhole) {
-  const std::string text = to_markdown(Dashboard(sweep(12)));
+  const std::string text = to_markdown(dashboard_of(sweep(12)));
   EXPECT_THAT(text, testing::Not(HasSubstr("more row")));
 }
 
 TEST(Markdown, StaysShortSaysWhatItCutAndKeepsFailures) {
   std::vector<Record> records = sweep(1000);
   records.back() = ending_in(Status::kFail, records.back());
-  const std::string text = to_markdown(Dashboard(records));
+  const std::string text = to_markdown(dashboard_of(records));
   EXPECT_LT(std::ranges::count(text, '\n'), 200);
   EXPECT_THAT(text, HasSubstr("The HTML dashboard has 1,937 more rows."));
   EXPECT_LT(text.find("It went wrong."), text.find("\n<details>"));
@@ -42,13 +38,13 @@ TEST(Markdown, StaysShortSaysWhatItCutAndKeepsFailures) {
 TEST(Dashboards, DoNotDependOnTheOrderOfTheRecords) {
   const std::vector<Record> records = sweep(30);
   const std::vector<Record> reversed(records.rbegin(), records.rend());
-  EXPECT_TRUE(to_markdown(Dashboard(records)) == to_markdown(Dashboard(reversed)));
-  EXPECT_TRUE(to_html(Dashboard(records)) == to_html(Dashboard(reversed)));
+  EXPECT_TRUE(to_markdown(dashboard_of(records)) == to_markdown(dashboard_of(reversed)));
+  EXPECT_TRUE(to_html(dashboard_of(records)) == to_html(dashboard_of(reversed)));
 }
 
 TEST(Summary, ReplacesOnlyWhatLiesBetweenTheMarks) {
   const std::vector<Record> records = sweep(1);
-  const Dashboard dashboard(records);
+  const Dashboard dashboard = dashboard_of(records);
   const std::string before = "top\n" + std::string(kSummaryBegin);
   const std::string after = std::string(kSummaryEnd) + "\nbottom";
   EXPECT_EQ(with_summary(before + "stale" + after, "x.md", dashboard),
@@ -56,18 +52,27 @@ TEST(Summary, ReplacesOnlyWhatLiesBetweenTheMarks) {
   EXPECT_THROW(with_summary(after + before, "x.md", dashboard), InvalidArgument);
 }
 
-TEST(Published, PagesAreInStepWithTheResults) {
-  if (!std::filesystem::exists("results")) GTEST_SKIP() << "there is no results folder";
-  constexpr int64_t kMaxBytes = 1 << 24;
-  constexpr std::string_view kRemedy =
-      " is out of step. Run: rollmark report results --output docs/dashboard.md --summary-in "
-      "README.md";
-  const RecordSet set = read_records({"results"});
-  const Dashboard dashboard(set.records);
-  EXPECT_TRUE(read_text("docs/dashboard.md", kMaxBytes) == to_markdown(dashboard))
-      << "docs/dashboard.md" << kRemedy;
-  const std::string readme = read_text("README.md", kMaxBytes);
-  EXPECT_TRUE(readme == with_summary(readme, "README.md", dashboard)) << "README.md" << kRemedy;
+TEST(OwnPages, AreKnownUntilSomebodyAddsToThem) {
+  const std::vector<Record> records = sweep(1);
+  std::vector<std::string> pages{to_html(dashboard_of(records)), to_markdown(dashboard_of(records)),
+                                 comparison_markdown(compare(records, records, {}), 0.05)};
+  for (const char* name : {"dashboard.html", "dashboard.md", "comparison.md"}) {
+    pages.push_back(read_text(std::string("tests/report/data/first-release-") + name, 1 << 20));
+  }
+  for (const std::string& page : pages) {
+    EXPECT_TRUE(is_own_page(page)) << page.substr(0, 80);
+    EXPECT_FALSE(is_own_page("My notes\n\n" + page)) << page.substr(0, 80);
+    EXPECT_FALSE(is_own_page(page + "\nMy notes\n")) << page.substr(0, 80);
+  }
+}
+
+TEST(OwnPages, AreNotThoseThatOnlyShareSomeWords) {
+  for (const char* text :
+       {"", "# Notes\n\n## Reporting Rules\n", "# Rollmark Benchmark Dashboard\n\nHow we use it.\n",
+        "<!DOCTYPE html>\n<title>Mine</title><h2>Reporting Rules</h2></script>\n</body>\n</html>",
+        "**None of 1 case regressed** at a threshold of 5%, so I merged it.\n"}) {
+    EXPECT_FALSE(is_own_page(text)) << text;
+  }
 }
 
 }  // namespace
