@@ -37,7 +37,9 @@ class _Config(Protocol):
     def to_dict(self) -> dict[str, Any]: ...
 
 
-def model_profile(name_or_path: str | os.PathLike[str] | Mapping[str, Any] | _Config) -> ModelProfile:
+def model_profile(
+    name_or_path: str | os.PathLike[str] | Mapping[str, Any] | _Config,
+) -> ModelProfile:
     """The dimensions of a model; None where a field does not apply to it.
 
     Takes a built-in name such as "llama-3-8b", a `config.json` or `params.json`, a folder that

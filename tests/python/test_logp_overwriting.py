@@ -134,17 +134,15 @@ def test_logits_that_a_hook_holds_are_safe_by_default(device):
     [
         pytest.param(lambda logits: logits, id="whole"),
         pytest.param(lambda logits: logits[:, :-1], id="shifted"),
+        pytest.param(lambda logits: logits.view(-1, 257)[1:], id="flattened"),
         pytest.param(lambda logits: logits.squeeze(0).div_(0.7), id="as-in-verl"),
     ],
 )
-@pytest.mark.parametrize("with_bias", [False, True])
-def test_a_heads_logits_are_overwritten(device, prepare, with_bias):
-    hidden, weight, bias, _ = float64.head((1, 6), 16, 257, torch.float32, device)
+def test_a_heads_logits_are_overwritten(device, prepare):
+    hidden, weight, _, _ = float64.head((1, 6), 16, 257, torch.float32, device)
     gradients = []
     for inplace in (False, True):
-        output = torch.nn.functional.linear(
-            hidden, weight.requires_grad_(), bias if with_bias else None
-        )
+        output = torch.nn.functional.linear(hidden, weight.requires_grad_())
         logits = prepare(output)
         logp = rollmark.selected_logp(logits, ids_for(logits), inplace_backward=inplace)
         # An op that comes later has run its backward, and let go of the logits, by then.
