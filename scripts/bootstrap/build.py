@@ -37,24 +37,42 @@ def _is_too_old(nvcc: str) -> bool:
     return release is not None and (int(release[1]), int(release[2])) < MIN_NVCC
 
 
+def _architectures(nvcc: str, gpus: list[int]) -> str:
+    """Machine code for each GPU that nvcc knows. For another, PTX, which the driver compiles."""
+    listing = output_of(nvcc, "--list-gpu-arch") or ""
+    known = {int(sm) for sm in re.findall(r"^compute_(\d+)$", listing, re.MULTILINE)}
+    # Only the first of each generation: a later one may be an embedded chip that was renumbered.
+    generations = {MIN_COMPUTE_CAPABILITY, *(sm for sm in known if sm % 10 == 0)}
+
+    def code_for(gpu: int) -> str:
+        nearest = max(sm for sm in generations if sm <= gpu)
+        return f"{gpu}-real" if gpu in known else f"{nearest}-virtual"
+
+    return ";".join(dict.fromkeys(map(code_for, gpus)))
+
+
 def _cuda_options(cache: Options, warn: Warn) -> Options:
     listing = output_of("nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader") or ""
     present = {int(a + b) for a, b in re.findall(r"^(\d+)\.(\d)$", listing, re.MULTILINE)}
     usable = sorted(sm for sm in present if sm >= MIN_COMPUTE_CAPABILITY)
+    chosen = os.environ.get("CUDAARCHS")
+    if not present and not chosen:
+        return {"ROLLMARK_CUDA": "OFF"}
     nvcc = cache.get("CMAKE_CUDA_COMPILER", "")
     nvcc = nvcc if os.path.isfile(nvcc) else _find_nvcc() or ""
-    if usable and nvcc and _is_too_old(nvcc):
-        warn("building without the CUDA back end, since nvcc is older than 12.8.")
-        return {"ROLLMARK_CUDA": "OFF"}
-    if usable and nvcc:
+    if not usable and not chosen:
+        cause = "this GPU is older than sm_80"
+    elif not nvcc:
+        cause = "nvcc is not on the PATH"
+    elif _is_too_old(nvcc):
+        cause = "nvcc is older than 12.8"
+    else:
         return {
             "ROLLMARK_CUDA": "ON",
             "CMAKE_CUDA_COMPILER": nvcc,
-            "CMAKE_CUDA_ARCHITECTURES": ";".join(f"{sm}-real" for sm in usable),
+            "CMAKE_CUDA_ARCHITECTURES": chosen or _architectures(nvcc, usable),
         }
-    if present:
-        cause = "nvcc is not on the PATH" if usable else "this GPU is older than sm_80"
-        warn(f"building without the CUDA back end, since {cause}.")
+    warn(f"building without the CUDA back end, since {cause}.")
     return {"ROLLMARK_CUDA": "OFF"}
 
 

@@ -10,12 +10,10 @@ endif()
 if(NOT ROLLMARK_CUDA)
   return()
 endif()
-if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
-  set(CMAKE_CUDA_ARCHITECTURES 80 90)
-endif()
 enable_language(CUDA)
-if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12.8)
-  message(FATAL_ERROR "The CUDA back end needs nvcc 12.8 or later, not ${CMAKE_CUDA_COMPILER_VERSION}")
+if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS ROLLMARK_OLDEST_NVCC)
+  message(FATAL_ERROR "The CUDA back end needs nvcc ${ROLLMARK_OLDEST_NVCC} or later, not "
+    "${CMAKE_CUDA_COMPILER_VERSION}")
 endif()
 
 if(CMAKE_VERSION VERSION_LESS 3.25.2)  # Debian 12's CMake does not know that nvcc has C++20.
