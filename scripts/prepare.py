@@ -3,10 +3,16 @@
 
 import argparse
 
-from bootstrap import prepare
+from bootstrap import prepare, system
 from bootstrap.common import Purpose
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("purpose", choices=[purpose.name.lower() for purpose in Purpose])
-    prepare(Purpose[parser.parse_args().purpose.upper()])
+    parser.add_argument("--system-only", action="store_true", help="only install Debian's packages")
+    arguments = parser.parse_args()
+    purpose = Purpose[arguments.purpose.upper()]
+    if arguments.system_only:
+        system.install_missing(purpose)
+    else:
+        prepare(purpose)

@@ -92,10 +92,19 @@ def _missing_build_tools() -> list[str]:
     return [tool for tool, found in present.items() if not found]
 
 
-def install_missing(purpose: Purpose) -> None:
-    # PyTorch goes alone, so that nothing else depends on its several gigabytes arriving.
-    if missing_packages("torch") and not _pip_install(["torch"]):
+def _install_pytorch() -> None:
+    # It goes alone, so that nothing else depends on its several gigabytes arriving.
+    if not _pip_install(["torch"]):
         say("could not install PyTorch: carrying on. Its rows will be `blocked`; ours will run.")
+        return
+    # Compiles only the modules that workers load. -E does so even under PYTHONDONTWRITEBYTECODE,
+    # where every start would otherwise compile them again.
+    output_of(PYTHON, "-E", "-c", "import torch._dynamo")
+
+
+def install_missing(purpose: Purpose) -> None:
+    if missing_packages("torch"):
+        _install_pytorch()
     wanted = [name for need, names in PACKAGES.items() if need <= purpose for name in names]
     missing = _missing_build_tools() + missing_packages(*wanted)
     if missing and not _pip_install(missing):
