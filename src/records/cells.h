@@ -3,11 +3,27 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "support/json.h"
 
-// Values as a spreadsheet's cells hold them. The readers throw InvalidArgument.
+// CSV's quoting, by libcsv, and values as a spreadsheet's cells hold them.
+// The readers throw InvalidArgument.
 namespace rollmark {
+
+struct CsvRow {
+  enum class Fault : uint8_t { kNone, kStrayQuote, kOpenQuote };
+
+  std::vector<std::string> cells;  ///< Without the white space outside their quotes.
+  Fault fault = Fault::kNone;
+};
+
+/// Takes a row off the start of `text`; of a faulty one, only its first line. Throws
+/// InvalidArgument past the limit on columns.
+CsvRow take_csv_row(std::string_view& text, char delimiter);
+
+/// In quotes if it needs them.
+std::string csv_cell(std::string_view cell);
 
 /// Text as a cell that no spreadsheet runs as a formula, and that `cell_text` reads back unchanged.
 std::string text_cell(std::string_view text);

@@ -5,7 +5,6 @@
 #include <set>
 
 #include "records/cells.h"
-#include "records/csv_rows.h"
 #include "records/date.h"
 #include "records/json.h"
 #include "records/profiler_row.h"
@@ -101,12 +100,13 @@ constexpr Column kColumns[] = {{"batch_size", kNumber},
 
 /// Adds to `extra` the members of `object` that have no column.
 Json with_the_rest(Json extra, const Json& object, std::string_view parent) {
+  static const auto kPlaces = [] {
+    std::set<std::pair<std::string_view, std::string_view>> places{{"", kGpu}};
+    for (const Column& column : kColumns) places.emplace(column.parent, column.key());
+    return places;
+  }();
   for (const Json& member : object.members()) {
-    const auto holds_it = [&](const Column& column) {
-      return column.parent == parent && column.key() == member.key();
-    };
-    if (member.key() != kGpu && std::ranges::none_of(kColumns, holds_it))
-      extra.add(member.key(), member);
+    if (!kPlaces.contains({parent, member.key()})) extra.add(member.key(), member);
   }
   return extra;
 }
@@ -299,16 +299,16 @@ std::string csv_header() {
 }
 
 std::string to_csv_line(const Record& record) {
-  const Json row = to_profiler_row(record);
-  const Json extras =
-      Json::object({{"extra", with_the_rest(row["extra"], row, {})},
-                    {"environment_extra", with_the_rest(Json::object(), row[kEnv], kEnv)}});
+  Json row = to_profiler_row(record);
+  row.set("extra", with_the_rest(row["extra"], row, {}));
+  const Json environment = row.take(kEnv);
+  row.add(kEnv, with_the_rest(Json::object(), environment, kEnv));
   std::string line;
   for (const Column& column : kColumns) {
-    const Json& parent = column.parent.empty() ? row : row[column.parent];
-    line += csv_cell(to_cell(extras.has(column.name) ? extras[column.name] : parent[column.key()],
-                             column.type)) +
-            ',';
+    const Json& parent = column.parent.empty()   ? row
+                         : column.parent == kEnv ? environment
+                                                 : row[kGpu];
+    line.append(csv_cell(to_cell(parent[column.key()], column.type))) += ',';
   }
   line.back() = '\n';
   return line;

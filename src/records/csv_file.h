@@ -2,8 +2,9 @@
 
 #include <string>
 #include <string_view>
+#include <unordered_map>
 
-#include "records/collector.h"
+#include "records/read.h"
 
 namespace rollmark {
 
@@ -13,6 +14,17 @@ std::string to_csv_line(const Record& record);
 
 /// One of our CSV files, without a last row that was never finished.
 std::string_view whole_csv_rows(std::string_view text);
+
+/// Gathers what the readers find, each record once.
+struct Collector {
+  /// Throws InvalidArgument past kMaxRecords.
+  void add(Record record);
+  void warn(std::string_view what);
+
+  Origin here;  ///< A reader keeps this up to date, for records, warnings and errors.
+  RecordSet set;
+  std::unordered_multimap<size_t, size_t> index_by_hash;
+};
 
 /// Reads our CSV or RL-Kernel's, as it was written or as a spreadsheet saved it. False, with
 /// nothing read, if no header of theirs is near the top.

@@ -70,9 +70,7 @@ std::optional<std::time_t> time_of_number(const std::string& text) {
 }
 
 /// Some systems put a narrow no-break space before "PM".
-std::string plain(std::string_view date) {
-  return replace_all(std::string(trim(date)), "\u202F", " ");
-}
+std::string plain(std::string_view date) { return replace_all(trim(date), "\u202F", " "); }
 
 }  // namespace
 

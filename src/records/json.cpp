@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "records/date.h"
 
 namespace rollmark {
@@ -125,21 +127,20 @@ void decode(const Json& json, Status& status) {
   status = *known;
 }
 
-/// A setting of another type is kept as its JSON, which still tells one case from another.
+/// A setting that is no number or text is kept as its JSON, which still tells one case from
+/// another.
 void decode(const Json& json, Params::mapped_type& setting) {
-  if (json.kind() == Json::Kind::kNumber) {
-    setting = json.number();
-  } else {
-    setting = json.kind() == Json::Kind::kText ? json.text() : json.dump();
-  }
+  const std::string text = json.kind() == Json::Kind::kText ? json.text() : json.dump();
+  const std::optional<double> number = parse_whole<double>(text);
+  setting = number && std::isfinite(*number) ? Params::mapped_type(*number) : text;
 }
 
 void decode(const Json& json, std::vector<double>& values) {
   values.reserve(json.items().size());
   for (const Json& item : json.items()) {
-    if (item.is_null()) continue;
-    if (!parse_whole<double>(item.text())) json.expected("a list of numbers");
-    values.push_back(item.number());
+    const std::optional<double> value = parse_whole<double>(item.text());
+    if (!value && !item.is_null()) json.expected("a list of numbers");
+    if (value && std::isfinite(*value)) values.push_back(*value);
   }
 }
 
@@ -156,7 +157,7 @@ void decode(const Json& json, T& value) {
     for (const Json& member : json.members()) {
       bool known = std::same_as<T, Record> && member.key() == "schema";
       for_each_field(value, [&](std::string_view key, auto& field) {
-        if (key != member.key()) return;
+        if (known || key != member.key()) return;
         known = true;
         if (!member.is_null()) decode(member, field);
       });
@@ -164,7 +165,27 @@ void decode(const Json& json, T& value) {
         if (!known) value.unknown[member.key()] = member.dump();
       }
     }
-    if constexpr (std::same_as<T, Environment>) value.date = normalize_date(value.date);
+    if constexpr (std::same_as<T, Environment>) {
+      value.date = normalize_date(value.date);
+      value.device_kind = lower_case(trim(value.device_kind));
+    }
+  }
+}
+
+template <class T>
+void mix(size_t& hash, const T& value) {
+  if constexpr (requires { std::hash<T>{}(value); }) {
+    hash = (hash ^ std::hash<T>{}(value)) * 0x100000001B3;
+  } else if constexpr (requires { value.begin(); }) {
+    for (const auto& element : value) mix(hash, element);
+  } else if constexpr (Optional<T>) {
+    if (value) mix(hash, *value);
+  } else if constexpr (requires { value.second; }) {
+    mix(hash, value.first);
+    mix(hash, value.second);
+  } else {
+    for_each_field(value, [&](std::string_view /*key*/, const auto& member) { mix(hash, member); });
+    mix(hash, value.unknown);
   }
 }
 
@@ -180,6 +201,12 @@ void from_json(const Json& json, Environment& environment) { decode(json, enviro
 void from_json(const Json& json, Record& record) {
   require_schema(json["schema"]);  // First, as a newer one may have changed the other keys' types.
   decode(json, record);
+}
+
+size_t hash_of(const Record& record) {
+  size_t hash = 0;
+  mix(hash, record);
+  return hash;
 }
 
 void require_schema(const Json& schema) {

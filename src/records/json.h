@@ -18,6 +18,9 @@ void from_json(const Json& json, Case& what);
 void from_json(const Json& json, Environment& environment);
 void from_json(const Json& json, Record& record);
 
+/// Of every stored member.
+size_t hash_of(const Record& record);
+
 /// Throws InvalidArgument unless this release reads that schema, or it is null.
 void require_schema(const Json& schema);
 

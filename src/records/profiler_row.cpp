@@ -19,19 +19,19 @@ constexpr std::pair<std::string_view, std::string_view> kGpuTarget[] = {
     {"total_memory_gb", "memory_gb"}};
 
 /// The keys of a row that a record does not have.
-constexpr std::string_view kProfilerKeys[] = {"batch_size",
-                                              "benchmark_name",
-                                              "extra",
-                                              "gpu_target",
-                                              "latency_std_ms",
-                                              "notes",
-                                              "peak_vram_reduction_gb",
-                                              "repeat_iterations",
-                                              "seq_len",
-                                              "timestamp",
-                                              "total_tokens",
-                                              "vocab_size",
-                                              "warmup_iterations"};
+constexpr const char* kProfilerKeys[] = {"batch_size",
+                                         "benchmark_name",
+                                         "extra",
+                                         "gpu_target",
+                                         "latency_std_ms",
+                                         "notes",
+                                         "peak_vram_reduction_gb",
+                                         "repeat_iterations",
+                                         "seq_len",
+                                         "timestamp",
+                                         "total_tokens",
+                                         "vocab_size",
+                                         "warmup_iterations"};
 
 void import_case(const Json& row, Case& what) {
   const std::string name = replace_all(lower_case(trim(row["benchmark_name"].text())), "_", "-");
@@ -88,29 +88,25 @@ void import_figures(const Json& row, Record& record) {
 }  // namespace
 
 Json to_profiler_row(const Record& record) {
-  const Json own = to_json(record);
-  const Json& shape = own["shape"];
-  const std::vector<double>& samples = record.samples_ms;
-  Json gpu_target = Json::object();
-  for (const auto& [theirs, ours] : kGpuTarget) gpu_target.add(theirs, own["environment"][ours]);
-  Json row = Json::object(
-      {{"batch_size", shape["batch"]},
-       {"benchmark_name", replace_all(record.what.workload + "_" + record.what.provider, "-", "_")},
-       {"gpu_target", gpu_target},
-       {"latency_std_ms", standard_deviation(samples)},
-       {"notes", record.limitation},
-       {"peak_vram_reduction_gb", {}},
-       {"repeat_iterations", samples.empty() ? Json() : samples.size()},
-       {"seq_len", shape.has("seq_len") ? shape["seq_len"] : 1},
-       {"timestamp", own["environment"]["date"]},
-       {"total_tokens", record.what.tokens()},
-       {"vocab_size", shape["vocab"]},
-       {"warmup_iterations", record.warmup}});
+  Json row = to_json(record);
   Json extra = Json::object();
-  for (const Json& member : own.members()) {
-    if (member.key() == "warmup") continue;
-    (record.unknown.contains(member.key()) ? extra : row).add(member.key(), member);
-  }
+  for (const auto& [key, text] : record.unknown) extra.add(key, row.take(key));
+  Json gpu_target = Json::object();
+  for (const auto& [theirs, ours] : kGpuTarget) gpu_target.add(theirs, row["environment"][ours]);
+  const std::vector<double>& samples = record.samples_ms;
+  row.add("batch_size", row["shape"]["batch"]);
+  row.add("benchmark_name",
+          replace_all(record.what.workload + "_" + record.what.provider, "-", "_"));
+  row.add("gpu_target", std::move(gpu_target));
+  row.add("latency_std_ms", standard_deviation(samples));
+  row.add("notes", record.limitation);
+  row.add("peak_vram_reduction_gb", {});
+  row.add("repeat_iterations", samples.empty() ? Json() : samples.size());
+  row.add("seq_len", row["shape"].has("seq_len") ? row["shape"]["seq_len"] : 1);
+  row.add("timestamp", row["environment"]["date"]);
+  row.add("total_tokens", record.what.tokens());
+  row.add("vocab_size", row["shape"]["vocab"]);
+  row.add("warmup_iterations", row.take("warmup"));
   row.add("extra", std::move(extra));
   return row;
 }
@@ -124,19 +120,19 @@ Record from_profiler_row(const Json& row) {
         std::ranges::find(kGpuTarget, member.key(), [](auto keys) { return keys.first; });
     environment.add(known == std::end(kGpuTarget) ? member.key() : known->second, member);
   }
-  // Of two keys for one member the later counts, so ours come after the profiler's.
-  Json own = Json::object({{"limitation", row["notes"]},
-                           {"warmup", row["warmup_iterations"]},
-                           {"environment", environment}});
+  // Where the profiler's key and ours name one member, ours is read later, and counts.
+  Record record;
+  from_json(Json::object({{"schema", row["schema"]},
+                          {"limitation", row["notes"]},
+                          {"warmup", row["warmup_iterations"]}})
+                .add("environment", std::move(environment)),
+            record);
+  from_json(row, record);
+  for (const char* key : kProfilerKeys) record.unknown.erase(key);
   for (const Json& member : row["extra"].members()) {
     const bool clashes = imported && kBlankRecord.has(member.key());
-    own.add((clashes ? "extra_" : "") + member.key(), member);
+    from_json(Json::object().add((clashes ? "extra_" : "") + member.key(), member), record);
   }
-  for (const Json& member : row.members()) {
-    if (std::ranges::count(kProfilerKeys, member.key()) == 0) own.add(member.key(), member);
-  }
-  Record record;
-  from_json(own, record);
   if (!imported) return record;
   if (!record.what.workload.empty()) throw InvalidArgument("this record has no schema");
   import_case(row, record.what);

@@ -104,7 +104,7 @@ std::string Origin::describe() const {
 }
 
 void Collector::add(Record record) {
-  const size_t hash = std::hash<std::string>{}(to_json_line(record));
+  const size_t hash = hash_of(record);
   for (auto [met, end] = index_by_hash.equal_range(hash); met != end; ++met) {
     if (set.records[met->second] == record) return;
   }

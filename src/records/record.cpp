@@ -27,6 +27,7 @@ std::string to_text(const Params::mapped_type& value) {
 
 std::string slug(std::string text) {
   for (const std::string_view noise : {"(R)", "(TM)"}) text = replace_all(text, noise, "");
+  text = replace_all(text, "\u00A0", " ");
   std::string result;
   bool gap = false;
   for (const char c : lower_case(text)) {

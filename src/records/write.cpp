@@ -45,7 +45,7 @@ void continue_file(const fs::path& path, std::string_view text, std::string_view
 std::string_view appendable_part(const fs::path& path, std::string_view text) {
   const std::string header = csv_header();
   if (header.starts_with(trim(text))) return {};
-  if (replace_all(std::string(text.substr(0, text.find('\n'))), "\"", "") + '\n' != header) {
+  if (replace_all(text.substr(0, text.find('\n')), "\"", "") + '\n' != header) {
     throw InvalidArgument(path.string() +
                           " exists with other columns than Rollmark's, so rows cannot be added to "
                           "it; move it away or choose another file");

@@ -1,6 +1,6 @@
 #include "support/json.h"
 
-#include <fmt/core.h>
+#include <fmt/compile.h>
 #include <rapidjson/error/en.h>
 #include <rapidjson/prettywriter.h>
 #include <rapidjson/reader.h>
@@ -90,24 +90,29 @@ class JsonBuilder : public rapidjson::BaseReaderHandler<> {
     open_.back().key = valid_utf8({text, size});
     return true;
   }
-  bool StartObject() { return open(Json::object()); }
-  bool StartArray() { return open(Json::array()); }
+  bool StartObject() { return open(Json::Kind::kObject); }
+  bool StartArray() { return open(Json::Kind::kArray); }
   bool EndObject(size_t /*count*/) {
-    Open closed = std::move(open_.back());
+    const Open closed = std::move(open_.back());
     open_.pop_back();
-    return finish(std::move(closed.value), closed.line);
+    Json value(closed.kind, {});
+    value.children_.assign(std::make_move_iterator(values_.begin() + closed.first),
+                           std::make_move_iterator(values_.end()));
+    values_.resize(closed.first);
+    return finish(std::move(value), closed.line);
   }
   bool EndArray(size_t count) { return EndObject(count); }
 
  private:
   struct Open {
-    Json value;
+    Json::Kind kind;
+    ptrdiff_t first;  ///< Where its values start in `values_`.
     int64_t line;
     std::string key;  ///< Of the member that is being read.
   };
 
-  bool open(Json container) {
-    open_.push_back({std::move(container), in_.line});
+  bool open(Json::Kind kind) {
+    open_.push_back({kind, std::ssize(values_), in_.line});
     if (open_.size() > kMaxDepth) limit_ = fmt::format("it nests past the limit of {}", kMaxDepth);
     return limit_.empty();
   }
@@ -116,14 +121,13 @@ class JsonBuilder : public rapidjson::BaseReaderHandler<> {
     using enum Json::Kind;
     if (take_ == nullptr) return false;
     if (open_.empty()) return value.kind_ != kArray && (*take_)(value, {}, line);
-    const size_t outer = open_.front().value.kind_ == kArray ? 1 : 0;
+    const size_t outer = open_.front().kind == kArray ? 1 : 0;
     if (open_.size() == outer) return (*take_)(value, {}, line);
-    return open_.size() == outer + 2 && value.kind_ == kObject &&
-           open_.back().value.kind_ == kArray && !open_[outer].key.empty() &&
-           (*take_)(value, open_[outer].key, line);
+    return open_.size() == outer + 2 && value.kind_ == kObject && open_.back().kind == kArray &&
+           !open_[outer].key.empty() && (*take_)(value, open_[outer].key, line);
   }
 
-  bool finish(Json value, int64_t line) {
+  bool finish(Json&& value, int64_t line) {
     if (is_taken(value, line)) {
       held_ = 0;
     } else if (open_.empty()) {
@@ -132,7 +136,7 @@ class JsonBuilder : public rapidjson::BaseReaderHandler<> {
       limit_ = fmt::format("it holds more values than the limit of {}", kMaxValuesHeld);
     } else {
       value.key_ = std::move(open_.back().key);
-      open_.back().value.children_.push_back(std::move(value));
+      values_.push_back(std::move(value));
     }
     return limit_.empty();
   }
@@ -141,6 +145,7 @@ class JsonBuilder : public rapidjson::BaseReaderHandler<> {
   const JsonTaker* take_;
   rapidjson::GenericReader<Utf8, Utf8, Allocator> reader_;
   std::vector<Open> open_;
+  std::vector<Json> values_;  ///< Those of the open lists and objects.
   Json done_;
   size_t held_ = 0;
   std::string limit_;  ///< The one that was passed, as a message.
@@ -161,7 +166,9 @@ void parse_json_values(std::string_view text, const JsonTaker& take) {
 }
 
 Json::Json(double value) {
-  if (std::isfinite(value)) *this = Json(Kind::kNumber, fmt::format("{}", value));
+  if (!std::isfinite(value)) return;
+  kind_ = Kind::kNumber;
+  text_ = fmt::format(FMT_COMPILE("{}"), value);
 }
 
 Json Json::object(std::initializer_list<std::pair<std::string_view, Json>> members) {
@@ -171,7 +178,7 @@ Json Json::object(std::initializer_list<std::pair<std::string_view, Json>> membe
 }
 
 Json& Json::set(std::string_view key, Json value) {
-  std::erase_if(children_, [&](const Json& member) { return member.key_ == key; });
+  take(key);
   return add(key, std::move(value));
 }
 
@@ -179,6 +186,14 @@ Json& Json::add(std::string_view key, Json value) {
   value.key_ = valid_utf8(key);
   children_.push_back(std::move(value));
   return *this;
+}
+
+Json Json::take(std::string_view key) {
+  const auto found = std::ranges::find(children_.rbegin(), children_.rend(), key, &Json::key_);
+  if (found == children_.rend()) return {};
+  Json taken = std::move(*found);
+  children_.erase(std::next(found).base());
+  return taken;
 }
 
 bool Json::has(std::string_view key) const {

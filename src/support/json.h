@@ -40,6 +40,8 @@ class Json {
   /// `set` replaces a member of that name. `add` does not look for one.
   Json& set(std::string_view key, Json value);
   Json& add(std::string_view key, Json value);
+  /// Removes the last member of that name, and gives it; null if there is none.
+  Json take(std::string_view key);
 
   Kind kind() const { return kind_; }
   bool is_null() const { return kind_ == Kind::kNull; }
@@ -71,7 +73,7 @@ class Json {
  private:
   friend class JsonBuilder;
 
-  Json(Kind kind, std::string text) : kind_(kind), text_(std::move(text)) {}
+  Json(Kind kind, std::string&& text) : kind_(kind), text_(std::move(text)) {}
   int64_t whole_number() const;
   void write(auto& writer) const;
 

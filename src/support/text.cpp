@@ -14,6 +14,10 @@ struct Output {
   std::string text;
 };
 
+bool is_ascii(std::string_view bytes) {
+  return std::ranges::all_of(bytes, [](unsigned char c) { return c < 0x80; });
+}
+
 }  // namespace
 
 std::string_view trim(std::string_view text) {
@@ -41,16 +45,17 @@ std::string letters_and_digits(std::string_view text) {
   return kept;
 }
 
-std::string replace_all(std::string text, std::string_view from, std::string_view to) {
-  for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size()) {
-    text.replace(at, from.size(), to);
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
+  std::string replaced;
+  for (size_t at = 0; (at = text.find(from)) != std::string::npos;
+       text.remove_prefix(at + from.size())) {
+    replaced.append(text.substr(0, at)).append(to);
   }
-  return text;
+  return replaced.append(text);
 }
 
 std::string valid_utf8(std::string_view bytes) {
-  if (std::ranges::all_of(bytes, [](unsigned char c) { return c < 0x80; }))
-    return std::string(bytes);
+  if (is_ascii(bytes)) return std::string(bytes);
   std::string text;
   while (!bytes.empty()) {
     rapidjson::MemoryStream in(bytes.data(), bytes.size());
@@ -63,6 +68,9 @@ std::string valid_utf8(std::string_view bytes) {
 }
 
 std::string decode_text(std::string_view bytes) {
+  if (is_ascii(bytes) && bytes.find('\r') == std::string::npos &&
+      bytes.find('\0') == std::string::npos)
+    return std::string(bytes);
   Output out;
   out.text.reserve(bytes.size());
   rapidjson::MemoryStream raw(bytes.data(), bytes.size());

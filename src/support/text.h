@@ -34,7 +34,7 @@ std::string lower_case(std::string_view text);
 /// Only those, in lower case: for names that people spell in several ways.
 std::string letters_and_digits(std::string_view text);
 
-std::string replace_all(std::string text, std::string_view from, std::string_view to);
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 
 /// With U+FFFD for each byte that is not valid UTF-8.
 std::string valid_utf8(std::string_view bytes);

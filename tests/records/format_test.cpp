@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "records/csv_rows.h"
+#include "records/cells.h"
 #include "records/fixtures.h"
 #include "records/read.h"
 #include "records/write.h"
@@ -154,6 +154,14 @@ TEST(Reader, NamesTheLineAndKeyOfAFault) {
                          "f.json"),
               HasSubstr("f.json:3: seq_len must be a whole number"));
   EXPECT_THAT(refusal_of(line.substr(0, 99), "f.json"), HasSubstr("f.json:1: "));
+}
+
+TEST(Reader, TakesQuotedNumbersAndKeywordsInAnyCase) {
+  std::string line = to_json_line(good_record());
+  for (const std::string number : {"0.7", "79.18", "4096"})
+    line = replaced(line, ":" + number, ":\"" + number + '"');
+  line = replaced(replaced(line, R"(kind":"cuda")", R"(kind":" CUDA")"), "pass", "Pass");
+  EXPECT_THAT(parse_records(line, "f.jsonl").records, ElementsAre(good_record()));
 }
 
 TEST(Reader, RefusesANewerSchemaBeforeAnythingElse) {
