@@ -160,11 +160,14 @@ class CsvReader {
 
   void read_all() {
     survey();
-    bool torn = false;
+    bool in_torn_cell = false;  // Text may hold line breaks, so a torn row may go on for lines.
     for_each_row([&] {
-      // Text may hold line breaks, so the lines after a torn one may be more of it.
-      const bool was_torn = std::exchange(torn, is_torn(torn));
-      if (torn) return was_torn ? void() : into_.warn("skipped a half-written row");
+      if (is_torn(in_torn_cell)) {
+        if (!in_torn_cell) into_.warn("skipped an incomplete row");
+        in_torn_cell |= row_.fault == CsvRow::Fault::kOpenQuote;
+        return;
+      }
+      in_torn_cell = false;
       if (row_.fault == CsvRow::Fault::kOpenQuote) throw InvalidArgument("a quote is not closed");
       if (row_.fault == CsvRow::Fault::kStrayQuote) {
         throw InvalidArgument("a cell that holds a quote must be in quotes, with its own doubled");
@@ -216,9 +219,9 @@ class CsvReader {
   }
 
   /// Only in a file that ends its rows with the schema can a torn row be told from a mistyped one.
-  bool is_torn(bool after_torn_line) const {
+  bool is_torn(bool in_torn_cell) const {
     if (layout_.back() != std::end(kColumns) - 1) return false;
-    if (row_.fault == CsvRow::Fault::kStrayQuote) return after_torn_line;
+    if (row_.fault == CsvRow::Fault::kStrayQuote) return in_torn_cell;
     return row_.fault == CsvRow::Fault::kOpenQuote || row_.cells.size() < layout_.size() ||
            (cell("schema").empty() && !cell("workload").empty());
   }

@@ -90,7 +90,10 @@ void import_figures(const Json& row, Record& record) {
 Json to_profiler_row(const Record& record) {
   Json row = to_json(record);
   Json extra = Json::object();
-  for (const auto& [key, text] : record.unknown) extra.add(key, row.take(key));
+  for (const auto& [key, text] : record.unknown) extra.add(key, parse_json(text));
+  // They are the row's last members, so from the end each is found at once.
+  for (auto last = record.unknown.rbegin(); last != record.unknown.rend(); ++last)
+    row.take(last->first);
   Json gpu_target = Json::object();
   for (const auto& [theirs, ours] : kGpuTarget) gpu_target.add(theirs, row["environment"][ours]);
   const std::vector<double>& samples = record.samples_ms;

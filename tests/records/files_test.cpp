@@ -128,7 +128,7 @@ TEST_F(Files, ACsvRowTornAtAnyByteCostsNoOther) {
     ASSERT_THAT(parse_records(left, "a.csv").records, ElementsAre(records[0])) << size;
     const RecordSet around = parse_records(left + '\n' + last, "a.csv");
     ASSERT_THAT(around.records, ElementsAre(records[0], records[2])) << size;
-    ASSERT_THAT(around.warnings, ElementsAre("a.csv:5: skipped a half-written row")) << size;
+    ASSERT_THAT(around.warnings, ElementsAre("a.csv:5: skipped an incomplete row")) << size;
     ASSERT_EQ(whole_csv_rows(left), first) << size;
   }
   append_csv(put("a.csv", first + torn.substr(0, 300)), {&records[2], 1});
