@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-// The one table, for a terminal, Markdown and HTML. The HTML is in page/table.html.
+// The one table, for a terminal, Markdown and HTML. The HTML is in page/table.html and row.html.
 namespace rollmark::report {
 
 enum class Align : uint8_t { kLeft, kRight };

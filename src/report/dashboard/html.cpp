@@ -15,6 +15,7 @@ namespace {
 using Value = kainjow::mustache::data;
 using Object = kainjow::mustache::object;
 using List = kainjow::mustache::list;
+using Template = kainjow::mustache::mustache;
 
 /// The rows written as HTML, for readers without JavaScript, are shared evenly among the tables.
 constexpr size_t kStaticRows = 5000;
@@ -29,6 +30,8 @@ const char* class_of(Style style) {
                                        "status", "missing", "suspect"};
   return kClasses.at(static_cast<size_t>(style));
 }
+
+Template template_of(std::string_view name) { return std::string(content_of(embedded::page(), name)); }
 
 /// A template shows a section for empty text, but not for false.
 Value if_any(const std::string& text) { return text.empty() ? Value(false) : Value(text); }
@@ -56,19 +59,18 @@ Value table_value(const Table& table, size_t max_rows) {
   if (table.rows.empty()) return false;
   List columns;
   for (const auto& [title, align] : table.columns) columns.emplace_back(cell_value(title, align));
-  List rows;
+  // Filled here, because the library copies all of a value each time that it is put in another.
+  Template row_template = template_of("row.html");
+  std::string rows;
   for (const auto& row : std::span(table.rows).first(std::min(table.rows.size(), max_rows))) {
     List cells;
     for (size_t i = 0; i < row.size(); ++i) {
       cells.emplace_back(cell_value(row[i], table.columns[i].align));
     }
-    rows.emplace_back("cells", cells);
+    rows += row_template.render({"cells", cells});
   }
-  return Object{{"columns", columns},
-                {"rows", rows},
-                {"cut", rows.size() < table.rows.size()},
-                {"shown", format_count(std::ssize(rows))},
-                {"total", format_count(std::ssize(table.rows))}};
+  const std::string cut = fmt::format("{} of {}", max_rows, format_count(table.rows.size()));
+  return Object{{"columns", columns}, {"rows", rows}, {"cut", if_any(table.rows.size() > max_rows ? cut : "")}};
 }
 
 Object section_value(const Section& section, size_t max_rows) {
@@ -145,13 +147,14 @@ std::string script_data(const Results& results, std::span<const Section* const> 
   std::string lines;
   Json texts = Json::array();
   std::unordered_map<std::string, size_t> indexes;
+  const auto index_of = [&](const std::string& text) {
+    const auto [entry, is_new] = indexes.try_emplace(text, indexes.size());
+    if (is_new) texts.push(text);
+    return entry->second;
+  };
   const auto packed = [&](std::initializer_list<std::string_view> values) {
     Json list = Json::array();
-    for (const std::string_view value : values) {
-      const auto [entry, is_new] = indexes.try_emplace(std::string(value), indexes.size());
-      if (is_new) texts.push(value);
-      list.push(entry->second);
-    }
+    for (const std::string_view value : values) list.push(index_of(std::string(value)));
     return list;
   };
 
@@ -186,7 +189,7 @@ std::string script_data(const Results& results, std::span<const Section* const> 
       Json line = packed({section->id}).push(std::move(sources));
       for (const auto& [text, style, note] : section->table.rows[i]) {
         const bool is_plain = style == Style::kPlain && note.empty();
-        line.push(is_plain ? packed({text}) : packed({text, class_of(style), note}));
+        line.push(is_plain ? index_of(text) : packed({text, class_of(style), note}));
       }
       lines += line.dump() + '\n';
     }
@@ -229,7 +232,7 @@ std::string to_html(const Dashboard& dashboard) {
   for (const Section* section : sections) page["sections"] << section_value(*section, max_rows);
   page["data"] = script_data(dashboard.results, sections);
 
-  kainjow::mustache::mustache layout(page["page.html"].string_value());
+  Template layout = template_of("page.html");
   std::string html = layout.render(page);
   if (!layout.is_valid()) throw std::logic_error("a page template: " + layout.error_message());
   return html;

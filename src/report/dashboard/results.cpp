@@ -90,6 +90,7 @@ void add_latest(ResultSpan runs, std::vector<Result>& latest) {
 }
 
 void add_history(ResultSpan runs, std::vector<Result>& history) {
+  if (runs.size() < 2) return;
   std::set<std::string> commits;
   std::vector<Result> newest_first;
   for (auto run = runs.rbegin(); run != runs.rend(); ++run) {

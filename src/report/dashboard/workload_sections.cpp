@@ -29,6 +29,7 @@ struct SettingColumn {
   enum Kind : uint8_t { kSize, kNumber, kText } kind;
   ptrdiff_t rank;
   std::string name;
+  std::string title;
 
   auto operator<=>(const SettingColumn&) const = default;
 };
@@ -48,7 +49,7 @@ std::vector<SettingColumn> setting_columns(const WorkloadInfo& workload, const S
     const ptrdiff_t rank =
         kind == kSize ? std::ranges::find(kSizeOrder, name) - kSizeOrder.begin()
                       : std::ranges::find(settings, name, &SettingInfo::name) - settings.begin();
-    columns.push_back({kind, rank, name});
+    columns.push_back({kind, rank, name, title_of(name)});
   }
   std::ranges::sort(columns);
   return columns;
@@ -75,11 +76,11 @@ void add_workload_rows(Section& section, const WorkloadInfo& workload, const Sou
     if (has_model) row.push_back({"Model", text_cell(record.what.model.value_or(""))});
     // These follow the figures, which would otherwise lie beyond the edge of a narrow page.
     std::vector<Field> texts;
-    for (const auto& [kind, rank, name] : columns) {
+    for (const auto& [kind, rank, name, title] : columns) {
       const auto entry = unshown.extract(name);
       const Cell cell = text_cell(entry ? format_setting(entry.mapped()) : "");
       const bool is_text = kind == SettingColumn::kText;
-      (is_text ? texts : row).push_back({title_of(name), cell, is_text ? kLeft : kRight});
+      (is_text ? texts : row).push_back({title, cell, is_text ? kLeft : kRight});
     }
     if (has_others) texts.push_back({"Other Settings", text_cell(format_params(unshown))});
     row.insert(row.end(), {{"Dtype", text_cell(record.what.dtype)},

@@ -29,7 +29,7 @@ function readData(json) {
     tables: Object.entries(tables).map(([id, rows]) => ({ id, rows })),
     anyResultOf: ([, sources], test) => sources.some((index) => test(all[index])),
     cellOf(row, column) {
-      const [text, style = "", note = ""] = row[column + 2].map((index) => texts[index]);
+      const [text, style = "", note = ""] = [row[column + 2]].flat().map((i) => texts[i]);
       return { text, style, note };
     },
   };

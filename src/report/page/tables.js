@@ -1,6 +1,6 @@
 const PAGE_ROWS = 25;
 
-// The same elements as table.html.
+// The same elements as row.html.
 function cellElement({ text, style, note }, numeric) {
   const cell = element("td", { className: `${style} ${numeric ? "number" : ""}`.trim() });
   if (style === "command") {
