@@ -16,7 +16,16 @@ namespace {
 constexpr double kRounding = 0.01;  ///< How far figures that follow from each other may differ.
 constexpr int64_t kLeastVerifiedRows = 64;
 
-using Violations = std::vector<Violation>;
+struct Findings {
+  template <class... Args>
+  void add_if(bool broken, std::string_view rule, fmt::format_string<Args...> detail,
+              Args&&... values) {
+    if (broken)
+      found.push_back({rule, on_one_line(fmt::format(detail, std::forward<Args>(values)...))});
+  }
+
+  std::vector<Violation> found;
+};
 
 bool agree(double a, double b) { return std::abs(a - b) <= kRounding * std::abs(b); }
 
@@ -43,9 +52,9 @@ double error_bound(const Case& what) {
   return vector + (name == "linear-logp-train" ? allowance : 0);
 }
 
-void check_fields(const Record& record, Violations& found) {
+void check_fields(const Record& record, Findings& rules) {
   const auto require = [&](bool present, const char* key) {
-    if (!present) found.push_back({"missing-field", fmt::format("{} is missing", key)});
+    rules.add_if(!present, "missing-field", "{} is missing", key);
   };
   const auto require_text = [&](const std::string& text, const char* key) {
     require(!trim(text).empty(), key);
@@ -77,122 +86,105 @@ void check_fields(const Record& record, Violations& found) {
   if (what.provider != kFused) require_text(environment.pytorch, "environment.pytorch");
 }
 
-void check_provenance(const Record& record, Violations& found) {
+void check_provenance(const Record& record, Findings& rules) {
   const Environment& environment = record.environment;
-  if (!record.imported_from.empty()) {
-    found.push_back({"imported", "measured by " + on_one_line(record.imported_from) +
-                                     ", which does not record what ran or whether it was right"});
-  }
-  if (record.smoke) found.push_back({"smoke", "a smoke run is not a measurement"});
-  if (!is_commit_hash(environment.commit)) {
-    found.push_back({"unknown-commit", "environment.commit does not name a commit"});
-  } else if (!environment.dirty) {
-    found.push_back({"unknown-commit", "environment.dirty does not say if the sources were clean"});
-  }
-  if (environment.dirty == true) {
-    found.push_back({"dirty-commit", "built with uncommitted changes; commit them and run again"});
-  }
+  const bool has_commit = is_commit_hash(environment.commit);
+  rules.add_if(!record.imported_from.empty(), "imported",
+               "measured by {}, which does not record what ran or whether it was right",
+               record.imported_from);
+  rules.add_if(record.smoke, "smoke", "a smoke run is not a measurement");
+  rules.add_if(!has_commit, "unknown-commit", "environment.commit does not name a commit");
+  rules.add_if(has_commit && !environment.dirty, "unknown-commit",
+               "environment.dirty does not say if the sources were clean");
+  rules.add_if(environment.dirty == true, "dirty-commit",
+               "built with uncommitted changes; commit them and run again");
 }
 
 /// Values that no run can have written, whatever its status.
-void check_possible(const Record& record, Violations& found) {
-  const auto refuse_if = [&]<class... Args>(bool wrong, fmt::format_string<const Args&...> text,
-                                            const Args&... values) {
-    if (wrong) found.push_back({"impossible", on_one_line(fmt::format(text, values...))});
-  };
+void check_values(const Record& record, Findings& rules) {
+  constexpr std::string_view kRule = "impossible";
   const Case& what = record.what;
   const std::string& dtype = what.dtype;
-  refuse_if(!dtype.empty() && dtype != "bfloat16" && dtype != "float16" && dtype != "float32",
-            "dtype {} is not bfloat16, float16 or float32", excerpt(dtype));
-  for (const auto& [name, size] : what.shape) refuse_if(size < 1, "shape.{} is {}", name, size);
-  refuse_if(std::ranges::any_of(record.samples_ms, [](double ms) { return !(ms > 0); }),
-            "samples_ms holds a time that is not above 0");
-  using Figure = std::pair<std::string_view, std::optional<double>>;
-  for (const auto& [name, value] :
-       {Figure{"warmup", record.warmup}, Figure{"call_ms", record.call_ms},
-        Figure{"tflops", record.tflops}, Figure{"clock_mhz", record.clock_mhz},
-        Figure{"extra_vram_gb", record.extra_vram_gb},
-        Figure{"predicted_gb", record.predicted_gb}}) {
-    refuse_if(value.value_or(0) < 0, "{} is negative", name);
-  }
-  refuse_if(record.verified_rows > std::max<int64_t>(what.tokens(), 0),
-            "verified_rows is more than the case's {} rows", what.tokens());
+  rules.add_if(!dtype.empty() && dtype != "bfloat16" && dtype != "float16" && dtype != "float32",
+               kRule, "dtype '{}' is not bfloat16, float16 or float32", dtype);
+  for (const auto& [name, size] : what.shape) rules.add_if(size < 1, kRule, "{} is {}", name, size);
+  rules.add_if(std::ranges::any_of(record.samples_ms, [](double ms) { return !(ms > 0); }), kRule,
+               "samples_ms holds a time that is not above 0");
+  const std::pair<const char*, std::optional<double>> figures[] = {
+      {"warmup", record.warmup},
+      {"call_ms", record.call_ms},
+      {"tflops", record.tflops},
+      {"clock_mhz", record.clock_mhz},
+      {"extra_vram_gb", record.extra_vram_gb},
+      {"predicted_gb", record.predicted_gb}};
+  for (const auto& [name, value] : figures)
+    rules.add_if(value && *value < 0, kRule, "{} is negative", name);
+  rules.add_if(record.verified_rows > std::max<int64_t>(what.tokens(), 0), kRule,
+               "verified_rows is more than the case's {} rows", what.tokens());
   if (const std::optional<double> peak = record.peak_vram_gb; passed(record) && peak) {
-    refuse_if(record.extra_vram_gb > peak, "extra_vram_gb is more than peak_vram_gb");
-    refuse_if(peak > record.environment.memory_gb.value_or(INFINITY),
-              "peak_vram_gb is more than environment.memory_gb");
+    rules.add_if(record.extra_vram_gb > peak, kRule, "extra_vram_gb is more than peak_vram_gb");
+    rules.add_if(peak > record.environment.memory_gb.value_or(INFINITY), kRule,
+                 "peak_vram_gb is more than environment.memory_gb");
   }
-  if (const std::optional<Share>& share = record.share) {
-    refuse_if(share->rank < 0 || share->rank >= share->ranks, "share.rank is {}, of {} ranks",
-              share->rank, share->ranks);
-  }
-  // Other providers name their own back ends, but those with "cuda" in the name need a GPU too.
-  const bool needs_gpu = ('-' + record.backend + '-').find("-cuda-") != std::string::npos;
-  refuse_if(what.provider != kFused && needs_gpu && record.environment.device_kind == "cpu",
-            "back end {} cannot run on a CPU", excerpt(record.backend));
+  const Share share = record.share.value_or(Share());
+  rules.add_if(share.rank < 0 || share.rank >= share.ranks, kRule, "share.rank is {}, of {} ranks",
+               share.rank, share.ranks);
 }
 
-void check_fused(const Record& record, Violations& found) {
-  if (!passed(record) || record.what.provider != kFused) return;
-  const std::string_view runs_on = device_kind_of(record.backend);
+void check_backend(const Record& record, Findings& rules) {
+  const std::string& backend = record.backend;
   const std::string& kind = record.environment.device_kind;
-  if (runs_on.empty()) {
-    found.push_back({"fused-backend",
-                     "a fused result must come from one of our back ends, not " +
-                         (record.backend.empty() ? "an unknown one" : excerpt(record.backend))});
-  } else if (!kind.empty() && kind != runs_on) {
-    found.push_back({"fused-backend", fmt::format("back end {} does not run on a {} device",
-                                                  excerpt(record.backend), excerpt(kind))});
+  if (record.what.provider != kFused) {
+    // Other providers name their own back ends, but one with "cuda" in its name needs a GPU too.
+    return rules.add_if(kind == "cpu" && ('-' + backend + '-').find("-cuda-") != std::string::npos,
+                        "impossible", "back end '{}' does not run on a CPU", backend);
   }
+  const std::string_view runs_on = device_kind_of(backend);
+  rules.add_if(runs_on.empty(), "fused-backend",
+               "a fused result must come from one of our back ends, not '{}'", backend);
+  rules.add_if(!runs_on.empty() && !kind.empty() && kind != runs_on, "fused-backend",
+               "back end '{}' does not run on a {} device", backend, kind);
 }
 
-void check_proof(const Record& record, Violations& found) {
-  if (!passed(record)) return;
+void check_proof(const Record& record, Findings& rules) {
+  const double error = record.max_error.value_or(NAN);
+  const double bound = error_bound(record.what);
   const int64_t rows = record.verified_rows.value_or(0);
   const int64_t least = std::clamp<int64_t>(record.what.tokens(), 1, kLeastVerifiedRows);
-  if (!(record.max_error >= 0)) {
-    found.push_back({"unverified", "a pass needs max_error against the reference"});
-  } else if (const double bound = error_bound(record.what); *record.max_error > bound) {
-    found.push_back({"unverified", fmt::format("max_error is {:.3g}, and this case may have {:.3g}",
-                                               *record.max_error, bound)});
-  } else if (rows < least) {
-    found.push_back(
-        {"unverified", fmt::format("verified_rows is {}, and a pass needs {}", rows, least)});
-  }
+  rules.add_if(!(error >= 0), "unverified", "a pass needs max_error against the reference");
+  rules.add_if(error > bound, "unverified", "max_error is {:.3g}, and this case may have {:.3g}",
+               error, bound);
+  rules.add_if(error >= 0 && rows < least, "unverified", "verified_rows is {}, and a pass needs {}",
+               rows, least);
 }
 
-void check_figures(const Record& record, Violations& found) {
-  if (!passed(record) || !record.latency_ms) return;
-  const double latency = *record.latency_ms;
-  if (record.floor_ms && latency < kLeastShareOfFloor * *record.floor_ms) {
-    found.push_back({"below-floor", fmt::format("latency_ms {:.4g} is under {} of floor_ms {:.4g}",
-                                                latency, kLeastShareOfFloor, *record.floor_ms)});
-  }
+void check_latency(const Record& record, double latency, Findings& rules) {
+  const double floor = record.floor_ms.value_or(NAN);
+  rules.add_if(latency < kLeastShareOfFloor * floor, "below-floor",
+               "latency_ms {:.4g} is under {} of floor_ms {:.4g}", latency, kLeastShareOfFloor,
+               floor);
   const double rate = static_cast<double>(record.what.tokens()) * 1e3 / latency;
-  if (record.tokens_per_sec && !(latency > 0 && agree(*record.tokens_per_sec, rate))) {
-    found.push_back({"throughput",
-                     fmt::format("tokens_per_sec is {:.4g}, but {} tokens in {:.4g} ms give {:.4g}",
-                                 *record.tokens_per_sec, record.what.tokens(), latency, rate)});
-  }
-  if (record.samples_ms.empty()) return;
-  if (const double middle = median(record.samples_ms); !agree(latency, middle)) {
-    found.push_back(
-        {"latency", fmt::format("latency_ms is {:.4g}, but the median of samples_ms is {:.4g}",
-                                latency, middle)});
-  }
+  rules.add_if(record.tokens_per_sec && !(latency > 0 && agree(*record.tokens_per_sec, rate)),
+               "throughput", "tokens_per_sec is {:.4g}, but {} tokens in {:.4g} ms give {:.4g}",
+               record.tokens_per_sec.value_or(0), record.what.tokens(), latency, rate);
+  const double middle = median(record.samples_ms);
+  rules.add_if(!record.samples_ms.empty() && !agree(latency, middle), "latency",
+               "latency_ms is {:.4g}, but the median of samples_ms is {:.4g}", latency, middle);
 }
 
 }  // namespace
 
 std::vector<Violation> broken_rules(const Record& record) {
-  Violations found;
-  check_provenance(record, found);
-  check_fields(record, found);
-  check_possible(record, found);
-  check_fused(record, found);
-  check_proof(record, found);
-  check_figures(record, found);
-  return found;
+  Findings rules;
+  check_provenance(record, rules);
+  check_fields(record, rules);
+  check_values(record, rules);
+  if (passed(record)) {
+    check_backend(record, rules);
+    check_proof(record, rules);
+    if (record.latency_ms) check_latency(record, *record.latency_ms, rules);
+  }
+  return rules.found;
 }
 
 }  // namespace rollmark::report

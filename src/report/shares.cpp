@@ -1,94 +1,69 @@
 #include "report/shares.h"
 
-#include <fmt/ranges.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
+#include "report/format.h"
 #include "support/text.h"
 
 namespace rollmark::report {
 namespace {
 
-struct Progress {
-  std::set<std::string> cases;
-  int rows = 0;
-};
+using Records = std::vector<const Record*>;
 
-/// What is here of one start of a sweep.
-struct Launch {
-  std::map<int, Progress> by_rank;
-  int ranks = 0;
+/// What one start of a sweep lacks. Empty if it is whole.
+std::string gaps_in(const Records& launch) {
+  std::map<int, std::set<std::string>> cases_of_rank;
+  std::map<int, int> rows_of_rank;
   int busy_ranks = 0;
-  std::string date;
-
-  void add(const Record& record) {
-    const Share& share = *record.share;
-    if (share.rank < 0 || share.rank >= share.ranks) return;
-    by_rank[share.rank].cases.insert(record.what.key());
-    by_rank[share.rank].rows = share.rows;
-    ranks = share.ranks;
-    busy_ranks = std::max(busy_ranks, share.busy_ranks);
-    if (date.empty()) date = record.environment.date;
+  for (const Record* record : launch) {
+    cases_of_rank[record->share->rank].insert(record->what.key());
+    rows_of_rank[record->share->rank] = record->share->rows;
+    busy_ranks = std::max(busy_ranks, record->share->busy_ranks);
   }
-
-  std::vector<std::string> faults() const {
-    std::vector<std::string> found;
-    const auto note_gap = [&](int first, int end) {
-      if (first >= end) return;
-      found.push_back(end - first == 1 ? fmt::format("the share of rank {} is missing", first)
-                                       : fmt::format("the shares of ranks {} to {} are missing",
-                                                     first, end - 1));
-    };
-    int next = 0;
-    for (const auto& [rank, progress] : by_rank) {
-      note_gap(next, std::min(rank, busy_ranks));
-      next = rank + 1;
-      if (std::ssize(progress.cases) >= progress.rows) continue;
-      found.push_back(
-          fmt::format("rank {} has {} of its {} rows", rank, progress.cases.size(), progress.rows));
-    }
-    note_gap(next, busy_ranks);
-    return found;
+  std::string gaps;
+  const auto add = [&](const std::string& gap) { add_part(gaps, gap, "; "); };
+  const auto add_absent = [&](int first, int last) {
+    if (first == last) add(fmt::format("the share of rank {} is missing", first));
+    if (first < last) add(fmt::format("the shares of ranks {} to {} are missing", first, last));
+  };
+  int next = 0;
+  for (const auto& [rank, cases] : cases_of_rank) {
+    add_absent(next, std::min(rank, busy_ranks) - 1);
+    next = rank + 1;
+    if (std::ssize(cases) >= rows_of_rank[rank]) continue;
+    add(fmt::format("rank {} has {} of its {} rows", rank, cases.size(), rows_of_rank[rank]));
   }
-};
-
-std::vector<Launch> launches_of(const std::vector<const Record*>& sweep) {
-  std::map<std::string_view, Launch> named;
-  std::vector<const Record*> made_up;
-  for (const Record* record : sweep) {
-    if (record->share->launch.empty()) {
-      made_up.push_back(record);
-    } else {
-      named[record->share->launch].add(*record);
-    }
-  }
-  if (named.empty()) named[""];
-  std::vector<Launch> launches;
-  for (auto& [name, launch] : named) {
-    for (const Record* record : made_up) launch.add(*record);
-    launches.push_back(std::move(launch));
-  }
-  return launches;
+  add_absent(next, busy_ranks - 1);
+  return gaps;
 }
 
 }  // namespace
 
 std::vector<std::string> missing_shares(std::span<const Record> records) {
-  std::map<std::string_view, std::vector<const Record*>> sweeps;
+  std::map<std::string_view, std::map<std::string_view, Records>> sweeps;
   for (const Record& record : records) {
-    if (record.share) sweeps[record.share->sweep].push_back(&record);
+    const std::optional<Share>& share = record.share;
+    if (!share || share->rank < 0 || share->rank >= share->ranks) continue;
+    sweeps[share->sweep][share->launch].push_back(&record);
   }
   std::vector<std::string> sentences;
-  for (const auto& [name, sweep] : sweeps) {
-    for (const Launch& launch : launches_of(sweep)) {
-      const std::vector<std::string> faults = launch.faults();
-      if (faults.empty()) continue;
+  for (auto& [sweep, launches] : sweeps) {
+    // Rows that were measured later, to fill a gap, name no launch and count for each.
+    const Records later = launches.size() > 1 ? std::exchange(launches[""], {}) : Records();
+    for (auto& [name, launch] : launches) {
+      if (launch.empty()) continue;
+      launch.insert(launch.end(), later.begin(), later.end());
+      const std::string gaps = gaps_in(launch);
+      if (gaps.empty()) continue;
       sentences.push_back(on_one_line(fmt::format(
           "Sweep {0} of {1}, over {2} ranks, is incomplete: {3}. Run its command again with "
           "--resume FOLDER, under its launcher or with --share RANK/{2}.",
-          name, launch.date, launch.ranks, fmt::join(faults, "; "))));
+          sweep, launch[0]->environment.date, launch[0]->share->ranks, gaps)));
     }
   }
   return sentences;

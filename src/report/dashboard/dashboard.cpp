@@ -99,7 +99,7 @@ Section matrix_section(const Results& results, std::span<const Headline> headlin
   section.leading = std::ranges::stable_partition(rows, &Row::leads).begin() - rows.begin();
   for (const auto& [sources, leads] : rows) {
     const Result& first = *sources.front();
-    if (!leads && same_environment(first, *sources.back())) continue;
+    if (!leads && have(Same::kEnvironment, first, *sources.back())) continue;
     std::vector<Field> row{workload(first), provider(first), label(first)};
     for (const std::string& name : columns)
       row.push_back({name, matrix_cell(sources, name), kRight});
@@ -156,14 +156,14 @@ Section environment_section(const Results& results, std::span<const Record> reco
              day(newest),
              {"Results", commit.empty() ? status(*sources[0]).cell : tally}});
   };
-  for (const ResultSpan environment : split(results.latest, same_environment)) {
+  for (const ResultSpan environment : split(results.latest, Same::kEnvironment)) {
     std::map<std::string, Sources> commits;
     for (const Result& result : environment) {
       commits[format_commit(result.environment())].push_back(&result);
     }
     for (const auto& [commit, sources] : commits) add(sources, commit);
   }
-  for (const ResultSpan target : split(results.pending, same_environment)) {
+  for (const ResultSpan target : split(results.pending, Same::kEnvironment)) {
     Sources sources;
     for (const Result& result : target) sources.push_back(&result);
     if (sources.size() == results.workloads.size()) add(sources, "");

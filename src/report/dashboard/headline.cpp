@@ -40,7 +40,7 @@ auto headline_rank(ResultSpan problem) {
 }
 
 Highlight highlight_of(ResultSpan results) {
-  const ResultSpan problem = std::ranges::min(split(results, same_problem), {}, headline_rank);
+  const ResultSpan problem = std::ranges::min(split(results, Same::kProblem), {}, headline_rank);
   return {results, problem, subject_of(problem)};
 }
 
@@ -72,7 +72,7 @@ Headline headline_of(ResultSpan results) {
     return std::pair<bool, std::string_view>(result.verified(), result.environment().date);
   });
   Headline headline{&newest->environment()};
-  for (const ResultSpan workload : split(results, same_workload)) {
+  for (const ResultSpan workload : split(results, Same::kWorkload)) {
     headline.highlights.push_back(highlight_of(workload));
   }
   const bool has_ours = std::ranges::any_of(headline.highlights, is_ours, &Highlight::subject);
@@ -113,7 +113,7 @@ std::string Headline::device() const {
 
 std::vector<Headline> headlines_of(const Results& results) {
   std::vector<Headline> headlines;
-  for (const ResultSpan environment : split(results.latest, same_environment)) {
+  for (const ResultSpan environment : split(results.latest, Same::kEnvironment)) {
     headlines.push_back(headline_of(environment));
   }
   return headlines;

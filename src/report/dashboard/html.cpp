@@ -31,7 +31,9 @@ const char* class_of(Style style) {
   return kClasses.at(static_cast<size_t>(style));
 }
 
-Template template_of(std::string_view name) { return std::string(content_of(embedded::page(), name)); }
+Template template_of(std::string_view name) {
+  return std::string(content_of(embedded::page(), name));
+}
 
 /// A template shows a section for empty text, but not for false.
 Value if_any(const std::string& text) { return text.empty() ? Value(false) : Value(text); }
@@ -70,7 +72,9 @@ Value table_value(const Table& table, size_t max_rows) {
     rows += row_template.render({"cells", cells});
   }
   const std::string cut = fmt::format("{} of {}", max_rows, format_count(table.rows.size()));
-  return Object{{"columns", columns}, {"rows", rows}, {"cut", if_any(table.rows.size() > max_rows ? cut : "")}};
+  return Object{{"columns", columns},
+                {"rows", rows},
+                {"cut", if_any(table.rows.size() > max_rows ? cut : "")}};
 }
 
 Object section_value(const Section& section, size_t max_rows) {

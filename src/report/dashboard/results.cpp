@@ -99,10 +99,21 @@ void add_history(ResultSpan runs, std::vector<Result>& history) {
   if (commits.size() > 1) history.insert(history.end(), newest_first.rbegin(), newest_first.rend());
 }
 
-std::string short_name(const Environment& environment) {
-  if (const Target* target = target_in(environment)) return target->name;
-  return environment.device.empty() ? environment.id
-                                    : environment_id({.device = environment.device});
+void name_environments(std::vector<Result>& results) {
+  std::map<std::string_view, std::string> names;
+  std::map<std::string, int> uses;
+  for (const ResultSpan members : split(results, Same::kEnvironment)) {
+    const Environment& environment = members[0].environment();
+    const Target* target = target_in(environment);
+    ++uses[names[environment.id] =
+               target ? target->name : environment_id({.device = environment.device})];
+  }
+  for (Result& result : results) {
+    const Environment& environment = result.environment();
+    const std::string& name = names[environment.id];
+    const bool tells_it_apart = !name.empty() && !environment.device.empty() && uses[name] == 1;
+    result.environment_name = tells_it_apart ? name : environment.id;
+  }
 }
 
 /// A verified result is never measured against an unverified one.
@@ -183,18 +194,18 @@ Results::Results(std::span<const Record> records, std::vector<WorkloadInfo> decl
   for (const Record& record : records)
     all.push_back(examine(record, by_name[record.what.workload]));
   all = in_reading_order(std::move(all));
-  for (const ResultSpan runs : split(all, same_case)) {
+  name_environments(all);
+  for (const ResultSpan runs : split(all, Same::kCase)) {
     add_latest(runs, latest);
     add_history(runs, history);
   }
   add_pending();
-  name_environments();
   link_baselines();
 }
 
 void Results::add_pending() {
   std::set<std::pair<const Target*, const WorkloadInfo*>> measured;
-  for (const ResultSpan results : split(latest, same_workload)) {
+  for (const ResultSpan results : split(latest, Same::kWorkload)) {
     measured.emplace(target_in(results[0].environment()), results[0].workload);
   }
   for (const Target& target : targets()) {
@@ -216,29 +227,14 @@ void Results::add_pending() {
   }
 }
 
-void Results::name_environments() {
-  std::map<std::string_view, std::string> names;
-  std::map<std::string, int> uses;
-  for (const ResultSpan results : split(latest, same_environment)) {
-    const Environment& environment = results[0].environment();
-    ++uses[names[environment.id] = short_name(environment)];
-  }
-  for (std::vector<Result>* results : {&latest, &history}) {
-    for (Result& result : *results) {
-      const std::string& name = names[result.environment().id];
-      result.environment_name = name.empty() || uses[name] > 1 ? result.environment().id : name;
-    }
-  }
-}
-
 void Results::link_baselines() {
   auto next = latest.begin();
-  for (const ResultSpan problem : split(latest, same_problem)) {
+  for (const ResultSpan problem : split(latest, Same::kProblem)) {
     for (const Result& result : problem) (next++)->baseline = native_for(result, problem);
   }
   for (size_t i = 1; i < history.size(); ++i) {
     const Result& before = history[i - 1];
-    if (!same_case(before, history[i])) continue;
+    if (!have(Same::kCase, before, history[i])) continue;
     history[i].baseline = before.may_headline() ? &before : before.baseline;
   }
 }
@@ -263,27 +259,18 @@ const Result* fastest_except(ResultSpan results, std::string_view provider) {
   return fastest;
 }
 
-bool same_environment(const Result& a, const Result& b) {
-  return a.environment().id == b.environment().id;
+bool have(Same same, const Result& a, const Result& b) {
+  return a.environment().id == b.environment().id &&
+         (same < Same::kWorkload || a.workload == b.workload) &&
+         (same < Same::kProblem || (a.series == b.series && a.what().shape == b.what().shape)) &&
+         (same < Same::kCase || a.what().provider == b.what().provider);
 }
 
-bool same_workload(const Result& a, const Result& b) {
-  return same_environment(a, b) && a.workload == b.workload;
-}
-
-bool same_problem(const Result& a, const Result& b) {
-  return same_workload(a, b) && a.series == b.series && a.what().shape == b.what().shape;
-}
-
-bool same_case(const Result& a, const Result& b) {
-  return same_problem(a, b) && a.what().provider == b.what().provider;
-}
-
-std::vector<ResultSpan> split(ResultSpan results, bool (*same)(const Result&, const Result&)) {
+std::vector<ResultSpan> split(ResultSpan results, Same same) {
   std::vector<ResultSpan> parts;
   size_t begin = 0;
   for (size_t end = 1; end <= results.size(); ++end) {
-    if (end < results.size() && same(results[end - 1], results[end])) continue;
+    if (end < results.size() && have(same, results[end - 1], results[end])) continue;
     parts.push_back(results.subspan(begin, end - begin));
     begin = end;
   }

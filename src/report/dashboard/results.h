@@ -85,7 +85,6 @@ class Results {
 
  private:
   void add_pending();
-  void name_environments();
   void link_baselines();
 
   std::deque<Record> placeholders_;
@@ -97,13 +96,13 @@ std::string command_for(const Target& target, std::string_view workload = {});
 /// The fastest result that may be in a headline and is not from that provider. May be null.
 const Result* fastest_except(ResultSpan results, std::string_view provider);
 
-// Each implies the one before. A problem is a case but for its provider.
-bool same_environment(const Result& a, const Result& b);
-bool same_workload(const Result& a, const Result& b);
-bool same_problem(const Result& a, const Result& b);
-bool same_case(const Result& a, const Result& b);
+/// What two results can have in common. Each includes those before it; a problem is a case but for
+/// its provider.
+enum class Same : uint8_t { kEnvironment, kWorkload, kProblem, kCase };
 
-/// Cuts `results` wherever neighbours are not the same.
-std::vector<ResultSpan> split(ResultSpan results, bool (*same)(const Result&, const Result&));
+bool have(Same same, const Result& a, const Result& b);
+
+/// Cuts `results` wherever neighbours differ in that.
+std::vector<ResultSpan> split(ResultSpan results, Same same);
 
 }  // namespace rollmark::report

@@ -116,7 +116,7 @@ void add_workload_sections(Dashboard& dashboard) {
     for (const Highlight& highlight : headline.highlights) {
       const Result& lead = highlight.problem.front();
       for (const Result& result : highlight.results) {
-        const Group group = same_problem(result, lead)               ? kHeadline
+        const Group group = have(Same::kProblem, result, lead)       ? kHeadline
                             : result.record->status == Status::kFail ? kFailure
                             : result.series == lead.series           ? kLadder
                                                                      : kOther;
