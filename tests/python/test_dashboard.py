@@ -69,4 +69,6 @@ def test_text_stays_text_in_markdown(program, tmp_path):
     texts = ["".join(part.content for part in line) for line in lines]
     flat = HOSTILE.replace("\n", " ")
     command = f"<details><summary>show</summary><code>{flat}</code></details>"
-    assert {flat, f"{flat} Results", f"unverified ({flat}. Breaks impossible.)", command} <= set(texts)
+    assert {flat, f"{flat} Results", f"unverified ({flat}. Breaks impossible.)", command} <= set(
+        texts
+    )
