@@ -85,6 +85,11 @@ def integer_per_row(name: str, value: object) -> tuple[Tensor | None, int]:
     return None, integer(name, value, "an integer or a torch.Tensor")
 
 
+def refuse_learned_temperature(temperatures: Tensor | None) -> None:
+    if temperatures is not None and temperatures.requires_grad:
+        raise ValueError("temperature gets no gradient: detach it, or divide the logits by it")
+
+
 def logp_options(
     temperature: object,
     scale: object,
@@ -100,8 +105,8 @@ def logp_options(
     if flags is not None and flags.dtype not in _MASK_DTYPES:
         flags = flags != 0
     temperatures, scalar = real_per_row("temperature", temperature)
-    if temperatures is not None and temperatures.requires_grad and torch.is_grad_enabled():
-        raise ValueError("temperature gets no gradient: detach it, or divide the logits by it")
+    if temperatures is not None and torch.is_grad_enabled():
+        refuse_learned_temperature(temperatures)
     start = integer("vocab_start", vocab_start)
     if not sharded and start != 0:
         raise ValueError("vocab_start needs group, the processes that hold the other shards")

@@ -6,7 +6,13 @@ import torch
 from torch import Tensor
 
 from . import _C, _shards
-from ._arguments import LOGP_OPTIONS_SCHEMA, LogpKeywords, logp_options, tensor
+from ._arguments import (
+    LOGP_OPTIONS_SCHEMA,
+    LogpKeywords,
+    logp_options,
+    refuse_learned_temperature,
+    tensor,
+)
 from ._library import LIBRARY, define, is_plain, refuse_gradient, refuse_tangent
 from ._outputs import (
     OUTPUTS_SCHEMA,
@@ -149,6 +155,7 @@ _BACKWARD = define(
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
     logits, token_ids, with_entropy, inplace, _, mask, temperatures, *ctx.scalars = inputs
+    refuse_learned_temperature(temperatures)  # An exported graph has skipped the first check.
     outputs = Outputs(*output)
     ctx.save_for_backward(logits, token_ids, outputs.summary, mask, temperatures)
     mark_outputs(ctx, outputs, with_entropy)

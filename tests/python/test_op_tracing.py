@@ -145,6 +145,17 @@ def test_exported_with_no_gradient_and_then_trained():
     assert_gradient(logits.grad, float64.gradient(logits, ids))
 
 
+def test_an_exported_graph_refuses_to_train_the_temperature():
+    class Score(torch.nn.Module):
+        def forward(self, logits, ids, temperature):
+            return rollmark.selected_logp(logits, ids, temperature=temperature)
+
+    inputs = peaked(4, 33), ids_for(peaked(4, 33))
+    exported = torch.export.export(Score(), (*inputs, torch.ones(4))).module()
+    with pytest.raises(ValueError, match="temperature gets no gradient"):
+        exported(*inputs, torch.ones(4, requires_grad=True))
+
+
 def test_tensors_with_no_data():
     fake = FakeTensorMode().from_tensor(torch.zeros(2, 3, 33))
     for logits in (fake, torch.zeros(2, 3, 33, device="meta")):
