@@ -27,17 +27,21 @@ std::unique_ptr<bench::Rig> rig_for(Device device, const nb::object& torch_devic
   }
 }
 
-class TorchWorkshop : public bench::Workshop {
+class TorchWorker : public bench::Worker {
  public:
-  TorchWorkshop(Device device, const nb::object& torch_device)
+  TorchWorker(Device device, const nb::object& torch_device)
       : rig_(rig_for(device, torch_device)),
         device_(torch_device.attr("device")),
-        loading_(nb::module_::import_("rollmark.bench.loading")) {}
+        loading_(nb::module_::import_("rollmark.bench.loading")) {
+    if (device != Device{}) return;
+    // Left alone, PyTorch counts cores in its own way, and the record names our count.
+    nb::module_::import_("torch").attr("set_num_threads")(rig_->runtime().info().processors);
+  }
 
   bench::Rig& rig() override { return *rig_; }
 
   // Asked for by name, `fused` runs here too.
-  bool serves(std::string_view provider) override { return provider != "fused"; }
+  bool serves(std::string_view provider) override { return provider != bench::kFused; }
 
   std::string obstacle(const std::string& provider) override {
     return guarded(
@@ -58,10 +62,10 @@ class TorchWorkshop : public bench::Workshop {
   nb::module_ loading_;
 };
 
-std::unique_ptr<bench::Workshop> open_workshop(Device asked, const nb::callable& open_device) {
+std::unique_ptr<bench::Worker> open_worker(Device asked, const nb::callable& open_device) {
   const nb::object torch_device = open_device(to_string(asked.kind), asked.index);
   const Device device = bench::device_named(nb::cast<std::string>(torch_device.attr("name")));
-  return std::make_unique<TorchWorkshop>(device, torch_device);
+  return std::make_unique<TorchWorker>(device, torch_device);
 }
 
 void describe(Environment& environment) {
@@ -75,7 +79,7 @@ void describe(Environment& environment) {
 void serve(int descriptor, std::string_view device_name, const nb::callable& open_device) {
   const Device device = bench::device_named(device_name);
   bench::serve(
-      descriptor, [&] { return guarded([&] { return open_workshop(device, open_device); }); },
+      descriptor, [&] { return guarded([&] { return open_worker(device, open_device); }); },
       describe);
 }
 

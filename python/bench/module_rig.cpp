@@ -13,7 +13,7 @@ namespace {
 
 constexpr int64_t kChecksumPiece = int64_t{64} << 20;
 // What a kernel may gain on PyTorch's plain pass, and what a launch may add to an unheld one.
-constexpr double kPassShareInDoubt = 0.5;
+constexpr double kGainOnPass = 0.5;
 constexpr double kLaunchMs = 0.05;
 
 uintptr_t number_of(const void* address) { return reinterpret_cast<uintptr_t>(address); }
@@ -52,7 +52,8 @@ class ModuleRuntime : public Runtime {
             .driver = identity("driver"),
             .runtime = identity("runtime"),
             .memory_bytes = get<int64_t>("memory_bytes"),
-            .cache_bytes = get<int64_t>("cache_bytes")};
+            .cache_bytes = get<int64_t>("cache_bytes"),
+            .uuid = get<std::string>("uuid")};
   }
 
   ClockState clocks() override { return {}; }
@@ -144,8 +145,8 @@ class ModuleRig : RuntimeOwner, public TorchRig {
     return is_held() ? "torch-events-held" : "torch-events-unheld";
   }
 
-  double doubt_in_floor(double floor_ms) const override {
-    return kPassShareInDoubt * floor_ms + (is_held() ? 0 : kLaunchMs);
+  double floor_tolerance_ms(double floor_ms) const override {
+    return kGainOnPass * floor_ms + (is_held() ? 0 : kLaunchMs);
   }
 
   void read_from_threads(const std::function<void()>& reading) override {

@@ -22,7 +22,8 @@ Json body_of(const Greeting& greeting) {
                        {"device_count", greeting.device_count},
                        {"free_bytes", greeting.free_bytes},
                        {"environment", to_json(greeting.environment)},
-                       {"providers", providers}});
+                       {"providers", providers},
+                       {"device_uuid", greeting.device_uuid}});
 }
 
 Json body_of(const Job& job) {
@@ -37,6 +38,7 @@ Json body_of(const Job& job) {
 Greeting read_greeting(const Json& body) {
   Greeting greeting{body["obstacle"].text(), body["device_count"].integer<int>(),
                     body["free_bytes"].integer()};
+  greeting.device_uuid = body["device_uuid"].text();
   from_json(body["environment"], greeting.environment);
   for (const Json& entry : body["providers"].items()) {
     greeting.providers.push_back(

@@ -26,6 +26,7 @@ struct Greeting {
   /// What the worker knows: the device, driver, runtime, PyTorch and peers.
   Environment environment;
   std::vector<Availability> providers;  ///< The built-in ones that this kind of worker serves.
+  std::string device_uuid{};  ///< Empty if unknown. It names hardware, so no record holds it.
 };
 
 struct Job {

@@ -1,37 +1,107 @@
 #include "cli/outputs.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <set>
+#include <cerrno>
+#include <cstring>
+#include <unordered_map>
 
-#include "bench/sweep/resume.h"
-#include "cli/output_paths.h"
-#include "cli/values.h"
-#include "records/append.h"
+#include "cli/request.h"
 #include "records/read.h"
-#include "report/dashboard/dashboard.h"
-#include "report/output.h"
 #include "rollmark/error.h"
 #include "support/files.h"
+#include "support/text.h"
 
 namespace rollmark::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::optional<fs::path> read_path(const Arguments& arguments, std::string_view flag) {
-  const std::optional<std::string> given = arguments.value(flag);
-  if (given && given->empty()) refuse(flag, "a path", *given);
-  return given;
+[[noreturn]] void cannot_write(std::string_view flag, const fs::path& path, std::string_view why) {
+  throw InvalidArgument(
+      fmt::format("{} takes a writable path, and {} is not one: {}", flag, path.string(), why));
 }
 
-std::optional<RecordFormat> read_format(const Arguments& arguments) {
-  const std::optional<std::string> given = arguments.value("--format");
-  if (!given) return std::nullopt;
-  const std::optional<RecordFormat> format = record_format_of("report." + *given);
-  if (!format) refuse("--format", "csv, json or jsonl", *given);
-  return format;
+/// Tries it, in the nearest folder that exists: permissions do not tell of a read-only disk.
+void require_creatable(fs::path folder, const fs::path& wanted, std::string_view flag) {
+  std::error_code error;
+  while (fs::symlink_status(folder, error).type() == fs::file_type::not_found) {
+    folder = folder.parent_path();
+  }
+  std::string probe = folder / ".rollmark-XXXXXX";
+  const int fd = mkstemp(probe.data());
+  if (fd < 0) cannot_write(flag, wanted, std::strerror(errno));
+  close(fd);
+  unlink(probe.c_str());
+}
+
+void require_writable(const fs::path& file, std::string_view flag) {
+  std::error_code error;
+  const fs::file_status status = fs::status(file, error);
+  if (!status_known(status)) cannot_write(flag, file, error.message());
+  if (!file.has_filename() || is_directory(status)) cannot_write(flag, file, "it is a folder");
+  if (exists(status) && access(file.c_str(), W_OK) != 0) {
+    cannot_write(flag, file, std::strerror(errno));
+  }
+  // A device or a pipe is written in place. A file is replaced by way of another beside it.
+  if (!is_other(status)) require_creatable(fs::absolute(file).parent_path(), file, flag);
+}
+
+/// The records of `wanted` that `held` lacks.
+std::vector<Record> missing_from(std::span<const Record> held, std::span<const Record> wanted) {
+  const auto key = [](const Record& record) { return record.environment.date + record.what.key(); };
+  std::unordered_map<std::string, std::vector<const Record*>> alike;
+  for (const Record& record : held) alike[key(record)].push_back(&record);
+  std::vector<Record> missing;
+  std::ranges::copy_if(wanted, std::back_inserter(missing), [&](const Record& record) {
+    return std::ranges::none_of(alike[key(record)], [&](auto* other) { return *other == record; });
+  });
+  return missing;
+}
+
+RecordSet records_in(const fs::path& file) {
+  return parse_records(existing_text(file), file.string());
+}
+
+/// Throws InvalidArgument, saying what the file holds, if writing it would lose that.
+void require_no_loss(const Output& output, std::span<const Record> kept) {
+  const std::string name = output.path.string();
+  if (output.appends && output.format == RecordFormat::kCsv) {
+    return check_csv_appendable(output.path);
+  }
+  const std::string text = existing_text(output.path);
+  if (trim(text).empty()) return;
+  if (!output.format) {
+    if (report::is_own_page(text)) return;
+    throw InvalidArgument(name + " is not a page that Rollmark wrote");
+  }
+  const RecordSet held = parse_records(text, name);
+  if (output.appends) return;
+  if (!held.warnings.empty()) throw InvalidArgument(name + " holds something besides records");
+  if (const size_t lost = missing_from(kept, held.records).size(); lost > 0) {
+    throw InvalidArgument(fmt::format("{} of the records in {} would be lost", lost, name));
+  }
+}
+
+/// The records that the streams of earlier runs hold, and so outlast a copy that is replaced.
+std::vector<Record> streamed_records(const sweep::Request& request) {
+  std::vector<fs::path> files;
+  if (request.resume) files.push_back(*request.resume);
+  std::error_code error;
+  for (const auto& file : fs::directory_iterator(sweep::output_folder(request), error)) {
+    if (record_format_of(file) == RecordFormat::kJsonl) files.push_back(file);
+  }
+  std::vector<Record> records;
+  for (const fs::path& file : files) {
+    try {
+      std::ranges::move(records_in(file).records, std::back_inserter(records));
+    } catch (const InvalidArgument&) {
+      continue;  // Not a stream, so it keeps none.
+    }
+  }
+  return records;
 }
 
 /// Absent for a dashboard.
@@ -39,157 +109,124 @@ std::optional<RecordFormat> format_of(const fs::path& output, std::optional<Reco
   const std::optional<RecordFormat> by_suffix = record_format_of(output);
   if (by_suffix || report::is_dashboard_path(output)) {
     if (!asked || asked == by_suffix) return by_suffix;
-    throw InvalidArgument(
-        fmt::format("--format disagrees with the suffix of --output {}", output.string()));
+    throw InvalidArgument("--format disagrees with the suffix of --output " + output.string());
   }
   if (asked || !output.has_extension()) return asked.value_or(RecordFormat::kCsv);
   refuse("--output", "a .csv, .json, .jsonl, .md or .html file, or another with --format",
          output.string());
 }
 
-std::vector<Record> records_in(const fs::path& file) {
-  return parse_records(existing_text(file), file.string()).records;
-}
-
-void require_dashboard_or_nothing(const fs::path& file) {
-  const std::string text = existing_text(file);
-  if (text.empty() || text.find("Reporting Rules") != std::string::npos) return;
-  throw InvalidArgument(file.string() +
-                        " is not a dashboard, and would be lost: name another file");
-}
-
-/// The rows that a resumed run has yet to add: whether the earlier part got to write this file
-/// depends on how it ended.
-std::vector<Record> missing_from(const fs::path& file, std::span<const Record> records,
-                                 size_t resumed) {
-  const auto identity = [](const Record& row) { return row.environment.date + row.what.key(); };
-  std::set<std::string> present;
-  if (resumed > 0) {
-    for (const Record& row : records_in(file)) present.insert(identity(row));
-  }
-  std::vector<Record> missing;
-  for (size_t i = 0; i < records.size(); ++i) {
-    if (i >= resumed || !present.contains(identity(records[i]))) missing.push_back(records[i]);
-  }
-  return missing;
-}
-
-/// "20260131_093000".
-std::string time_stamp(const Environment& environment) {
-  std::string date = environment.date;
-  std::erase_if(date, [](char letter) { return letter == '-' || letter == ':' || letter == 'Z'; });
-  std::ranges::replace(date, 'T', '_');
-  return date;
-}
-
 /// As RL-Kernel names its reports.
 std::string report_stem(const Environment& environment) {
   std::string device = environment.device;
-  std::ranges::replace_if(
-      device, [](char letter) { return letter == ' ' || letter == '/'; }, '_');
+  std::ranges::replace(device, ' ', '_');
+  std::ranges::replace(device, '/', '_');
   return "perf_report_" + device;
+}
+
+bool same_file(const fs::path& one, const fs::path& other) {
+  return fs::weakly_canonical(fs::absolute(one)) == fs::weakly_canonical(fs::absolute(other));
 }
 
 }  // namespace
 
-std::vector<Option> Outputs::options() {
-  using enum Option::Takes;
-  return {
-      {"--output", kOne, "Add the rows to a .csv or .jsonl, or write a .json, .md or .html",
-       "FILE"},
-      {"--format", kOne, "csv, json or jsonl, where the suffix of --output does not say", "FORMAT"},
-      {"--output-dir", kOne, "Where records are streamed to [reports]", "FOLDER"},
-      {"--csv", kNothing, "Also add the rows to perf_report_DEVICE.csv in that folder"},
-      {"--json", kNothing, "Also write perf_report_DEVICE_TIME.json in that folder"},
-      {"--resume", kOne, "With an earlier run's flags: measure what its .jsonl lacks", "FILE"}};
-}
-
-Outputs::Outputs(const Arguments& arguments, const sweep::Place& place, const std::string& sweep)
-    : ending_(place.is_shared() ? fmt::format("_rank{}", place.rank) : ""),
-      folder_(read_path(arguments, "--output-dir").value_or("reports")),
-      stream_(read_path(arguments, "--resume")),
-      wants_csv_(arguments.has("--csv")),
-      wants_json_(arguments.has("--json")) {
-  if (stream_ && place.is_shared()) {
-    // A rank that left no stream starts one beside those of the others.
-    if (std::error_code error; !arguments.has("--output-dir")) {
-      folder_ = is_directory(*stream_, error) ? *stream_ : fs::absolute(*stream_).parent_path();
-    }
-    stream_ = sweep::stream_of_share(*stream_, sweep, place.rank);
-  }
-  if (stream_) {
-    earlier_ = sweep::read_earlier(*stream_);
-    require_writable_file(*stream_, "--resume");
-  }
-  const std::optional<RecordFormat> format = read_format(arguments);
-  if (const std::optional<fs::path> output = read_path(arguments, "--output")) {
-    add({own(*output), format_of(*output, format)}, "--output");
-    if (!stream_ && exports_.back().format == RecordFormat::kJsonl) stream_ = own(*output);
-  } else {
-    wants_csv_ |= format == RecordFormat::kCsv;
-    wants_json_ |= format == RecordFormat::kJson;
-  }
-  if (!stream_ || wants_csv_ || wants_json_) require_writable_folder(folder_, "--output-dir");
-}
-
-RecordStream Outputs::open(const Environment& environment) {
-  if (wants_csv_)
-    add({own(folder_ / (report_stem(environment) + ".csv")), RecordFormat::kCsv}, "--csv");
-  RecordStream stream(
-      stream_ ? *stream_
-              : claim_file(folder_, "run_" + time_stamp(environment) + ending_, ".jsonl"));
-  std::erase_if(exports_, [&](const Export& file) { return same_file(file.path, stream.path()); });
-  return stream;
-}
-
-std::vector<fs::path> Outputs::write(std::span<const Record> records, size_t resumed) {
-  if (records.empty()) return {};
-  if (wants_json_) {
-    const Environment& environment = records.back().environment;
-    const std::string stem = report_stem(environment) + '_' + time_stamp(environment) + ending_;
-    exports_.push_back({claim_file(folder_, stem, ".json"), RecordFormat::kJson});
-  }
-  std::vector<fs::path> written;
-  for (const Export& file : exports_) {
-    write(file, records, resumed);
-    written.push_back(file.path);
-  }
-  return written;
-}
-
-fs::path Outputs::own(const fs::path& file) const {
-  if (!file.has_filename()) return file;
-  return file.parent_path() / (file.stem().string() + ending_ + file.extension().string());
-}
-
-void Outputs::add(const Export& file, std::string_view flag) {
-  require_writable_file(file.path, flag);
+bool guard(const Output& output, std::span<const Record> kept, bool force) {
+  require_writable(output.path, output.flag);
   try {
-    if (file.format == RecordFormat::kCsv) {
-      check_csv_appendable(file.path);
-    } else if (file.format) {
-      records_in(file.path);
-    } else {
-      require_dashboard_or_nothing(file.path);
-    }
-  } catch (const InvalidArgument& fault) {
-    throw InvalidArgument(fmt::format("{}: {}", flag, fault.what()));
+    require_no_loss(output, kept);
+    return false;
+  } catch (const InvalidArgument& loss) {
+    if (force) return true;
+    throw InvalidArgument(fmt::format("{}: {}; name another file, or replace it with --force",
+                                      output.flag, loss.what()));
   }
-  const auto is_same = [&](const Export& known) { return same_file(known.path, file.path); };
-  if (std::ranges::none_of(exports_, is_same)) exports_.push_back(file);
 }
 
-void Outputs::write(const Export& file, std::span<const Record> records, size_t resumed) {
-  if (!file.format) {
-    report::write_dashboard(file.path, report::Dashboard(records));
-  } else if (file.format == RecordFormat::kJson) {
-    replace_file(file.path, format_records(records, RecordFormat::kJson));
-  } else if (file.format == RecordFormat::kCsv) {
-    append_csv(file.path, missing_from(file.path, records, resumed));
-  } else {
-    const RecordStream stream(file.path);
-    for (const Record& row : missing_from(file.path, records, resumed)) stream.write(row);
+std::vector<report::WorkloadInfo> declared_workloads() {
+  std::vector<std::string> names = bench::workload_names();
+  std::ranges::stable_sort(names, {}, [](const std::string& name) {
+    return bench::find_workload(name)->heading().position;
+  });
+  std::vector<report::WorkloadInfo> workloads;
+  for (const std::string& name : names) {
+    const bench::Workload& workload = *bench::find_workload(name);
+    const bench::Heading heading = workload.heading();
+    workloads.push_back({name, heading.title.empty() ? name : heading.title, heading.description,
+                         std::ranges::count(kDefaultWorkloads, name) > 0});
+    for (const bench::Setting& setting : workload.settings()) {
+      workloads.back().settings.push_back(
+          {setting.name, setting.default_value, setting.always_named});
+    }
   }
+  return workloads;
+}
+
+RunOutputs::RunOutputs(OutputOptions options, const sweep::Request& request)
+    : options_(std::move(options)), request_(request) {
+  if (options_.file) {
+    add({*options_.file, format_of(*options_.file, options_.format)});
+  } else {
+    options_.csv |= options_.format == RecordFormat::kCsv;
+    options_.json |= options_.format == RecordFormat::kJson;
+  }
+  const bool has_stream =
+      request.resume || (options_.file && files_[0].format == RecordFormat::kJsonl);
+  if (has_stream && !options_.csv && !options_.json) return;
+  const fs::path folder = sweep::output_folder(request);
+  require_creatable(fs::absolute(folder), folder, "--output-dir");
+}
+
+std::optional<fs::path> RunOutputs::open(const Environment& environment) {
+  if (options_.csv) {
+    add({.path = sweep::output_folder(request_) / (report_stem(environment) + ".csv"),
+         .format = RecordFormat::kCsv,
+         .flag = "--csv"});
+  }
+  for (const fs::path& file : forced_) replace_file(file, "");
+  if (files_.empty() || files_[0].format != RecordFormat::kJsonl) return std::nullopt;
+  return files_[0].path;
+}
+
+std::string RunOutputs::write(const sweep::Result& result) {
+  const std::vector<Record>& records = result.records;
+  if (records.empty()) return {};
+  if (options_.json) {
+    const Environment& environment = records.back().environment;
+    files_.push_back({sweep::claim_file(request_, report_stem(environment), environment, ".json"),
+                      RecordFormat::kJson});
+  }
+  std::string said;
+  for (const auto& [path, format, appends, flag] : files_) {
+    if (same_file(path, result.stream)) continue;
+    if (!appends) {
+      replace_file(path, format ? format_records(records, *format)
+                                : report::dashboard_text(path, {records, declared_workloads()}));
+    } else {
+      // Whether the earlier part of a resumed run got to add its rows depends on how it ended.
+      const std::vector<Record> rows =
+          request_.resume ? missing_from(records_in(path).records, records) : records;
+      if (format == RecordFormat::kCsv) {
+        append_csv(path, rows);
+      } else {
+        const RecordStream stream(path);
+        for (const Record& row : rows) stream.write(row);
+      }
+    }
+    said += fmt::format("Wrote {}\n", path.string());
+  }
+  return said;
+}
+
+void RunOutputs::add(Output output) {
+  output.path = sweep::with_rank(output.path, request_.placement);
+  output.appends = output.format && output.format != RecordFormat::kJson;
+  std::error_code error;
+  const bool replaces_records = output.format == RecordFormat::kJson && exists(output.path, error);
+  const bool loses =
+      guard(output, replaces_records ? streamed_records(request_) : std::vector<Record>{},
+            options_.force);
+  if (loses && output.appends) forced_.push_back(output.path);
+  if (files_.empty() || !same_file(files_[0].path, output.path)) files_.push_back(output);
 }
 
 }  // namespace rollmark::cli

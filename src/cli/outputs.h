@@ -5,48 +5,54 @@
 #include <span>
 #include <vector>
 
-#include "bench/sweep/launcher.h"
-#include "cli/command.h"
-#include "records/export.h"
-#include "records/stream.h"
+#include "bench/sweep/sweep.h"
+#include "records/write.h"
+#include "report/dashboard/dashboard.h"
 
 namespace rollmark::cli {
 
-/// The files of one run. One that cannot be written, or that holds something other than our
-/// results, is refused with InvalidArgument before anything is measured.
-class Outputs {
+/// A file that a command is about to write.
+struct Output {
+  std::filesystem::path path;
+  std::optional<RecordFormat> format{};  ///< Absent for a page: a dashboard or a comparison.
+  bool appends = false;
+  std::string_view flag = "--output";
+};
+
+/// Every command calls this before it writes. Throws InvalidArgument if the file cannot be written
+/// or, without `force`, if something in it would be lost: anything but a page that Rollmark wrote,
+/// or records that are all among `kept`. Returns whether something will be.
+bool guard(const Output& output, std::span<const Record> kept, bool force);
+
+/// What the workloads declare, in the order and form that a dashboard takes.
+std::vector<report::WorkloadInfo> declared_workloads();
+
+struct OutputOptions {
+  std::optional<std::filesystem::path> file;
+  std::optional<RecordFormat> format;
+  bool csv = false;
+  bool json = false;
+  bool force = false;
+};
+
+/// The files that `run` is asked for. Each is guarded before anything is measured.
+class RunOutputs {
  public:
-  static std::vector<Option> options();
+  RunOutputs(OutputOptions options, const sweep::Request& request);
 
-  /// In a sweep that is shared, every file's name ends in the rank.
-  Outputs(const Arguments& arguments, const sweep::Place& place, const std::string& sweep);
+  /// Guards the file that is named after the device. Gives the .jsonl of --output, if there is one.
+  std::optional<std::filesystem::path> open(const Environment& environment);
 
-  /// The rows in the file of --resume.
-  const std::vector<Record>& earlier() const { return earlier_; }
-
-  /// Checks the file that is named after the device, and gives the one that rows are streamed to.
-  RecordStream open(const Environment& environment);
-
-  /// Writes the other files, and gives their paths. The first `resumed` records are earlier ones.
-  std::vector<std::filesystem::path> write(std::span<const Record> records, size_t resumed);
+  /// Writes every file but the sweep's own stream, and says so, a line each.
+  std::string write(const sweep::Result& result);
 
  private:
-  struct Export {
-    std::filesystem::path path;
-    std::optional<RecordFormat> format;  ///< Absent for a dashboard.
-  };
+  void add(Output output);
 
-  std::filesystem::path own(const std::filesystem::path& file) const;
-  void add(const Export& file, std::string_view flag);
-  static void write(const Export& file, std::span<const Record> records, size_t resumed);
-
-  std::string ending_;  ///< Of each name, before its suffix: "_rank3", or nothing.
-  std::filesystem::path folder_;
-  std::optional<std::filesystem::path> stream_;
-  std::vector<Record> earlier_;
-  std::vector<Export> exports_;
-  bool wants_csv_;
-  bool wants_json_;
+  OutputOptions options_;
+  const sweep::Request& request_;
+  std::vector<Output> files_;
+  std::vector<std::filesystem::path> forced_;  ///< Those to empty before rows can be added.
 };
 
 }  // namespace rollmark::cli

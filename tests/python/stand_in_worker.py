@@ -45,6 +45,10 @@ def answer(what, act):
         time.sleep(600)
     if act == "dawdle":
         time.sleep(3)
+    if act == "occupy":  # Crashes if another is measuring.
+        Path("device").mkdir()
+        time.sleep(0.3)
+        Path("device").rmdir()
     if act == "print":
         for stream in (sys.stdout, sys.stderr):
             print('{"record": "chatter"}\n' * 50_000, file=stream)

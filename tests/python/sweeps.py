@@ -5,6 +5,7 @@ import os
 import shlex
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 CASE_KEYS = ("workload", "provider", "model", "shape", "dtype", "params")
@@ -23,6 +24,13 @@ def column(rows, key):
     return [row[key] for row in rows]
 
 
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
 class Sweeps:
     def __init__(self, program, folder, worker=(sys.executable, "-S", STAND_IN)):
         self.program = program
@@ -33,17 +41,19 @@ class Sweeps:
         self.interpreter.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
         self.interpreter.chmod(0o755)
         self.variables = {**os.environ, "ROLLMARK_PYTHON": str(self.interpreter)}
+        self.variables["TMPDIR"] = str(folder)  # So that tests do not take turns on the CPU.
+        self.variables.pop("OMP_NUM_THREADS", None)
 
     def use_pytorch(self):
         self.variables["ROLLMARK_PYTHON"] = sys.executable
 
-    def start(self, line, stderr=subprocess.PIPE, **stand_in):
+    def start(self, line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **stand_in):
         """`line` follows `rollmark` on a command line; `stand_in` sets up the stand-in worker."""
         return subprocess.Popen(
             [self.program, *shlex.split(line)],
             cwd=self.folder,
             env={**self.variables, "STAND_IN": json.dumps(stand_in)},
-            stdout=subprocess.PIPE,
+            stdout=stdout,
             stderr=stderr,
             text=True,
         )

@@ -97,6 +97,22 @@ def test_a_cpu_says_that_it_takes_the_low_rungs(sweeps):
     assert "low rungs only" in sweeps.last.stderr
 
 
+@pytest.mark.parametrize("variable", ["OMP_NUM_THREADS", "MKL_NUM_THREADS"])
+def test_pytorch_and_ours_have_the_threads_that_the_record_names(sweeps, variable):
+    (sweeps.folder / "mine.py").write_text(
+        "import torch\ndef threads(*_): raise ValueError(f'{torch.get_num_threads()} threads')\n"
+    )
+    sweeps.use_pytorch()
+    sweeps.variables[variable] = "1"
+    fused, mine = sweeps.run(f"{tiny(1, 'logp-fused')} --provider mine.py:threads", status=1)
+    threads = fused["environment"]["cpu_threads"]
+    assert f" {threads} threads" in mine["limitation"]
+    assert f" {threads} thread" in fused["environment"]["runtime"]
+    if variable == "OMP_NUM_THREADS":
+        assert threads == 1
+        assert fused["command"].startswith("OMP_NUM_THREADS=1 rollmark run")
+
+
 @pytest.mark.slow
 def test_ours_runs_beside_pytorch(sweeps, device):
     sweeps.use_pytorch()

@@ -186,6 +186,10 @@ def test_a_function_on_several_workloads_is_pointed_out(sweeps):
     assert sweeps.call("plan --provider k.py:mine --workloads logp").stderr == ""
 
 
+def test_a_setting_that_no_workload_has_is_pointed_out(sweeps):
+    assert "has --min-p" in sweeps.call("plan --workloads logp --min-p 0.1").stderr
+
+
 def test_a_command_keeps_tritons_interpreter_on(sweeps):
     sweeps.variables["TRITON_INTERPRET"] = "1"
     liger, fused = column(sweeps.plan("--workloads logp-liger,logp-fused --tokens 4"), "command")

@@ -5,6 +5,8 @@ import json
 import os
 import pty
 import re
+import resource
+import subprocess
 
 import pytest
 from sweeps import Sweeps, column, read_rows, tiny
@@ -62,14 +64,84 @@ def test_an_output_has_the_format_of_its_name(sweeps, flags, mark):
     [
         ("budget.csv", "item,cost\nGPU,30000\n"),
         ("README.md", "# My project\n"),
+        ("notes.md", "# Notes\n\n## Reporting Rules\n\nOurs are stricter.\n"),
+        ("index.html", "<html><h2>Reporting Rules</h2></html>\n"),
         ("config.json", '{"hidden_size": 8}'),
         ("prompts.jsonl", '{"text": "hello"}\n'),
     ],
 )
-def test_somebody_elses_file_is_refused_untouched(sweeps, name, content):
-    (sweeps.folder / name).write_text(content)
-    assert "--output" in sweeps.refusal(f"run {tiny(1)} --output {name}")
+def test_somebody_elses_file_is_replaced_only_by_force(sweeps, name, content):
+    sweeps.call(f"run {tiny(1)} --output a.jsonl")
+    file = sweeps.folder / name
+    file.write_text(content)
     assert "--resume" in sweeps.refusal(f"run {tiny(1)} --resume {name}")
+    for command in (f"run {tiny(1)}", "report a.jsonl --output new.md"):
+        file.write_text(content)
+        assert "--force" in sweeps.refusal(f"{command} --output {name}")
+        sweeps.call(f"{command} --output {name} --force")
+        assert "logp" in file.read_text() and content not in file.read_text()
+
+
+@pytest.mark.parametrize("name", ["train.py", "README.md", "Makefile"])
+def test_compare_replaces_only_a_page_of_ours_or_an_empty_file(sweeps, name):
+    sweeps.call(f"run {tiny(1)} --output a.jsonl")
+    file, line = sweeps.folder / name, f"compare a.jsonl a.jsonl --output {name}"
+    file.write_text("import torch\n")
+    assert "--force" in sweeps.refusal(line)
+    for flags, emptied in (("--force", False), ("", False), ("", True)):
+        if emptied:
+            file.write_text("")
+        printed, _ = sweeps.start(f"{line} {flags}").communicate()
+        assert file.read_text() == printed != ""
+
+
+@pytest.mark.parametrize("name", ["all.csv", "all.json", "all.jsonl"])
+def test_report_replaces_records_only_if_none_is_lost(sweeps, name):
+    for batch in (1, 2):
+        sweeps.call(f"run {tiny(batch, 'logp-fused')} --output {batch}.jsonl")
+    sweeps.call(f"report 1.jsonl --output {name}")
+    sweeps.call(f"report 1.jsonl 2.jsonl --output {name}")
+    assert "1 of the records" in sweeps.refusal(f"report 2.jsonl --output {name}")
+
+
+def test_run_replaces_a_json_only_while_its_records_are_in_a_stream(sweeps):
+    line = f"run {tiny(1, 'logp-fused')} --output out.json"
+    sweeps.call(line)
+    sweeps.call(line)
+    for stream in sweeps.streams():
+        stream.unlink()
+    assert "1 of the records" in sweeps.refusal(line)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        f"run {tiny(1)} --output out.csv",
+        "compare a.jsonl a.jsonl --output out.md",
+        "report a.jsonl --summary --output out.md",
+        *("check a.jsonl", "plan", "plan --json", "models", "devices", "--help", "--version"),
+    ],
+)
+def test_standard_output_on_a_full_disk_is_an_error_and_loses_no_file(sweeps, line):
+    sweeps.call(f"run {tiny(1)} --output a.jsonl")
+    with open("/dev/full", "w") as full:
+        process = sweeps.start(line, stdout=full)
+    assert "cannot write to standard output: No space left" in process.communicate()[1]
+    assert process.returncode == 3
+    assert len([*sweeps.folder.glob("out.*")]) == line.count("--output")
+
+
+def test_running_out_of_memory_is_a_sentence(sweeps):
+    with (sweeps.folder / "big.jsonl").open("w") as file:
+        file.truncate(512 << 20)
+    done = subprocess.run(
+        [sweeps.program, "report", sweeps.folder / "big.jsonl", "--summary"],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (128 << 20, 128 << 20)),
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 3
+    assert done.stderr.startswith("rollmark: out of memory")
 
 
 def test_rl_kernels_report_flags_give_its_file_names(sweeps):

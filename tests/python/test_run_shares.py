@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from sweeps import Sweeps, case_of, column, read_rows, tiny
+from sweeps import Sweeps, case_of, column, read_rows, tiny, wait_until
 
 SWEEP = tiny("1,2,3,4,5", "logp-native,logp-fused")
 
@@ -166,6 +166,40 @@ def test_a_rank_takes_its_own_device(sweeps, launcher, asked, present, taken, st
     flags = f"{tiny('1,2,3,4')} --device {asked}"
     (row,) = under(sweeps, launcher(3, 4)).run(flags, devices=present)
     assert (row["command"].split()[3], row["status"]) == (taken, status)
+
+
+@pytest.mark.parametrize(
+    ("devices", "uuid"), [(("cpu", "cpu"), ""), (("npu", "npu"), ""), (("npu:0", "npu:1"), "one")]
+)
+def test_ranks_on_one_device_take_turns(sweeps, devices, uuid):
+    stand_in = {"devices": 2, "greeting": {"device_uuid": uuid}}
+    stand_in["acts"] = dict.fromkeys(range(1, 5), "occupy")
+    ranks = [
+        sweeps.start(f"run {tiny('1,2,3,4')} --device {device} --share {rank}/2", **stand_in)
+        for rank, device in enumerate(devices)
+    ]
+    for process in ranks:
+        process.communicate()
+    statuses = [row["status"] for stream in sweeps.streams() for row in read_rows(stream)]
+    assert statuses == ["pass"] * 4
+
+
+def test_ranks_on_different_devices_do_not_wait_for_each_other(sweeps):
+    first = sweeps.start(f"run {tiny(1)} --device npu:0", devices=2, acts={1: "hang"})
+    try:
+        wait_until((sweeps.folder / "hanging").exists)
+        sweeps.call(f"run {tiny(2)} --device npu:1", devices=2)
+        assert first.poll() is None
+    finally:
+        first.kill()
+        first.communicate()
+
+
+def test_a_missing_share_is_not_made_up_under_other_conditions(sweeps):
+    sweeps.run(f"{SWEEP} --share 0/2")
+    again = f"run {SWEEP} --share 1/2 --resume reports"
+    assert "had --seed 0, and this one has --seed 4" in sweeps.refusal(f"{again} --seed 4")
+    assert "had --repeat 2, and this one has --repeat 9" in sweeps.refusal(f"{again} --repeat 9")
 
 
 def launch(sweeps, flags, **stand_in):

@@ -2,23 +2,15 @@
 
 import json
 import signal
-import time
 from pathlib import Path
 
 import pytest
-from sweeps import Sweeps, column, read_rows, tiny
+from sweeps import Sweeps, column, read_rows, tiny, wait_until
 
 
 @pytest.fixture
 def sweeps(program, tmp_path):
     return Sweeps(program, tmp_path)
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def is_running(pid):
@@ -157,6 +149,46 @@ def test_resume_refuses_another_environment_or_other_flags(sweeps):
     upgraded = {"pytorch": "0.2"}
     assert "0.2" in sweeps.refusal(f"run {tiny('1,2')} --resume a.jsonl", environment=upgraded)
     assert "flags" in sweeps.refusal(f"run {tiny(2)} --resume a.jsonl")
+
+
+@pytest.mark.parametrize(
+    ("flags", "then", "now"),
+    [
+        ("--seed 10", "--seed 0", "--seed 10"),
+        ("--repeat 20", "--repeat 2", "--repeat 20"),
+        ("--warmup 1", "--warmup 0", "--warmup 1"),
+        ("--memory-limit 1GiB", "no --memory-limit", "--memory-limit 1GiB"),
+    ],
+)
+def test_resume_names_the_flag_that_differs(sweeps, flags, then, now):
+    sweeps.call(f"run {tiny(1)} --output a.jsonl")
+    sentence = sweeps.refusal(f"run {tiny('1,2')} --resume a.jsonl {flags}")
+    assert f"had {then}, and this one has {now};" in sentence
+
+
+def test_resume_refuses_other_code(sweeps):
+    for name in ("one.py", "two.py"):
+        (sweeps.folder / name).write_text("f = print\n")
+    flags = f"run {tiny(1, 'logp-f')} --provider"
+    sweeps.call(f"{flags} one.py:f --output a.jsonl", environment={"peers": {"triton": "3.6"}})
+    assert "--provider two.py:f" in sweeps.refusal(f"{flags} two.py:f --resume a.jsonl")
+    again = f"{flags} one.py:f --resume a.jsonl"
+    assert "triton 3.7" in sweeps.refusal(again, environment={"peers": {"triton": "3.7"}})
+    sweeps.call(f"{again} --timeout 5", environment={"peers": {"another": "1"}})
+
+    sweeps.variables["TRITON_INTERPRET"] = "1"
+    assert "TRITON_INTERPRET=1" in sweeps.refusal(again)
+    (row,) = read_rows(sweeps.folder / "a.jsonl")
+    row["environment"]["commit"] = "0123abc"
+    (sweeps.folder / "a.jsonl").write_text(json.dumps(row) + "\n")
+    assert "had commit 0123abc" in sweeps.refusal(again)
+
+
+def test_resume_does_not_count_an_older_runs_rows_of_another_seed(sweeps):
+    sweeps.call(f"run {tiny('1,2')} --output a.jsonl --seed 5")
+    sweeps.call(f"run {tiny(1)} --output a.jsonl")
+    sweeps.call(f"run {tiny('1,2')} --resume a.jsonl")
+    assert [batch for batch, _ in sweeps.jobs()] == [1, 2, 1, 2]
 
 
 def test_cuda_under_a_rocm_pytorch_is_the_amd_card(sweeps):

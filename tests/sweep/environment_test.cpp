@@ -2,7 +2,6 @@
 
 #include <gmock/gmock.h>
 
-#include "bench/sweep/discovery.h"
 #include "bench/sweep/privacy.h"
 #include "support/files.h"
 

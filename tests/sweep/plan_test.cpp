@@ -58,10 +58,10 @@ TEST(Plan, ClimbsTheLadderWithTheModelsOwnVocabulary) {
 TEST(Plan, CpuTakesTheLowRungsUnlessTokensAreGiven) {
   Request request = request_for({{"logp", "fused"}, {"sampling", "fused"}});
   request.device = Device{};
-  EXPECT_TRUE(takes_low_rungs(request));
+  EXPECT_THAT(notes_on(request), ElementsAre(HasSubstr("low rungs")));
   EXPECT_THAT(each_case(request, &Case::tokens), ElementsAre(16, 128, 1024, 1, 8, 32));
   request.tokens = {65536};
-  EXPECT_FALSE(takes_low_rungs(request));
+  EXPECT_THAT(notes_on(request), ElementsAre());
   EXPECT_THAT(each_case(request, &Case::tokens), ElementsAre(65536, 65536));
   request.decode_batches = {3};
   EXPECT_THAT(each_case(request, &Case::tokens), ElementsAre(65536, 3));

@@ -24,7 +24,7 @@ const Job kJob{{"logp",
                1};
 
 // What a worker says to one job.
-std::pair<Greeting, Record> ask(const std::function<std::unique_ptr<Workshop>()>& open) {
+std::pair<Greeting, Record> ask(const std::function<std::unique_ptr<Worker>()>& open) {
   std::array<int, 2> ends{};
   EXPECT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);
   const std::jthread worker([&] { serve(ends[1], open); });
@@ -44,7 +44,7 @@ TEST(Protocol, AJobSurvivesTheJourney) {
 }
 
 TEST(Serve, GreetsAndMeasures) {
-  const auto [greeting, record] = ask([] { return fused_workshop({}); });
+  const auto [greeting, record] = ask([] { return open_fused_worker({}); });
   EXPECT_EQ(greeting.obstacle, "");
   EXPECT_EQ(greeting.environment.device_kind, "cpu");
   EXPECT_THAT(greeting.providers, testing::Not(testing::IsEmpty()));
@@ -55,7 +55,7 @@ TEST(Serve, GreetsAndMeasures) {
 }
 
 TEST(Serve, BlocksEveryJobOfAMissingDevice) {
-  const auto [greeting, record] = ask([] { return fused_workshop({DeviceKind::kNpu}); });
+  const auto [greeting, record] = ask([] { return open_fused_worker({DeviceKind::kNpu}); });
   EXPECT_THAT(greeting.obstacle, testing::HasSubstr("npu"));
   EXPECT_EQ(record.status, Status::kBlocked);
   EXPECT_EQ(record.limitation, greeting.obstacle);

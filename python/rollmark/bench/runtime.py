@@ -31,6 +31,7 @@ class ModuleRuntime:
         properties = self._module.get_device_properties(self._device)
         self.name: str = properties.name
         self.identity = identify(device.kind, properties)
+        self.uuid = str(getattr(properties, "uuid", "")).replace("-", "")
         self.memory_bytes: int = properties.total_memory
         self.cache_bytes = max(getattr(properties, "L2_cache_size", 0), LEAST_CACHE_BYTES)
         self.device_count: int = self._module.device_count()

@@ -14,8 +14,6 @@
 #include <fstream>
 #include <iostream>
 
-#include "bench/sweep/interrupt.h"
-
 namespace rollmark::sweep {
 namespace {
 
@@ -23,7 +21,7 @@ using Clock = std::chrono::steady_clock;
 
 constexpr size_t kKeptOutputBytes = 4096;
 constexpr size_t kQuotedOutputBytes = 300;
-constexpr double kDismissalSeconds = 3;
+constexpr double kShutdownSeconds = 3;
 
 double seconds_since(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
@@ -57,15 +55,15 @@ Record Connection::measure(const bench::Job& job, double timeout_seconds) {
   printed_.clear();
   channel_.send(job);  // If the worker is gone, the wait says how.
   Record record = await<Record>(timeout_seconds);
-  if (record.what != job.what) lose("answered for another case");
+  if (record.what != job.what) throw_lost("answered for another case");
   return record;
 }
 
-void Connection::dismiss() {
+void Connection::shut_down() {
   shutdown(process_.socket(), SHUT_WR);
   const Clock::time_point start = Clock::now();
   try {
-    while (!process_.status() && seconds_since(start) < kDismissalSeconds) listen();
+    while (!process_.status() && seconds_since(start) < kShutdownSeconds) listen();
   } catch (const WorkerLost&) {
     return;  // It is killed with this object.
   }
@@ -76,17 +74,17 @@ Expected Connection::await(double timeout_seconds) {
   const Clock::time_point start = Clock::now();
   const int64_t earlier_kills = oom_kills();
   while (true) {
-    // Asked before listening, so that the last words of a worker are heard. The socket's end would
+    // Asked before listening, so that a worker's last message is read. The socket's end would
     // not do: a grandchild may hold it open.
     const std::optional<int> status = process_.status();
     if (std::optional<bench::Message> message = listen()) {
       if (auto* expected = std::get_if<Expected>(&*message)) return std::move(*expected);
-      lose("sent a message out of turn");
+      throw_lost("sent a message out of turn");
     }
     throw_if_interrupted();
-    if (status) lose_to(*status, oom_kills() > earlier_kills);
+    if (status) throw_ended(*status, oom_kills() > earlier_kills);
     if (seconds_since(start) > timeout_seconds) {
-      lose(fmt::format("timed out after {} s", timeout_seconds));
+      throw_lost(fmt::format("timed out after {} s", timeout_seconds));
     }
   }
 }
@@ -100,7 +98,7 @@ std::optional<bench::Message> Connection::listen() {
   try {
     return channel_.receive(0);
   } catch (const std::exception&) {
-    lose("sent a message that cannot be read");
+    throw_lost("sent a message that cannot be read");
   }
 }
 
@@ -114,18 +112,18 @@ void Connection::read_output() {
   if (printed_.size() > kKeptOutputBytes) printed_.erase(0, printed_.size() - kKeptOutputBytes);
 }
 
-void Connection::lose_to(int status, bool system_ran_out) const {
+void Connection::throw_ended(int status, bool system_ran_out) const {
   using enum WorkerLost::Cause;
   if (!WIFSIGNALED(status))
-    lose(fmt::format("exited with status {}", WEXITSTATUS(status)), kExited);
+    throw_lost(fmt::format("exited with status {}", WEXITSTATUS(status)), kExited);
   const int number = WTERMSIG(status);
   if (number == SIGKILL && system_ran_out) {
-    lose("hit the end of host memory, and the system killed it", kOutOfMemory);
+    throw_lost("hit the end of host memory, and the system killed it", kOutOfMemory);
   }
-  lose(fmt::format("crashed with signal {} ({})", number, strsignal(number)));
+  throw_lost(fmt::format("crashed with signal {} ({})", number, strsignal(number)));
 }
 
-void Connection::lose(const std::string& how, WorkerLost::Cause cause) const {
+void Connection::throw_lost(const std::string& how, WorkerLost::Cause cause) const {
   const std::string said = last_line(printed_);
   throw WorkerLost(said.empty() ? how : fmt::format("{}; it last printed \"{}\"", how, said),
                    cause);

@@ -10,7 +10,7 @@
 
 namespace rollmark::sweep {
 
-/// A worker crashed, hung or talked nonsense. The message completes "The worker ...".
+/// A worker crashed, hung or broke the protocol. The message completes "The worker ...".
 struct WorkerLost : std::runtime_error {
   enum class Cause : uint8_t { kExited, kBroke, kOutOfMemory };
 
@@ -19,7 +19,7 @@ struct WorkerLost : std::runtime_error {
   Cause cause;
 };
 
-/// Our side of the talk with one worker process. Waits throw WorkerLost or Interrupted.
+/// The supervisor's end of the socket to one worker process. Waits throw WorkerLost or Interrupted.
 class Connection {
  public:
   /// Starts the worker and does not wait for it. With `echo`, what it prints goes to our stderr.
@@ -29,7 +29,7 @@ class Connection {
   Record measure(const bench::Job& job, double timeout_seconds);
 
   /// Lets the worker end by itself, briefly, so that it cleans up and profilers write their files.
-  void dismiss();
+  void shut_down();
 
  private:
   template <class Expected>
@@ -38,9 +38,9 @@ class Connection {
   std::optional<bench::Message> listen();
   void read_output();
   /// For a worker that has ended with this wait status.
-  [[noreturn]] void lose_to(int status, bool system_ran_out) const;
-  [[noreturn]] void lose(const std::string& how,
-                         WorkerLost::Cause cause = WorkerLost::Cause::kBroke) const;
+  [[noreturn]] void throw_ended(int status, bool system_ran_out) const;
+  [[noreturn]] void throw_lost(const std::string& how,
+                               WorkerLost::Cause cause = WorkerLost::Cause::kBroke) const;
 
   Process process_;
   bench::Channel channel_;

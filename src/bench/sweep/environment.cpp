@@ -11,8 +11,20 @@
 namespace rollmark::sweep {
 namespace {
 
+namespace fs = std::filesystem;
+
+bool has_intel_gpu(const fs::path& root) {
+  std::error_code error;
+  for (const auto& node : fs::directory_iterator(root / "sys/class/drm", error)) {
+    std::string vendor;
+    std::ifstream(node.path() / "device/vendor") >> vendor;
+    if (vendor == "0x8086") return true;
+  }
+  return false;
+}
+
 /// The value on the first line that starts with `key`, in a file of "key: value" or key="value".
-std::string setting(const char* path, std::string_view key) {
+std::string value_in(const char* path, std::string_view key) {
   std::ifstream file(path);
   for (std::string line; std::getline(file, line);) {
     if (!line.starts_with(key)) continue;
@@ -27,7 +39,7 @@ std::string operating_system() {
   uname(&system);
   const std::string kernel =
       fmt::format("{} {} {}", system.sysname, system.release, system.machine);
-  const std::string distribution = setting("/etc/os-release", "PRETTY_NAME");
+  const std::string distribution = value_in("/etc/os-release", "PRETTY_NAME");
   return distribution.empty() ? kernel : distribution + ", " + kernel;
 }
 
@@ -51,6 +63,22 @@ void fill_device(Environment& merged, const Environment& from) {
 
 }  // namespace
 
+std::vector<DeviceKind> likely_accelerators(const fs::path& root) {
+  const auto has = [&](const char* file) {
+    std::error_code error;
+    return fs::exists(root / file, error);
+  };
+  std::vector<DeviceKind> kinds;
+  // Under WSL every vendor's card is behind /dev/dxg.
+  if (has("dev/nvidiactl") || has("proc/driver/nvidia") || has("dev/dxg")) {
+    kinds.push_back(DeviceKind::kCuda);
+  }
+  if (has("dev/kfd")) kinds.push_back(DeviceKind::kRocm);
+  if (has("dev/davinci_manager")) kinds.push_back(DeviceKind::kNpu);
+  if (has_intel_gpu(root)) kinds.push_back(DeviceKind::kXpu);
+  return kinds;
+}
+
 Environment merge_environment(Device device, const bench::Greeting& fused,
                               const bench::Greeting& python) {
   Environment merged;
@@ -61,7 +89,7 @@ Environment merge_environment(Device device, const bench::Greeting& fused,
   }
   fill(merged.device, fmt::format("no {} device", to_string(device.kind)));
   fill(merged.device_kind, std::string(to_string(device.kind)));
-  fill(merged.cpu, setting("/proc/cpuinfo", "model name"));
+  fill(merged.cpu, value_in("/proc/cpuinfo", "model name"));
   merged.os = operating_system();
   merged.compiler = build_info().compiler;
   merged.commit = build_info().commit;

@@ -1,9 +1,16 @@
 #pragma once
 
+#include <filesystem>
+#include <vector>
+
 #include "bench/protocol.h"
 #include "rollmark/tensor.h"
 
 namespace rollmark::sweep {
+
+/// The kinds of accelerator whose driver has left files under `root`, best first. It opens no
+/// driver, so only a worker can say whether one works; this spares starting workers for the rest.
+std::vector<DeviceKind> likely_accelerators(const std::filesystem::path& root = "/");
 
 /// The one environment of a run's rows: what both workers know, with the build and the host. If
 /// neither can use the device, it says so in place of a device's name.

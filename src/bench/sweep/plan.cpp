@@ -1,6 +1,6 @@
 #include "bench/sweep/plan.h"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>
@@ -208,10 +208,47 @@ void keep_common(std::vector<PlannedCase>& cases, const std::vector<Target>& tar
   });
 }
 
-bool takes_low_rungs(const Request& request) {
-  return std::ranges::any_of(request.choices, [&](const Choice& choice) {
-    return takes_low_rungs(request, bench::find_workload(choice.workload)->ladder());
-  });
+void predict_for_host(std::vector<PlannedCase>& cases) {
+  for (PlannedCase& planned : cases) {
+    if (planned.predicted_bytes)
+      planned.predicted_bytes = bench::predicted_bytes(planned.job.what, true);
+  }
+}
+
+std::vector<std::string> notes_on(const Request& request) {
+  std::vector<std::string> notes;
+  std::map<std::string, std::vector<std::string>> workloads_of_function;
+  std::set<std::string> declared;
+  bool low_rungs = false;
+  for (const Choice& choice : request.choices) {
+    const bench::Workload& workload = *bench::find_workload(choice.workload);
+    if (!choice.source.empty()) workloads_of_function[choice.provider].push_back(choice.workload);
+    for (const bench::Setting& setting : workload.settings()) declared.insert(setting.name);
+    low_rungs |= takes_low_rungs(request, workload.ladder());
+  }
+  for (const auto& [function, names] : workloads_of_function) {
+    if (names.size() < 2) continue;  // Few functions fit two workloads, and the default is two.
+    notes.push_back(fmt::format("{0} is measured on {1}; --workloads {2}-{0} would choose one.",
+                                function, fmt::join(names, ", "), names.front()));
+  }
+  for (const bench::Setting& setting : bench::all_settings()) {
+    if (!request.settings.contains(setting.name) || declared.contains(setting.name)) continue;
+    notes.push_back(fmt::format("None of these workloads has {}.", setting.flag()));
+  }
+  for (const ModelChoice& model : request.models) {
+    if (model.profile.built_in) continue;
+    for (const std::string& note : model.profile.notes) {
+      notes.push_back(fmt::format("{}: {}", model.profile.name, note));
+    }
+  }
+  if (low_rungs) {
+    notes.push_back(fmt::format(
+        "A CPU takes the low rungs only (tokens {}; decode batches {}); --tokens asks for others.",
+        fmt::join(kTokenLadder.begin(), kTokenLadder.begin() + kLowRungs, ", "),
+        fmt::join(kDecodeLadder.begin(), kDecodeLadder.begin() + kLowRungs, ", ")));
+  }
+  if (request.smoke) notes.emplace_back("This is a smoke test: its figures are not publishable.");
+  return notes;
 }
 
 std::vector<Choice> runnable_choices(const std::vector<Choice>& choices,

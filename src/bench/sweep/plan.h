@@ -33,8 +33,12 @@ std::vector<PlannedCase> plan_cases(const Request& request);
 /// Leaves the cases that fit every target. Those that the model lacks stay, to be shown as blocked.
 void keep_common(std::vector<PlannedCase>& cases, const std::vector<Target>& targets);
 
-/// Whether the request stops at the low rungs of a ladder, as a CPU does by default.
-bool takes_low_rungs(const Request& request);
+/// Predicts again for this host's CPU. Targets and shares go by the figures for a GPU, which are
+/// the same on every host.
+void predict_for_host(std::vector<PlannedCase>& cases);
+
+/// What the user should know about the cases that were chosen, a sentence each.
+std::vector<std::string> notes_on(const Request& request);
 
 /// Drops the implied providers that cannot run, unless that leaves their workload with none.
 std::vector<Choice> runnable_choices(const std::vector<Choice>& choices,

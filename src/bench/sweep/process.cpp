@@ -17,6 +17,10 @@
 namespace rollmark::sweep {
 namespace {
 
+volatile std::sig_atomic_t noted_signal = 0;
+
+void note(int number) { noted_signal = number; }
+
 int checked(int result) {
   if (result < 0) throw std::system_error(errno, std::generic_category(), "cannot start a worker");
   return result;
@@ -24,12 +28,12 @@ int checked(int result) {
 
 /// A process that leads a new group, and kills all of it when we die. The kernel's own signal on a
 /// parent's death reaches only children, and compilers and users' code start grandchildren.
-pid_t start_guardian() {
+pid_t start_watchdog() {
   const pid_t supervisor = getpid();
-  const pid_t guardian = checked(fork());
-  if (guardian != 0) {
-    setpgid(guardian, guardian);  // In both processes, since either may run first.
-    return guardian;
+  const pid_t watchdog = checked(fork());
+  if (watchdog != 0) {
+    setpgid(watchdog, watchdog);  // In both processes, since either may run first.
+    return watchdog;
   }
   if (setpgid(0, 0) != 0) _exit(1);  // Or the kill below would hit the user's shell.
   sigset_t all;
@@ -41,8 +45,8 @@ pid_t start_guardian() {
   _exit(0);
 }
 
-[[noreturn]] void become(const Launch& launch, pid_t supervisor, pid_t group, int socket,
-                         int output) {
+[[noreturn]] void exec_child(const Launch& launch, pid_t supervisor, pid_t group, int socket,
+                             int output) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (setpgid(0, group) != 0 || getppid() != supervisor) _exit(1);
   std::signal(SIGPIPE, SIG_DFL);
@@ -71,7 +75,18 @@ void reap(pid_t child) {
 
 }  // namespace
 
-Process::Process(const Launch& launch) : group_(start_guardian()) {
+void catch_interrupts() {
+  std::signal(SIGINT, note);
+  std::signal(SIGTERM, note);
+  if (std::signal(SIGHUP, note) == SIG_IGN) std::signal(SIGHUP, SIG_IGN);  // Under nohup.
+  std::signal(SIGPIPE, SIG_IGN);
+}
+
+void throw_if_interrupted() {
+  if (noted_signal != 0) throw Interrupted(noted_signal);
+}
+
+Process::Process(const Launch& launch) : group_(start_watchdog()) {
   std::signal(SIGCHLD, SIG_DFL);  // Inherited as ignored, it would hide how a child ended.
   std::array<int, 2> sockets{};
   std::array<int, 2> pipe{};
@@ -79,7 +94,7 @@ Process::Process(const Launch& launch) : group_(start_guardian()) {
   checked(pipe2(pipe.data(), O_CLOEXEC));
   const pid_t supervisor = getpid();
   child_ = checked(fork());
-  if (child_ == 0) become(launch, supervisor, group_, sockets[1], pipe[1]);
+  if (child_ == 0) exec_child(launch, supervisor, group_, sockets[1], pipe[1]);
   setpgid(child_, group_);
   close(sockets[1]);
   close(pipe[1]);

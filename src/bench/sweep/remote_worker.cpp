@@ -46,8 +46,8 @@ Record RemoteWorker::measure(const bench::Job& job, double timeout_seconds) {
   return record;
 }
 
-void RemoteWorker::dismiss() {
-  if (connection_) connection_->dismiss();
+void RemoteWorker::shut_down() {
+  if (connection_) connection_->shut_down();
   stop();
 }
 

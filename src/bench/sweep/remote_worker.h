@@ -37,7 +37,7 @@ class RemoteWorker {
   /// Ends the process. The next `measure` starts another.
   void stop() { connection_.reset(); }
   /// The same, giving it time to clean up.
-  void dismiss();
+  void shut_down();
 
  private:
   void start();

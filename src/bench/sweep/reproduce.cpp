@@ -28,9 +28,10 @@ class CommandLine {
 };
 
 /// The variables that change what this provider runs, as they are set before a command.
-std::string switches_in_force(std::string_view provider) {
+std::string switches_in_force(std::string_view provider, bool on_cpu) {
   std::vector<const char*> names(kSwitches.begin(), kSwitches.end());
   if (provider != kFused) names.push_back("TRITON_INTERPRET");
+  if (on_cpu) names.push_back("OMP_NUM_THREADS");
   std::string text;
   for (const char* name : names) {
     const std::string value = variable(name);
@@ -96,7 +97,8 @@ std::string reproduction_command(const Request& request, const bench::Job& job,
   line.add("--share", "off");  // Under a launcher, the one case would go to rank 0 alone.
   const bool forced =
       bench::torch_rig_is_forced() && what.provider != kFused && request.device != Device{};
-  return switches_in_force(what.provider) + (forced ? "ROLLMARK_RIG=torch " : "") + line.text();
+  return switches_in_force(what.provider, request.device == Device{}) +
+         (forced ? "ROLLMARK_RIG=torch " : "") + line.text();
 }
 
 std::string device_argument(Device device) {

@@ -1,13 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "bench/sweep/launcher.h"
 #include "bench/workload.h"
 #include "rollmark/tensor.h"
 #include "shapes/profile.h"
@@ -22,10 +22,24 @@ inline constexpr int64_t kMaxTokens = (int64_t{1} << 31) - 1;
 inline constexpr int64_t kMaxVocab = int64_t{1} << 24;
 /// Tokens times vocabulary: far past any device, yet its size in bytes cannot overflow.
 inline constexpr int64_t kMaxLogits = int64_t{1} << 50;
+inline constexpr int kMaxRanks = 1'000'000;
 inline constexpr bench::Range kMemoryLimits{1, 0x1p50, bench::Range::Kind::kBytes};
 inline constexpr double kDefaultTimeoutSeconds = 600;
 
 using bench::kFused;
+
+/// This process's place among those that share a sweep.
+struct Placement {
+  enum class Launcher : uint8_t { kNone, kTorchrun, kSrun };
+
+  Launcher launcher = Launcher::kNone;
+  int rank = 0;
+  int ranks = 1;
+  int local_rank = 0;
+  std::string job{};  ///< The launcher's name for this start, if it gives one.
+
+  bool is_shared() const { return ranks > 1; }
+};
 
 /// One provider of one workload.
 struct Choice {
@@ -35,6 +49,8 @@ struct Choice {
   bool if_available = false;  ///< Implied by a bare workload, and not asked for by name.
 
   bool operator==(const Choice&) const = default;
+  /// As --workloads takes it.
+  std::string name() const { return workload + '-' + provider; }
 };
 
 struct ModelChoice {
@@ -45,6 +61,7 @@ struct ModelChoice {
 /// What `run` or `plan` was asked for, already validated. An empty list was not given.
 struct Request {
   std::optional<Device> device;
+  bool device_has_index = false;  ///< Then it overrides the launcher's choice.
   std::string dtype = "bfloat16";
   std::vector<Choice> choices;
   std::vector<ModelChoice> models;
@@ -66,7 +83,11 @@ struct Request {
   std::optional<int64_t> repeat;
   double timeout_seconds = kDefaultTimeoutSeconds;
   bool smoke = false;
-  Place place;
+  Placement placement;
+
+  std::optional<std::filesystem::path> output_dir;
+  std::optional<std::filesystem::path> resume;
+  bool verbose = false;  ///< What workers print goes to stderr.
 
   bool has_explicit_shapes() const {
     return !batch_sizes.empty() || !seq_lens.empty() || !vocab_sizes.empty();

@@ -3,15 +3,18 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <unordered_set>
+#include <unordered_map>
 
-#include "records/export.h"
 #include "records/read.h"
+#include "records/write.h"
 #include "rollmark/error.h"
 
 namespace rollmark::sweep {
+namespace {
 
-std::vector<Record> read_earlier(const std::filesystem::path& stream) {
+namespace fs = std::filesystem;
+
+std::vector<Record> read_stream(const fs::path& stream) {
   std::error_code error;
   if (record_format_of(stream) != RecordFormat::kJsonl || !is_regular_file(stream, error)) {
     throw InvalidArgument(fmt::format(
@@ -24,51 +27,116 @@ std::vector<Record> read_earlier(const std::filesystem::path& stream) {
   }
 }
 
-std::optional<std::filesystem::path> stream_of_share(const std::filesystem::path& given,
-                                                     const std::string& sweep, int rank) {
-  namespace fs = std::filesystem;
-  std::error_code error;
-  const fs::path folder = is_regular_file(given, error) ? given.parent_path() / "." : given;
-  bool has_sweep = false;
-  std::optional<std::pair<std::string, fs::path>> latest;
-  for (const fs::directory_entry& file : fs::directory_iterator(folder, error)) {
-    if (record_format_of(file) != RecordFormat::kJsonl || !file.is_regular_file(error)) continue;
-    const std::vector<Record> rows = read_earlier(file);
-    if (rows.empty() || !rows.back().share || rows.back().share->sweep != sweep) continue;
-    has_sweep = true;
-    const std::pair dated(rows.back().environment.date, file.path().lexically_normal());
-    if (rows.back().share->rank == rank && latest < dated) latest = dated;
-  }
-  if (!has_sweep) {
-    throw InvalidArgument(
-        fmt::format("--resume takes the folder of a sweep with these flags and as many ranks, and "
-                    "{} is not one",
-                    given.string()));
-  }
-  return latest ? std::optional(latest->second) : std::nullopt;
+/// "--seed 7" or "no --seed", from a reproduction command.
+std::string flag_in(const std::string& command, const std::string& flag) {
+  const size_t at = command.find(' ' + flag);
+  if (at == std::string::npos) return "no " + flag;
+  return command.substr(at + 1, command.find(" --", at + 1) - at - 1);
 }
 
-std::vector<Record> take_finished(std::vector<PlannedCase>& cases, std::vector<Record> earlier,
+/// All that bears on a row's figures besides its case, each as a phrase. A peer's version counts
+/// only if `other` has that peer too, since one may be installed in order to go on.
+std::vector<std::string> conditions(const std::string& command, const Environment& environment,
+                                    const Environment& other) {
+  const std::string variables = command.substr(0, command.find("rollmark run"));
+  std::vector<std::string> phrases{
+      "the environment " + environment.id,
+      fmt::format("commit {}{}", environment.commit.empty() ? "unknown" : environment.commit,
+                  environment.dirty == true ? " with changes" : ""),
+      "a build by " + environment.compiler,
+      variables.empty() ? "no variable set" : variables + "set"};
+  for (const char* flag :
+       {"--smoke", "--seed", "--warmup", "--repeat", "--memory-limit", "--provider"}) {
+    phrases.push_back(flag_in(command, flag));
+  }
+  for (const auto& [package, version] : environment.peers) {
+    if (other.peers.contains(package)) phrases.push_back(package + ' ' + version);
+  }
+  return phrases;
+}
+
+std::string difference(const std::string& then, const std::string& now) {
+  return fmt::format("--resume: that run had {}, and this one has {}; start a new run instead",
+                     then, now);
+}
+
+/// Why the row cannot stand for this case; empty if it can.
+std::string difference(const Record& row, const PlannedCase& planned, const Environment& present) {
+  const auto then = conditions(row.command, row.environment, present);
+  const auto now = conditions(planned.command, present, row.environment);
+  const auto [one, other] = std::ranges::mismatch(then, now);
+  return one == then.end() ? "" : difference(*one, *other);
+}
+
+Earlier read_share(const Request& request, const std::string& sweep) {
+  const fs::path& given = *request.resume;
+  std::error_code error;
+  const fs::path folder = is_regular_file(given, error) ? given.parent_path() / "." : given;
+  std::string refusal = fmt::format(
+      "--resume takes the folder of a sweep with these flags and as many ranks, and {} is not one",
+      given.string());
+  const std::string seed = fmt::format("--seed {}", request.seed);  // Part of a sweep's name.
+  Earlier found;
+  std::tuple<bool, std::string, fs::path> best;
+  for (const fs::directory_entry& file : fs::directory_iterator(folder, error)) {
+    if (record_format_of(file) != RecordFormat::kJsonl || !file.is_regular_file(error)) continue;
+    const std::vector<Record> rows = read_stream(file);
+    if (rows.empty() || !rows.back().share) continue;
+    const Record& last = rows.back();
+    if (const std::string then = flag_in(last.command, "--seed"); then != seed) {
+      refusal = difference(then, seed);
+    }
+    // This rank's streams before those of others, and then the latest.
+    const bool is_own = last.share->rank == request.placement.rank;
+    const std::tuple order(is_own, last.environment.date, file.path().lexically_normal());
+    if (last.share->sweep != sweep || order < best) continue;
+    best = order;
+    found = is_own ? Earlier{std::get<fs::path>(order), rows, last} : Earlier{.last = last};
+  }
+  if (!found.last) throw InvalidArgument(refusal);
+  return found;
+}
+
+}  // namespace
+
+Earlier read_earlier(const Request& request, const std::string& sweep) {
+  if (!request.resume) return {};
+  if (request.placement.is_shared()) return read_share(request, sweep);
+  Earlier earlier{*request.resume, read_stream(*request.resume)};
+  if (!earlier.rows.empty()) earlier.last = earlier.rows.back();
+  return earlier;
+}
+
+void require_same_run(const Earlier& earlier, const std::vector<PlannedCase>& cases,
+                      Environment present) {
+  if (!earlier.last) return;
+  const Record& last = *earlier.last;
+  const bool is_own = !earlier.rows.empty();
+  // Another rank may have had another kind of device, and other providers.
+  if (!is_own) present.id = last.environment.id;
+  const auto same =
+      std::ranges::find(cases, last.what, [](const auto& planned) { return planned.job.what; });
+  const PlannedCase as_it_was{.command = last.command};
+  const std::string why = difference(last, same == cases.end() ? as_it_was : *same, present);
+  if (!why.empty()) throw InvalidArgument(why);
+  if (is_own && same == cases.end()) {
+    throw InvalidArgument(
+        "--resume needs the earlier run's flags as well, and these do not select its row " +
+        last.what.describe());
+  }
+}
+
+std::vector<Record> take_finished(std::vector<PlannedCase>& cases, const std::vector<Record>& rows,
                                   const Environment& present) {
-  if (earlier.empty()) return {};
-  std::unordered_set<std::string> left;
-  for (const PlannedCase& planned : cases) left.insert(planned.job.what.key());
-  if (earlier.back().environment.id != present.id) {
-    throw InvalidArgument(fmt::format(
-        "--resume: that run's environment was {}, and this one is {}; start a new run instead",
-        earlier.back().environment.id, present.id));
-  }
-  if (!left.contains(earlier.back().what.key())) {
-    throw InvalidArgument(fmt::format(
-        "--resume needs the earlier run's flags as well, and these do not select its row {}",
-        earlier.back().what.describe()));
-  }
+  std::unordered_map<std::string, const PlannedCase*> left;
+  for (const PlannedCase& planned : cases) left[planned.job.what.key()] = &planned;
   // A file may hold several runs, and a case's latest row counts.
   std::vector<Record> finished;
-  for (auto row = earlier.rbegin(); row != earlier.rend(); ++row) {
-    if (row->environment.id == present.id && left.erase(row->what.key()) > 0) {
-      finished.push_back(std::move(*row));
-    }
+  for (auto row = rows.rbegin(); row != rows.rend(); ++row) {
+    const auto planned = left.find(row->what.key());
+    if (planned == left.end() || !difference(*row, *planned->second, present).empty()) continue;
+    left.erase(planned);
+    finished.push_back(*row);
   }
   std::ranges::reverse(finished);
   std::erase_if(cases, [&](const auto& planned) { return !left.contains(planned.job.what.key()); });

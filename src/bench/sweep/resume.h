@@ -1,24 +1,30 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <vector>
 
 #include "bench/sweep/plan.h"
 
-// Each function throws InvalidArgument, naming --resume.
+// --resume. Each function throws InvalidArgument, naming that flag.
 namespace rollmark::sweep {
 
-/// The finished rows of an earlier run. A half-written last line is left out.
-std::vector<Record> read_earlier(const std::filesystem::path& stream);
+/// What an earlier run left. All is empty without --resume.
+struct Earlier {
+  std::filesystem::path stream;  ///< This rank's; empty if only other ranks left one.
+  std::vector<Record> rows;      ///< Its finished rows.
+  std::optional<Record> last;    ///< The last of those or, without any, another rank's.
+};
 
-/// This rank's latest stream of that sweep, in the folder that `given` is or lies in. Absent if
-/// only other ranks left one.
-std::optional<std::filesystem::path> stream_of_share(const std::filesystem::path& given,
-                                                     const std::string& sweep, int rank);
+/// In a shared sweep of that name, this rank's latest stream in the folder that --resume names.
+Earlier read_earlier(const Request& request, const std::string& sweep);
 
-/// Takes out of `cases` those that `earlier` has a row for, and gives these rows. The last earlier
-/// row must be among them: if it is not, the environment or the flags are those of another run.
-std::vector<Record> take_finished(std::vector<PlannedCase>& cases, std::vector<Record> earlier,
+/// Refuses, naming the difference, unless the last earlier row is one that this run would write.
+void require_same_run(const Earlier& earlier, const std::vector<PlannedCase>& cases,
+                      Environment present);
+
+/// Takes out of `cases` those that have such a row, and gives these rows.
+std::vector<Record> take_finished(std::vector<PlannedCase>& cases, const std::vector<Record>& rows,
                                   const Environment& present);
 
 }  // namespace rollmark::sweep

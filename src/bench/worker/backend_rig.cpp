@@ -46,8 +46,8 @@ Buffer BackendRig::allocate(DType dtype, std::span<const int64_t> shape) {
   }
   const Buffer obtained = obtain(dtype, shape);
   held_bytes_ += bytes;
-  const auto settle = [this, bytes, owner = obtained.owner](void*) { held_bytes_ -= bytes; };
-  return {obtained.view, {obtained.owner.get(), settle}};
+  const auto release = [this, bytes, owner = obtained.owner](void*) { held_bytes_ -= bytes; };
+  return {obtained.view, {obtained.owner.get(), release}};
 }
 
 void BackendRig::reset_memory(std::optional<int64_t> limit_bytes) {

@@ -76,7 +76,7 @@ void set_floor(Rig& rig, const Problem& problem, const Job& job, Record& record)
   if (record.floor_ms) return;
   record.floor_ms = measure_floor(rig, problem.floor(rig), *record.latency_ms);
   if (const double lead = *record.floor_ms - *record.latency_ms;
-      lead > 0 && lead < rig.doubt_in_floor(*record.floor_ms)) {
+      lead > 0 && lead < rig.floor_tolerance_ms(*record.floor_ms)) {
     add_limitation(record, fmt::format("It beat PyTorch's plain pass ({:.3g} ms), so the floor is "
                                        "only known to be at most its own time.",
                                        *record.floor_ms));

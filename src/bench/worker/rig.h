@@ -39,7 +39,7 @@ class Rig {
   /// The start of a record's `timer`.
   virtual std::string clock_name() const { return queues_work() ? "device-events" : "host-clock"; }
   /// By how much a real kernel may beat this rig's plain passes.
-  virtual double doubt_in_floor(double /*floor_ms*/) const { return 0; }
+  virtual double floor_tolerance_ms(double /*floor_ms*/) const { return 0; }
   /// Calls `reading`, which may use only the runtime's `copy`, from any thread, and `checksum`.
   virtual void read_from_threads(const std::function<void()>& reading) { reading(); }
 

@@ -12,9 +12,16 @@
 namespace rollmark::bench {
 namespace {
 
-class FusedWorkshop : public Workshop {
+class FusedWorker : public Worker {
  public:
-  explicit FusedWorkshop(Device device) : rig_(device) {}
+  explicit FusedWorker(Device device) : rig_(device) {
+    if (device != Device{}) return;
+    // The BLAS that is loaded later gets as many threads as our own kernels, as PyTorch does.
+    const std::string threads = std::to_string(rig_.runtime().info().processors);
+    for (const char* name : {"OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"}) {
+      setenv(name, threads.c_str(), 1);
+    }
+  }
 
   Rig& rig() override { return rig_; }
   bool serves(std::string_view provider) override { return provider == kFused; }
@@ -47,15 +54,16 @@ Environment environment_of(Rig& rig) {
   };
 }
 
-Greeting greeting_of(Workshop& workshop) {
-  Rig& rig = workshop.rig();
+Greeting greeting_of(Worker& worker) {
+  Rig& rig = worker.rig();
   Greeting greeting{.device_count = rig.device_count(),
                     .free_bytes = rig.runtime().free_bytes(),
                     .environment = environment_of(rig)};
+  greeting.device_uuid = rig.runtime().info().uuid;
   for (const std::string& workload : workload_names()) {
     for (const std::string& provider : providers_of(workload)) {
-      if (!workshop.serves(provider)) continue;
-      greeting.providers.push_back({workload, provider, workshop.obstacle(provider)});
+      if (!worker.serves(provider)) continue;
+      greeting.providers.push_back({workload, provider, worker.obstacle(provider)});
     }
   }
   return greeting;
@@ -63,18 +71,18 @@ Greeting greeting_of(Workshop& workshop) {
 
 }  // namespace
 
-void serve(int descriptor, const std::function<std::unique_ptr<Workshop>()>& open,
+void serve(int descriptor, const std::function<std::unique_ptr<Worker>()>& open,
            const std::function<void(Environment&)>& describe) {
   // A compiler that a provider starts must not keep the socket open.
   if (fcntl(descriptor, F_SETFD, FD_CLOEXEC) != 0) {
     throw InvalidArgument("--fd takes an open socket: workers are started by `rollmark run`");
   }
   Channel channel(descriptor);
-  std::unique_ptr<Workshop> workshop;
+  std::unique_ptr<Worker> worker;
   Greeting greeting;
   try {
-    workshop = open();
-    greeting = greeting_of(*workshop);
+    worker = open();
+    greeting = greeting_of(*worker);
   } catch (const std::exception& error) {
     greeting.obstacle = error.what();
   }
@@ -87,15 +95,15 @@ void serve(int descriptor, const std::function<std::unique_ptr<Workshop>()>& ope
       channel.send(Record{job.what, "", Status::kBlocked, greeting.obstacle});
       continue;
     }
-    const Record record = measure(workshop->rig(), job, [&] { return workshop->provider(job); });
+    const Record record = measure(worker->rig(), job, [&] { return worker->provider(job); });
     // The next case may go to the other worker, which needs what an allocator here has cached.
-    if (record.status != Status::kFail) workshop->rig().reset_memory(std::nullopt);
+    if (record.status != Status::kFail) worker->rig().reset_memory(std::nullopt);
     channel.send(record);
   }
 }
 
-std::unique_ptr<Workshop> fused_workshop(Device device) {
-  return std::make_unique<FusedWorkshop>(device);
+std::unique_ptr<Worker> open_fused_worker(Device device) {
+  return std::make_unique<FusedWorker>(device);
 }
 
 }  // namespace rollmark::bench

@@ -6,9 +6,9 @@
 namespace rollmark::bench {
 
 /// What sets one kind of worker apart: its rig and its providers.
-class Workshop {
+class Worker {
  public:
-  virtual ~Workshop() = default;
+  virtual ~Worker() = default;
 
   virtual Rig& rig() = 0;
   /// Whether this kind of worker is the one to ask for a built-in provider.
@@ -19,13 +19,13 @@ class Workshop {
   virtual std::unique_ptr<Provider> provider(const Job& job) = 0;
 };
 
-/// The worker: greets on the socket, and answers jobs until it closes. If `open` throws, the
-/// greeting gives its message as the obstacle, and every job is blocked. Either way, `describe`
+/// A worker's main loop: greets on the socket, and answers jobs until it closes. If `open` throws,
+/// the greeting gives its message as the obstacle, and every job is blocked. Either way, `describe`
 /// adds to the environment what a rig does not know.
-void serve(int descriptor, const std::function<std::unique_ptr<Workshop>()>& open,
+void serve(int descriptor, const std::function<std::unique_ptr<Worker>()>& open,
            const std::function<void(Environment&)>& describe = {});
 
-/// The workshop of `rollmark worker`, which serves our kernels.
-std::unique_ptr<Workshop> fused_workshop(Device device);
+/// That of `rollmark worker`, which serves our kernels.
+std::unique_ptr<Worker> open_fused_worker(Device device);
 
 }  // namespace rollmark::bench

@@ -8,12 +8,12 @@
 namespace rollmark::bench {
 namespace {
 
-constexpr int64_t kGlimpsedElements = 4096;
+constexpr int64_t kElementsAtEachEnd = 4096;
 constexpr double kRoomToQueueMs = 0.5;
 
 // The first and the last values of a tensor.
 std::vector<double> ends_of(const Reader& tensor) {
-  const int64_t count = std::min(tensor.elements(), kGlimpsedElements);
+  const int64_t count = std::min(tensor.elements(), kElementsAtEachEnd);
   std::vector<double> ends = tensor.values(0, count);
   const std::vector<double> last = tensor.values(tensor.elements() - count, count);
   ends.insert(ends.end(), last.begin(), last.end());
@@ -38,7 +38,7 @@ void Trial::probe() {
   if (const Verdict first = examine(Coverage::kFirstRows); !first.fault.empty()) {
     diagnose(first.fault);
   }
-  const std::vector<double> previous = glimpse();
+  const std::vector<double> previous = ends_of_output();
 
   // No poison yet: it would spoil the very answer that a provider might give again.
   call_->release();
@@ -47,7 +47,7 @@ void Trial::probe() {
   const double host_ms = host_ms_of([&] { call_->run(); });
   inputs_.check_seal();
   if (const Verdict second = examine(Coverage::kFirstRows); !second.fault.empty()) {
-    if (glimpse() != previous) diagnose(second.fault);
+    if (ends_of_output() != previous) diagnose(second.fault);
     throw WrongAnswer("returned its previous answer after its inputs had changed");
   }
   if (rig_.queues_work()) {
@@ -123,7 +123,7 @@ std::vector<Buffer> Trial::outputs() {
   return result;
 }
 
-std::vector<double> Trial::glimpse() {
+std::vector<double> Trial::ends_of_output() {
   return ends_of(Reader(rig_.runtime(), "", outputs().front(), false));
 }
 

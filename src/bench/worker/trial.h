@@ -25,7 +25,7 @@ class Trial {
  private:
   Verdict examine(Coverage coverage);
   std::vector<Buffer> outputs();
-  std::vector<double> glimpse();
+  std::vector<double> ends_of_output();
   void probe_streams(double hold_ms);
   void probe_allocations();
   [[noreturn]] void diagnose(const std::string& fault);

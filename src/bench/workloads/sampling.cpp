@@ -61,7 +61,7 @@ class Sampling : public Workload {
             {"min_p", 0.0, "0 is off", Range{0, 1}},
             {.name = "temperature",
              .default_value = 1.0,
-             .help = "0 is greedy",
+             .help = "For sampling; 0 is greedy",
              .numbers = Range{0, 1000},
              .always_recorded = true},
             distribution_setting()};

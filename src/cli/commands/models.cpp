@@ -1,71 +1,58 @@
 #include <fmt/core.h>
 
-#include "cli/command.h"
-#include "cli/text_table.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "report/format.h"
 #include "shapes/profile.h"
 
 namespace rollmark::cli {
 namespace {
 
-void show(const ModelProfile& profile) {
-  fmt::print("{}\n", profile.name);
+std::string describe(const ModelProfile& profile) {
+  std::string text = profile.name + '\n';
   for (const auto& [key, value] : dimensions_of(profile)) {
-    fmt::print("  {:<26}{}\n", key, value.value_or("-"));
+    text += fmt::format("  {:<26}{}\n", key, value.value_or("-"));
   }
-  if (!profile.notes.empty()) fmt::print("\nDerived or defaulted:\n");
-  for (const std::string& note : profile.notes) fmt::print("  {}\n", note);
+  if (!profile.notes.empty()) text += "\nDerived or defaulted:\n";
+  for (const std::string& note : profile.notes) text += fmt::format("  {}\n", note);
+  return text;
 }
 
-void list(const std::vector<ModelProfile>& profiles) {
+std::string built_in_table() {
   // One for each of `dimensions_of`.
-  constexpr std::string_view kHeadings[] = {"Hidden",    "Vocabulary", "Q heads",      "KV heads",
-                                            "Head size", "MLP width",  "Expert width", "Layers",
-                                            "Context",   "Soft cap"};
-  std::vector<Column> columns{{"Model"}};
-  for (const std::string_view heading : kHeadings) {
-    columns.push_back({std::string(heading), Column::Align::kRight});
+  constexpr std::array kTitles{"Hidden",      "Vocabulary",   "Q heads",  "KV heads", "Head size",
+                               "MLP width",   "Expert width", "Layers",   "Context",  "Soft cap",
+                               "Logit scale", "Experts",      "Per token"};
+  report::Table table;
+  for (const ModelProfile& profile : built_in_profiles()) {
+    const std::vector<Dimension> dimensions = dimensions_of(profile);
+    std::vector<report::Field> row{{"Model", profile.name}};
+    for (size_t i = 0; i < kTitles.size(); ++i) {
+      row.push_back({kTitles[i], dimensions.at(i).value.value_or("-"), report::Align::kRight});
+    }
+    table.add(row);
   }
-  std::vector<Row> rows;
-  for (const ModelProfile& profile : profiles) {
-    Row& row = rows.emplace_back(Row{profile.name});
-    for (const auto& [key, value] : dimensions_of(profile)) row.push_back(value.value_or("-"));
-  }
-  fmt::print(
+  return fmt::format(
       "{}\nThe default is {}. --model also takes a config.json or params.json, a folder that\n"
       "holds one, or a model id in the local Hugging Face cache.\n",
-      text_table(columns, rows), kDefaultModel);
+      report::to_text(table), kDefaultModel);
 }
 
-void list_as_json(const std::vector<ModelProfile>& profiles) {
-  for (const ModelProfile& profile : profiles) {
-    fmt::print("{}{}", &profile == profiles.data() ? "[" : ", ", to_json(profile));
-  }
-  fmt::print("]\n");
-}
-
-int models(const Arguments& arguments) {
-  const std::optional<std::string> model = arguments.value("MODEL");
-  const bool as_json = arguments.has("--json");
-  if (!model) {
-    (as_json ? list_as_json : list)(built_in_profiles());
-  } else if (as_json) {
-    fmt::print("{}\n", to_json(load_profile(*model)));
-  } else {
-    show(load_profile(*model));
-  }
-  return kExitDone;
+std::string built_in_json() {
+  std::string list;
+  for (const ModelProfile& profile : built_in_profiles()) report::add_part(list, to_json(profile));
+  return '[' + list + "]\n";
 }
 
 }  // namespace
 
-Command models_command() {
-  return {"models",
-          "List the model profiles, or show one",
-          {{"MODEL", Option::Takes::kOne,
-            "A built-in name, a config.json or params.json, a folder that holds one, or a model "
-            "id in the local Hugging Face cache"},
-           {"--json", Option::Takes::kNothing, "Print JSON"}},
-          models};
+int models_command(const std::optional<std::string>& model, bool as_json) {
+  if (model) {
+    print(as_json ? to_json(load_profile(*model)) + '\n' : describe(load_profile(*model)));
+  } else {
+    print(as_json ? built_in_json() : built_in_table());
+  }
+  return kExitDone;
 }
 
 }  // namespace rollmark::cli

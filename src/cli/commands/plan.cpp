@@ -3,12 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <iostream>
 
-#include "bench/sweep/split.h"
-#include "cli/case_table.h"
-#include "cli/progress.h"
-#include "cli/request_flags.h"
+#include "cli/commands.h"
+#include "cli/console.h"
 #include "records/json.h"
 #include "report/format.h"
 
@@ -28,9 +25,9 @@ std::vector<Target> targets_of(const sweep::Request& request, bool as_json) {
   return all;
 }
 
-void print_json(const std::vector<PlannedCase>& cases, const std::vector<Target>& targets) {
-  const char* separator = "\n";
-  std::cout << '[';
+std::string as_json_list(const std::vector<PlannedCase>& cases,
+                         const std::vector<Target>& targets) {
+  std::string lines;
   for (const PlannedCase& planned : cases) {
     Json fits = Json::object();
     for (const Target& target : targets) fits.add(target.name, planned.fits(target.usable_bytes));
@@ -38,66 +35,55 @@ void print_json(const std::vector<PlannedCase>& cases, const std::vector<Target>
     entry.add("predicted_gb", planned.predicted_gb()).add("fits", fits);
     entry.add("common", planned.fits_all(targets));
     entry.add("limitation", planned.absence.empty() ? Json() : Json(planned.absence));
-    std::cout << separator << entry.add("command", planned.command).dump();
-    separator = ",\n";
+    report::add_part(lines, entry.add("command", planned.command).dump(), ",\n");
   }
-  std::cout << "\n]\n";
+  return "[\n" + lines + "\n]\n";
 }
 
-void print_tables(const std::vector<PlannedCase>& cases, const std::vector<Target>& targets) {
-  using enum Column::Align;
-  std::vector<Column> columns{{"Predicted (GiB)", kRight}};
-  for (const Target& target : targets) columns.push_back({target.name});
-  columns.insert(columns.end(), {{"Common"}, {"Blocked"}});
+std::string as_tables(const std::vector<PlannedCase>& cases, const std::vector<Target>& targets) {
+  constexpr auto kRight = report::Align::kRight;
   std::vector<CaseRow> rows;
   size_t common = 0;
   for (const PlannedCase& planned : cases) {
-    Row cells{report::format_figure(planned.predicted_gb())};
+    std::vector<report::Field> fields{
+        {"Predicted (GiB)", report::format_figure(planned.predicted_gb()), kRight}};
     for (const Target& target : targets) {
       const char* verdict = planned.fits(target.usable_bytes) ? "fits" : "oom";
-      cells.emplace_back(planned.absence.empty() ? verdict : report::kAbsent);
+      fields.push_back({target.name, planned.absence.empty() ? verdict : report::kAbsent});
     }
     const bool is_common = planned.fits_all(targets);
     common += is_common ? 1 : 0;
-    const char* answer = is_common ? "yes" : "no";
-    cells.insert(cells.end(), {targets.size() > 1 ? answer : "", planned.absence});
-    rows.push_back({planned.job.what, cells});
+    if (targets.size() > 1) fields.push_back({"Common", is_common ? "yes" : "no"});
+    fields.push_back({"Blocked", planned.absence});
+    rows.push_back({planned.job.what, fields});
   }
-  std::cout << case_tables(columns, rows);
-
-  std::vector<Row> totals;
+  report::Table totals;
   for (const Target& target : targets) {
     const auto fitting = std::ranges::count_if(
         cases, [&](const PlannedCase& planned) { return planned.fits(target.usable_bytes); });
-    totals.push_back({target.name, target.device,
-                      report::format_figure(sweep::gibibytes(target.usable_bytes)),
-                      std::to_string(fitting)});
+    totals.add(
+        {{"Target", target.name},
+         {"Device", target.device},
+         {"Usable (GiB)", report::format_figure(sweep::gibibytes(target.usable_bytes)), kRight},
+         {"Fit", std::to_string(fitting), kRight}});
   }
-  std::cout << text_table({{"Target"}, {"Device"}, {"Usable (GiB)", kRight}, {"Fit", kRight}},
-                          totals)
-            << fmt::format("\nThe common subset is {} of {} cases.\n", common, cases.size());
-}
-
-int plan(const Arguments& arguments) {
-  const sweep::Request request = read_request(arguments);
-  std::vector<PlannedCase> cases = sweep::plan_cases(request);
-  if (request.place.is_shared()) {
-    sweep::keep_common(cases, request.targets);
-    sweep::Split(request).take(cases);
-    tell(fmt::format("This is share {}/{} alone; --share off shows every case.", request.place.rank,
-                     request.place.ranks));
-  }
-  for (const std::string& note : notes_on(request)) tell(note);
-  const bool as_json = arguments.has("--json");
-  (as_json ? print_json : print_tables)(cases, targets_of(request, as_json));
-  return kExitDone;
+  return fmt::format("{}{}\nThe common subset is {} of {} cases.\n", case_tables(rows),
+                     report::to_text(totals), common, cases.size());
 }
 
 }  // namespace
 
-Command plan_command() {
-  return {"plan", "Show the cases that `run` would take, and where they fit; needs no GPU",
-          request_options({{"--json", Option::Takes::kNothing, "Print JSON"}}), plan};
+int plan_command(const sweep::Request& request, bool as_json) {
+  std::vector<PlannedCase> cases = sweep::plan_cases(request);
+  if (request.placement.is_shared()) {
+    sweep::keep_common(cases, request.targets);
+    sweep::Split(request).take(cases);
+    tell(fmt::format("This is share {}/{} alone; --share off shows every case.",
+                     request.placement.rank, request.placement.ranks));
+  }
+  for (const std::string& note : sweep::notes_on(request)) tell(note);
+  print((as_json ? as_json_list : as_tables)(cases, targets_of(request, as_json)));
+  return kExitDone;
 }
 
 }  // namespace rollmark::cli

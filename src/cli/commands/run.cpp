@@ -1,166 +1,155 @@
-#include <fmt/ranges.h>
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <iostream>
+#include <set>
 
-#include "bench/sweep/crew.h"
-#include "bench/sweep/interrupt.h"
+#include "base/variable.h"
 #include "bench/sweep/reproduce.h"
-#include "bench/sweep/resume.h"
-#include "bench/sweep/split.h"
-#include "cli/hiring.h"
-#include "cli/outputs.h"
-#include "cli/progress.h"
-#include "cli/request_flags.h"
-#include "cli/summary.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "report/format.h"
+#include "report/ratios.h"
 #include "rollmark/error.h"
+#include "support/text.h"
 
 namespace rollmark::cli {
 namespace {
 
-using sweep::Crew;
-using sweep::PlannedCase;
-using sweep::Request;
+using report::format_figure;
 
-std::vector<PlannedCase> common_subset(const Request& request) {
-  std::vector<PlannedCase> cases = sweep::plan_cases(request);
-  sweep::keep_common(cases, request.targets);
-  if (cases.empty()) throw InvalidArgument("no case fits every --target: see `rollmark plan`");
-  return cases;
+/// Tells on stderr how far a sweep is: a bar on a terminal, a line for each case otherwise.
+class Progress : public sweep::Observer {
+ public:
+  /// `plain` asks for lines even on a terminal.
+  explicit Progress(bool plain)
+      : as_bar_(!plain && isatty(STDERR_FILENO) != 0 && variable("TERM") != "dumb") {}
+
+  void note(const std::string& sentence) override {
+    clear();
+    tell(sentence);
+  }
+
+  void begin(const Case& what, size_t done, size_t total) override {
+    if (!as_bar_) return;
+    constexpr size_t kCells = 20;
+    const auto seconds = (std::chrono::steady_clock::now() - start_) / std::chrono::seconds(1);
+    const std::string line =
+        fmt::format("[{:-<{}}] {}/{} {}:{:02} {}", std::string(kCells * done / total, '#'), kCells,
+                    done, total, seconds / 60, seconds % 60, on_one_line(what.describe()));
+    winsize size{};
+    ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+    clear();
+    std::cerr << line.substr(0, (size.ws_col > 0 ? size.ws_col : 80) - 1);  // It must not wrap.
+  }
+
+  void end(const Record& record, size_t done, size_t total) override {
+    const bool passed = record.status == Status::kPass;
+    const bool has_news = !passed && told_.insert(record.limitation).second;
+    if (as_bar_ && !has_news) return;
+    note(fmt::format("[{}/{}] {}: {}{}{}", done, total, record.what.describe(),
+                     to_string(record.status),
+                     passed ? ", " + format_figure(record.latency_ms) + " ms" : "",
+                     has_news ? ". " + record.limitation : ""));
+  }
+
+  void clear() const {
+    if (as_bar_) std::cerr << "\r\x1b[K";
+  }
+
+ private:
+  bool as_bar_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  std::set<std::string> told_;  ///< A limitation that many rows share is printed once.
+};
+
+/// The closing tables, with each distinct limitation once, as a numbered note.
+std::string summary_of(const std::vector<Record>& records) {
+  constexpr auto kRight = report::Align::kRight;
+  const report::Baselines baselines(records);
+  std::vector<std::string> notes;
+  std::vector<CaseRow> rows;
+  for (const Record& record : records) {
+    std::string status(to_string(record.status));
+    if (!record.limitation.empty()) {
+      const size_t index = std::ranges::find(notes, record.limitation) - notes.begin();
+      if (index == notes.size()) notes.push_back(record.limitation);
+      status += fmt::format(" [{}]", index + 1);
+    }
+    rows.push_back({record.what,
+                    {{"Backend", record.backend},
+                     {"Latency (ms)", format_figure(record.latency_ms), kRight},
+                     {"Tokens/s", format_figure(record.tokens_per_sec), kRight},
+                     {"Peak (GiB)", format_figure(record.peak_vram_gb), kRight},
+                     {"vs native", report::format_speedup(baselines.speedup(record)), kRight},
+                     {"Of floor", report::format_share(report::floor_share(record)), kRight},
+                     {"Status", status}}});
+  }
+  std::string text = '\n' + case_tables(rows);
+  for (size_t index = 0; index < notes.size(); ++index) {
+    text += fmt::format("[{}] {}\n", index + 1, on_one_line(notes[index]));
+  }
+  return notes.empty() ? text : text + '\n';
 }
 
-/// The cases for the device and the providers that the crew has found.
-std::vector<PlannedCase> plan_for(Crew& crew, Request& request) {
-  request.device = crew.device();
-  request.choices = sweep::runnable_choices(
-      request.choices, [&](const sweep::Choice& choice) { return crew.obstacle(choice).empty(); });
-  return common_subset(request);
+/// "24 rows: 22 pass, 2 oom".
+std::string tally_of(const std::vector<Record>& records) {
+  std::string counts;
+  for (const Status status : {Status::kPass, Status::kBlocked, Status::kOom, Status::kFail}) {
+    const auto count = std::ranges::count(records, status, &Record::status);
+    if (count > 0) report::add_part(counts, fmt::format("{} {}", count, to_string(status)));
+  }
+  return report::join_parts({report::format_count(std::ssize(records), "row"), counts}, ": ");
 }
 
-void tell_what_is_left_out(const Request& asked, const Request& taken) {
-  std::vector<std::string> names;
-  for (const sweep::Choice& choice : asked.choices) {
-    if (std::ranges::count(taken.choices, choice) > 0) continue;
-    names.push_back(choice.workload + '-' + choice.provider);
-  }
-  if (!names.empty()) {
-    tell(fmt::format("Left out: {}. `rollmark devices` says why.", fmt::join(names, ", ")));
-  }
-  if (!taken.targets.empty()) {
-    tell(fmt::format("{} of {} cases fit every --target.", common_subset(taken).size(),
-                     sweep::plan_cases(taken).size()));
-  }
-  for (const std::string& note : notes_on(taken)) tell(note);
-}
+int run(const sweep::Request& request, const RunOptions& options) {
+  RunOutputs outputs(options.outputs, request);
+  Progress progress(request.verbose || request.placement.is_shared());  // Ranks share a terminal.
+  sweep::Sweep sweep(request, progress);
+  if (sweep.is_empty()) return kExitDone;
+  sweep.open(outputs.open(sweep.environment()));
 
-void tell_of_share(const Share& share, Device device) {
-  tell(fmt::format("Rank {} of {} has {} of the rows of sweep {}; --share off runs them all.",
-                   share.rank, share.ranks, share.rows == 0 ? "none" : std::to_string(share.rows),
-                   share.sweep));
-  if (device.kind == DeviceKind::kCpu && share.rank == 0) {
-    tell("Ranks on one host compete for its CPU: for timings to keep, start one on each host.");
-  }
-}
-
-/// Hands `keep` a record for each case. Gives the interrupt that stopped it, if one did.
-std::optional<sweep::Interrupted> measure(Crew& crew, const std::vector<PlannedCase>& cases,
-                                          const Request& request, Progress progress,
-                                          const std::function<void(const Record&)>& keep) {
+  sweep::Result result;
+  std::string written;
   try {
-    crew.keep_for(cases);
-    for (const PlannedCase& planned : cases) {
-      sweep::throw_if_interrupted();
-      progress.begin(planned.job.what);
-      const Record record = crew.settle(planned, request);
-      keep(record);
-      progress.end(record);
-    }
-    crew.dismiss();
-    return std::nullopt;
-  } catch (const sweep::Interrupted& interrupt) {
-    return interrupt;
-  }
-}
-
-int status_of(const std::vector<Record>& records, bool strict) {
-  const auto is_bad = [&](const Record& record) {
-    return strict ? record.status != Status::kPass : record.status == Status::kFail;
-  };
-  return std::ranges::any_of(records, is_bad) ? kExitFailed : kExitDone;
-}
-
-int run_sweep(const Arguments& arguments, const Request& asked) {
-  common_subset(asked);  // Refuses a sweep past the limits before any worker is started.
-  const sweep::Split split(asked);
-  Outputs outputs(arguments, asked.place, split.sweep());
-
-  sweep::catch_interrupts();
-  Crew crew = hire_crew(arguments, asked);
-  Request request = asked;
-  std::vector<PlannedCase> cases = plan_for(crew, request);
-  std::optional<Share> share = split.take(cases);
-  if (share) {
-    tell_of_share(*share, crew.device());
-    if (cases.empty()) return kExitDone;
-    if (arguments.has("--resume")) share->launch.clear();
-  }
-  std::vector<Record> records = sweep::take_finished(cases, outputs.earlier(), crew.environment());
-  const size_t resumed = records.size();
-  const RecordStream stream = outputs.open(crew.environment());
-  tell_what_is_left_out(asked, request);
-  tell(fmt::format("Cases to measure on {} ({}): {}{}.", to_string(crew.device()),
-                   crew.environment().device, cases.size(),
-                   resumed == 0 ? "" : fmt::format(", after {} finished", resumed)));
-
-  try {
-    const auto keep = [&](const Record& record) {
-      records.emplace_back(record).share = share;
-      stream.write(records.back());
-    };
-    const bool plain = arguments.has("--verbose") || share;  // Ranks may have one terminal.
-    const auto interrupt = measure(crew, cases, request, Progress(cases.size(), plain), keep);
-    if (!arguments.has("--no-summary")) std::cout << '\n' << summary_of(records);
-    std::cout << tally_of(records) << ", in " << stream.path().string() << '\n';
-    for (const auto& path : outputs.write(records, resumed)) {
-      std::cout << "Wrote " << path.string() << '\n';
-    }
-    if (status_of(records, false) == kExitFailed && !arguments.has("--verbose")) {
-      tell("With --verbose, a provider that fails shows what it printed, and its traceback.");
-    }
-    if (!interrupt) return status_of(records, arguments.has("--strict"));
-    tell("Interrupted. To do the rest, run the same command with --resume " +
-         sweep::shell_word(stream.path().string()));
-    return interrupt->exit_status();
+    result = sweep.measure();
+    progress.clear();
+    written = outputs.write(result);
   } catch (const InvalidArgument& fault) {
     throw std::runtime_error(fault.what());  // A full disk, say: too late to be bad input.
   }
+  const std::vector<Record>& records = result.records;
+  print(fmt::format("{}{}, in {}\n{}", options.no_summary ? "" : summary_of(records),
+                    tally_of(records), result.stream.string(), written));
+
+  const bool failed = std::ranges::count(records, Status::kFail, &Record::status) > 0;
+  if (failed && !request.verbose) {
+    tell("With --verbose, a provider that fails shows what it printed, and its traceback.");
+  }
+  if (result.interrupt) {
+    tell("Interrupted. To do the rest, run the same command with --resume " +
+         sweep::shell_word(result.stream.string()));
+    return result.interrupt->exit_status();
+  }
+  const auto passed = std::ranges::count(records, Status::kPass, &Record::status);
+  return failed || (options.strict && passed < std::ssize(records)) ? kExitFailed : kExitDone;
 }
 
-int run(const Arguments& arguments) {
-  const Request asked = read_request(arguments);
-  const sweep::Siblings siblings(asked.place);
+}  // namespace
+
+int run_command(const sweep::Request& request, const RunOptions& options) {
+  const sweep::LocalRanks local_ranks(request.placement);
   try {
-    const int status = run_sweep(arguments, asked);
-    if (status == kExitFailed) {
-      std::cout.flush();
-      siblings.wait();
-    }
+    const int status = run(request, options);
+    if (status == kExitFailed) local_ranks.wait();
     return status;
   } catch (const sweep::Interrupted& interrupt) {
     tell("Interrupted before anything was measured.");
     return interrupt.exit_status();
   }
-}
-
-}  // namespace
-
-Command run_command() {
-  using enum Option::Takes;
-  std::vector<Option> own = Outputs::options();
-  own.insert(own.end(), {{"--strict", kNothing, "Exit 1 for a blocked or oom row too"},
-                         {"--no-summary", kNothing, "Leave out the closing table"},
-                         {"--verbose", kNothing, "Show what workers and providers print"}});
-  return {"run", "Measure and verify kernels", request_options(own), run};
 }
 
 }  // namespace rollmark::cli

@@ -27,16 +27,12 @@ struct Section {
   bool is_primary = false;  ///< Of a workload that runs by default, which gets more room.
 };
 
-/// Until the command line passes what the workloads declare.
-std::vector<WorkloadInfo> built_in_workloads();
-
 /// All that a dashboard says, in any format. It points into the records, which must outlive it.
 struct Dashboard {
   static constexpr std::string_view kTitle = "Rollmark Benchmark Dashboard";
 
   /// `workloads` are in the order to show them.
-  Dashboard(std::span<const Record> records,
-            std::vector<WorkloadInfo> workloads = built_in_workloads());
+  Dashboard(std::span<const Record> records, std::vector<WorkloadInfo> workloads);
 
   Results results;
   std::vector<Headline> headlines;

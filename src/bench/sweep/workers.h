@@ -4,17 +4,20 @@
 #include <string>
 #include <vector>
 
-#include "bench/sweep/plan.h"
+#include "bench/sweep/ranks.h"
 #include "bench/sweep/remote_worker.h"
 
 namespace rollmark::sweep {
 
+/// This program again, as the worker that runs our kernels.
+WorkerKind fused_worker(Device device);
+
 /// The two workers of one device. All that is known of the device comes from them, so that this
 /// process never opens a driver.
-class Crew {
+class Workers {
  public:
   /// Starts both at once and waits for them. With `echo`, their output goes to stderr.
-  Crew(Device device, bool echo);
+  Workers(Device device, bool echo);
 
   /// Not always the one asked for: to a ROCm PyTorch, `cuda` is the AMD card.
   Device device() const { return device_; }
@@ -32,23 +35,28 @@ class Crew {
   std::string obstacle(const Choice& choice);
 
   /// Stops a worker that none of these cases needs, which frees its memory.
-  void keep_for(const std::vector<PlannedCase>& cases);
+  void stop_unneeded(const std::vector<PlannedCase>& cases);
 
   /// The finished record: measured, or saying why not. Throws Interrupted.
-  Record settle(const PlannedCase& planned, const Request& request);
+  Record measure(const PlannedCase& planned, const Request& request, const Notify& notify);
 
-  void dismiss();
+  void shut_down();
 
  private:
   RemoteWorker& worker_for(std::string_view provider);
-  Record outcome(const PlannedCase& planned, double timeout_seconds);
+  Record outcome(const PlannedCase& planned, double timeout_seconds, const Notify& notify);
 
   Device device_;
   RemoteWorker python_;
   RemoteWorker fused_;
   Environment environment_;
+  std::string device_uuid_;
   int device_count_ = 0;
   std::optional<int64_t> free_bytes_;
 };
+
+/// The workers for --device, else for the best device that works. Under a launcher that is this
+/// rank's own device, unless --device gives an index.
+Workers start_workers(const Request& request, const Notify& notify);
 
 }  // namespace rollmark::sweep
