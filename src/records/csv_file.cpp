@@ -182,12 +182,12 @@ class CsvReader {
   void for_each_row(const auto& visit) {
     const int64_t header_line = into_.here.line++;
     for (std::string_view rest = body_; !rest.empty();) {
-      const char* const start = rest.data();
+      const std::string_view before = rest;
       row_ = take_csv_row(rest, delimiter_);
       const bool blank = std::ranges::all_of(
           row_.cells, [](const std::string& cell) { return trim(cell).empty(); });
       if (row_.fault != CsvRow::Fault::kNone || (!blank && row_.cells != headings_)) visit();
-      into_.here.line += std::count(start, rest.data(), '\n');
+      into_.here.line += std::ranges::count(before.substr(0, before.size() - rest.size()), '\n');
     }
     into_.here.line = header_line;
   }

@@ -43,11 +43,14 @@ const char* take_any(const char* text, const auto& formats, std::tm& parts) {
 }
 
 std::optional<std::time_t> time_by(const std::string& date, const auto& day_formats) {
-  for (const std::string_view format : day_formats) {
+  for (const char* format : day_formats) {
     std::tm parts{};
-    const char* rest = strptime(date.c_str(), format.data(), &parts);
-    if (rest == nullptr) continue;
-    if (parts.tm_year < 100 - 1900 && format.ends_with("%Y")) parts.tm_year += 2000;  // 3/25/26
+    const char* rest = strptime(date.c_str(), format, &parts);
+    // Fewer than 8 digits could be split in more than one way.
+    if (rest == nullptr || (format == std::string_view("%Y%m%d") && rest - date.c_str() != 8))
+      continue;
+    const bool short_year = parts.tm_year < 100 - 1900 && std::string_view(format).ends_with("%Y");
+    if (short_year) parts.tm_year += 2000;
     const char* const clock = take_any(rest, kBeforeTime, parts);
     if (rest = take_any(clock, kTimes, parts); rest != clock) {
       if (*rest == '.' || *rest == ',') rest += 1 + std::strspn(rest + 1, "0123456789");

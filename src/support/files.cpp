@@ -100,8 +100,8 @@ void append_file(const fs::path& path, std::string_view content) {
   make_folder_of(path);
   const File file(std::fopen(path.c_str(), "abe"));
   if (!file) cannot("write", path);
-  static_cast<void>(
-      std::setvbuf(file.get(), nullptr, _IONBF, 0));  // Nothing is left to flush later.
+  // Unbuffered, so that closing the file adds nothing after a failed write is undone.
+  static_cast<void>(std::setvbuf(file.get(), nullptr, _IONBF, 0));
   std::error_code ignored;
   const uintmax_t size = fs::file_size(path, ignored);
   if (write_all(file.get(), content)) return;

@@ -13,6 +13,9 @@ namespace {
 constexpr size_t kMaxDepth = 64;
 constexpr size_t kMaxValuesHeld = 1'000'000;
 
+// RapidJSON finds these methods by name, so hiding a base's is how one is overridden.
+// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method)
+
 /// RapidJSON's own gives null when memory runs out, and its parser does not check.
 struct Allocator : rapidjson::CrtAllocator {
   void* Realloc(void* block, size_t old_size, size_t size) {
@@ -150,6 +153,8 @@ class JsonBuilder : public rapidjson::BaseReaderHandler<> {
   size_t held_ = 0;
   std::string limit_;  ///< The one that was passed, as a message.
 };
+
+// NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
 Json parse_json(std::string_view text) {
   JsonBuilder builder(text, nullptr);

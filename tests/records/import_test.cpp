@@ -120,11 +120,13 @@ TEST(Spreadsheet, DatesInAnySpelling) {
   for (const char* date :
        {"2026-03-25T18:00:00Z", "2026-03-25 19:30:00.5+01:30", "2026-03-25T13:00-0500",
         "2026/3/25 18:00", "3/25/26 6:00 PM", "25.03.2026 18:00:00", "25-Mar-2026 18:00",
-        "Wednesday, March 25, 2026 at 6:00\u202FPM", "Wed Mar 25 18:00:00 UTC 2026", "46106.75"}) {
+        "Wednesday, March 25, 2026 at 6:00\u202FPM", "Wed Mar 25 18:00:00 UTC 2026", "46106.75",
+        "20260325 18:00"}) {
     EXPECT_EQ(normalize_date(date), "2026-03-25T18:00:00Z") << date;
   }
   EXPECT_EQ(normalize_date("03/04/2026", DateOrder::kMonthFirst), "2026-03-04T00:00:00Z");
-  for (const char* date : {"2026-02-30", "2026-03-25 25:00", "2026-03-25 18:00 PST", "soon", "7"}) {
+  for (const char* date :
+       {"2026-02-30", "2026-03-25 25:00", "2026-03-25 18:00 PST", "soon", "7", "2026111"}) {
     EXPECT_THROW(normalize_date(date), InvalidArgument) << date;
   }
   const std::string now = utc_now();
