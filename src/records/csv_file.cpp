@@ -106,6 +106,7 @@ Json with_the_rest(Json extra, const Json& object, std::string_view parent) {
     return places;
   }();
   for (const Json& member : object.members()) {
+    if (parent.empty() && member.is_null()) continue;
     if (!kPlaces.contains({parent, member.key()})) extra.add(member.key(), member);
   }
   return extra;

@@ -74,6 +74,7 @@ void for_each_field(MaybeConst<Record> auto& record, const auto& visit) {
   visit("smoke", record.smoke);
   visit("imported_from", record.imported_from);
   visit("command", record.command);
+  visit("code_digest", record.code_digest);
   visit("share", record.share);
   visit("environment", record.environment);
   visit("samples_ms", record.samples_ms);

@@ -119,6 +119,7 @@ struct Record {
   std::optional<Share> share;
   Environment environment;
   UnknownKeys unknown;
+  std::string code_digest;  ///< Of the measured code that the commit does not identify.
 
   bool operator==(const Record&) const = default;
 };

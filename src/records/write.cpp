@@ -78,12 +78,6 @@ std::string format_records(std::span<const Record> records, RecordFormat format)
   return format == RecordFormat::kJson ? json_report(records) : lines_of(records, to_json_line);
 }
 
-void export_records(const fs::path& path, std::span<const Record> records) {
-  const std::optional<RecordFormat> format = record_format_of(path);
-  if (!format) throw InvalidArgument(path.string() + " must end in .csv, .json or .jsonl");
-  replace_file(path, format_records(records, *format));
-}
-
 void check_csv_appendable(const fs::path& path) { appendable_part(path, existing_text(path)); }
 
 void append_csv(const fs::path& path, std::span<const Record> records) {

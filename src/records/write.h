@@ -19,9 +19,6 @@ std::optional<RecordFormat> record_format_of(const std::filesystem::path& path);
 
 std::string format_records(std::span<const Record> records, RecordFormat format);
 
-/// Replaces the file atomically, in the format of its suffix.
-void export_records(const std::filesystem::path& path, std::span<const Record> records);
-
 /// Throws unless the file is missing, empty or a CSV with our header.
 void check_csv_appendable(const std::filesystem::path& path);
 

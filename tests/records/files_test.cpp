@@ -159,7 +159,7 @@ TEST_F(Files, RowsAreAddedUnderOurHeaderOnly) {
 TEST_F(Files, AFolderGivesEachRecordOnceAndByItsStream) {
   const std::vector records{good_record(), timed(good_record(), {2})};
   for (const char* name : {"a.CSV", "b.json", "deep/run.jsonl"})
-    export_records(folder_ / name, records);
+    put(name, format_records(records, record_format_of(name).value()));
   put("config.json", R"({"hidden_size": 8})");
   put("notes.txt", "{");
   put(".hidden/broken.json", "{");

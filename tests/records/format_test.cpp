@@ -68,6 +68,15 @@ TEST(RoundTrip, KeepsEveryMember) {
   expect_round_trip(Record{});
 }
 
+TEST(RoundTrip, AKeyThatHasNoColumnTravelsInExtra) {
+  Record record = good_record();
+  record.code_digest = "0a1b";
+  expect_round_trip(record);
+  EXPECT_THAT(format_records({&record, 1}, RecordFormat::kCsv),
+              testing::EndsWith(R"(,"{""code_digest"":""0a1b""}",1)"
+                                "\n"));
+}
+
 TEST(RoundTrip, KeepsUsersText) {
   for (const std::string& text :
        {"=1+1"s, "+x"s, "-x"s, "@x"s, " =x "s, "'=x"s, "'"s, "'\"x\""s, "\t=x"s, "a\r\nb"s, "a\nb"s,

@@ -1,4 +1,0 @@
-#pragma once
-
-#include "records/write.h"
-#include "support/files.h"
