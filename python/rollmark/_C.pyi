@@ -2,7 +2,8 @@ from collections.abc import Callable
 
 from torch import Tensor
 
-from ._linear import Gradients, Head
+from ._linear_cache import Cache, Training
+from ._linear_ops import Gradients, Head
 from ._outputs import Outputs, Upstream
 from ._sample import Sample
 
@@ -33,6 +34,7 @@ def linear_logp(
     inputs: Head,
     token_ids: Tensor,
     outputs: Outputs,
+    cache: Cache,
     options: tuple[object, ...],
     reserve: Callable[[int], Tensor],
     threads: int,
@@ -42,6 +44,7 @@ def linear_logp_backward(
     inputs: Head,
     token_ids: Tensor,
     summary: Tensor,
+    cache: Cache,
     upstream: Upstream,
     gradients: Gradients,
     options: tuple[object, ...],
@@ -49,6 +52,10 @@ def linear_logp_backward(
     threads: int,
     /,
 ) -> None: ...
+def plan_linear_cache(inputs: Head, training: Training, /) -> tuple[int, bool, bool]: ...
+def plan_dense_linear_cache(
+    gpu: int, tokens: int, vocab: int, hidden: int, training: Training, /
+) -> tuple[int, bool, bool]: ...
 def linear_logp_path(inputs: Head, /) -> str: ...
 def sample(
     logits: Tensor, outputs: Sample, options: tuple[object, ...], threads: int, /

@@ -44,9 +44,13 @@ def with_placeholders(outputs: Outputs) -> tuple[Tensor, ...]:
     return tuple(outputs.logp.new_empty(0) if output is None else output for output in outputs)
 
 
-def mark_outputs(ctx: Any, outputs: Outputs, with_entropy: bool) -> None:
+def mark_outputs(
+    ctx: Any, outputs: Outputs, with_entropy: bool, others: tuple[Tensor, ...] = ()
+) -> None:
     """Tells autograd which outputs have a gradient, and to pass None for one that is not used."""
-    ctx.mark_non_differentiable(outputs.summary, *(() if with_entropy else (outputs.entropy,)))
+    ctx.mark_non_differentiable(
+        outputs.summary, *others, *(() if with_entropy else (outputs.entropy,))
+    )
     ctx.set_materialize_grads(False)
     ctx.with_entropy = with_entropy
 

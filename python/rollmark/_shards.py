@@ -22,12 +22,18 @@ def process_group(name: str) -> "dist.ProcessGroup":
 
 
 def merge_across(
-    group: str, own: Outputs, columns: int, token_ids: Tensor, options: LogpOptions
+    group: str,
+    own: Outputs,
+    columns: int,
+    token_ids: Tensor,
+    options: LogpOptions,
+    complement: Tensor | None = None,
 ) -> Outputs:
     """The whole vocabulary's outputs, from those of this shard, which has `columns` columns.
 
     The one collective moves four floats per row, and the range of ids that each shard holds. Every
     process then does the same arithmetic on the same numbers, and so gets the same bits.
+    `complement`, of LinearCache in rollmark/linear.h, is a fifth float, and is merged in place.
     """
     *_, vocab_size, vocab_start, _ = options
     start = vocab_start or 0
@@ -37,14 +43,19 @@ def merge_across(
         bounds[0].fill_(start)
         bounds[1].fill_(end)
     header = bounds.view(torch.float32)
-    message = torch.cat([header, own.summary.flatten()])
+    rows = (
+        own.summary if complement is None else torch.cat([own.summary, complement[..., None]], -1)
+    )
+    message = torch.cat([header, rows.flatten()])
 
     peers = process_group(group)
     messages = message.new_empty((peers.size(), len(message)))
     dist.all_gather(list(messages.unbind()), message, group=peers)
     headers, summaries = messages.tensor_split([len(header)], 1)
     fit = _cover_once(headers.view(torch.int64), vocab_size)
-    whole = _merge(summaries.unflatten(1, own.summary.shape), fit, token_ids, options)
+    whole = _merge(
+        summaries.reshape(len(summaries), *rows.shape), fit, token_ids, options, complement
+    )
     return whole._replace(entropy=None) if own.entropy is None else whole
 
 
@@ -58,14 +69,20 @@ def _cover_once(bounds: Tensor, vocab_size: int | None) -> Tensor:
     return fit if vocab_size is None else fit & (ends[-1] == vocab_size)
 
 
-def _merge(summaries: Tensor, fit: Tensor, token_ids: Tensor, options: LogpOptions) -> Outputs:
+def _merge(
+    summaries: Tensor,
+    fit: Tensor,
+    token_ids: Tensor,
+    options: LogpOptions,
+    complement: Tensor | None,
+) -> Outputs:
     """Merges [shard, ..., 4] summaries; RowSummary in rollmark/logp.h defines their fields."""
     mask, temperatures, scalar, ignore_index, *_, scale = options
     if temperatures is None:
         divisor: float | Tensor = (scalar or 1) / scale
     else:
         divisor = temperatures.double().masked_fill(temperatures.float() == 0, 1) / scale
-    maxima, sums, weighteds, selecteds = summaries.double().unbind(-1)
+    maxima, sums, weighteds, selecteds, *complements = summaries.double().unbind(-1)
 
     largest = maxima.amax(0)
     # A shard of nothing but padding or -inf has a sum of 0, and adds nothing.
@@ -73,6 +90,8 @@ def _merge(summaries: Tensor, fit: Tensor, token_ids: Tensor, options: LogpOptio
     factor = drop.exp()
     total = (factor * sums).sum(0)
     weighted = (factor * (weighteds + drop * sums)).sum(0)
+    if complement is not None:
+        complement.copy_((factor * sums * complements[0]).sum(0) / total)
     # Shards that do not fit spoil every row's sum, wherever its id lies.
     spoilt = selecteds.isnan().all(0) | ~fit
     selected = selecteds.nansum(0).masked_fill(spoilt, math.nan)

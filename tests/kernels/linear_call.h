@@ -23,8 +23,20 @@ struct LinearCall {
   bool float32_gradients = false;
   bool trains_hidden = true;
   bool trains_weight = true;
+  std::optional<int64_t> cache_bytes{};
+  /// Lends the weight's gradient to the cache, even where the plan would not at these sizes.
+  bool lends = false;
 
   LinearInputs inputs() const;
+  LinearTraining training() const;
+};
+
+/// The outputs, and the memory that `cache` points into.
+struct LinearForward : LogpResult {
+  std::vector<float> complement;
+  LinearCache cache;
+  std::optional<DeviceTensor> cache_memory;
+  std::optional<DeviceTensor> lent;
 };
 
 /// Gradients are dense, and empty if frozen.
@@ -39,9 +51,9 @@ std::vector<Row> normal_rows(int64_t period, int64_t columns, double deviation);
 /// Dense, with logits of deviation 3, so that the softmax weighs as much as the selected column.
 LinearCall linear_call(DType dtype, int64_t tokens, int64_t hidden, int64_t vocab);
 
-LogpResult run(const LinearCall& call);
-/// With the summary of `forward`.
-LinearResult run_backward(const LinearCall& call, const LogpResult& forward);
+LinearForward run(const LinearCall& call);
+/// With the summary and the cache of `forward`.
+LinearResult run_backward(const LinearCall& call, const LinearForward& forward);
 
 /// Compares the outputs and every gradient with the float64 reference.
 Fault check(const LinearCall& call, const LinearResult& result);

@@ -1,12 +1,10 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <utility>
 
 #include "kernels/layouts.h"
-#include "kernels/linear_call.h"
-#include "kernels/suite.h"
-#include "ops/backends.h"
-#include "rollmark/error.h"
+#include "kernels/linear_suite.h"
 
 namespace rollmark::test {
 namespace {
@@ -14,35 +12,10 @@ namespace {
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-/// A machine with no BLAS, or a port with no matrix product, can still test every other op.
-class Linear : public BackendTest {
-  void SetUp() override {
-    BackendTest::SetUp();
-    if (IsSkipped() || HasFatalFailure() || device().kind == DeviceKind::kCuda) return;
-    try {
-      backend_for(device()).head().library();
-    } catch (const Unavailable& error) {
-      GTEST_SKIP() << error.what();
-    }
-  }
-};
-using LargeLinear = Linear;
+using Linear = LinearTest;
+using LargeLinear = LinearTest;
 INSTANTIATE_TEST_SUITE_P(, Linear, testing::ValuesIn(Linear::backends()), Linear::suffix);
 INSTANTIATE_TEST_SUITE_P(, LargeLinear, testing::ValuesIn(Linear::backends()), Linear::suffix);
-
-// On Hopper, a 16-bit weight takes the fused path if its rows are a multiple of 16 bytes.
-constexpr int64_t kFusedHidden = 72;
-constexpr int64_t kOddHidden = 100;
-constexpr std::array kHiddenSizes{kFusedHidden, kOddHidden};
-
-bool on_hopper() {
-  return backend_for(device()).name() == "cuda" && runtime().info().compute_capability == "9.0";
-}
-
-LinearCall with_bias(LinearCall call, DType dtype) {
-  call.bias.emplace(dtype, normal_rows(1, call.weight.rows(), 1));
-  return call;
-}
 
 TEST_P(Linear, NamesItsPath) {
   const auto path = [](DType dtype, int64_t hidden) {
@@ -126,7 +99,7 @@ TEST_P(Linear, AnIdOutsideTheVocabularySpoilsItsRowAlone) {
     LinearCall call = linear_call(DType::kBFloat16, 3, hidden, 600);
     call.ids = {599, 600, -1};
     call.least_workspace = true;
-    const LogpResult result = run(call);
+    const LinearForward result = run(call);
     EXPECT_TRUE(std::isfinite(result.logp[0]));
     EXPECT_TRUE(std::isnan(result.logp[1]) && std::isnan(result.logp[2]));
   }
@@ -186,20 +159,26 @@ TEST_P(Linear, Float16KeepsTinyAndHugeGradients) {
 
 TEST_P(Linear, ShardsAddUpToTheWhole) {
   constexpr int64_t kShard = 526;  // Twice the weight's period, so that one matrix is every shard.
-  for (const int64_t hidden : kHiddenSizes) {
+  for (const auto& [hidden, frozen] :
+       {std::pair{kFusedHidden, false}, {kFusedHidden, true}, {kOddHidden, false}}) {
     LinearCall whole = linear_call(DType::kBFloat16, 6, hidden, 3 * kShard);
+    whole.trains_weight = !frozen;
+    if (frozen) whole.upstream.entropy.clear();
     whole.vocab_size = 1001;  // The last shard is all padding.
     whole.ids = {0, 1000, kShard - 1, kShard};
     whole.float32_gradients = whole.least_workspace = true;
     LinearCall shard = whole;
     shard.weight = whole.weight.first(kShard);
 
-    LinearResult sum{run(whole), Row(6 * hidden)};
+    const LinearForward merged = run(whole);
+    LinearResult sum{merged, Row(6 * hidden)};
     Row mass(6);
     for (const int64_t start : {int64_t{0}, kShard, 2 * kShard}) {
       shard.vocab_start = start;
-      const std::vector<RowSummary> own = run(shard).summary;
-      const LinearResult part = run_backward(shard, sum);
+      LinearForward forward = run(shard);
+      const std::vector<RowSummary> own = std::exchange(forward.summary, merged.summary);
+      forward.complement = merged.complement;
+      const LinearResult part = run_backward(shard, forward);
       for (int i = 0; i < 6; ++i) {
         mass[i] += own[i].sum * std::exp(own[i].max - sum.summary[i].max) / sum.summary[i].sum;
         EXPECT_EQ(std::isnan(own[i].selected), cyclic(whole.ids, i) / kShard != start / kShard);
@@ -251,7 +230,7 @@ TEST_P(Linear, TheFusedPathIsBatchInvariant) {
   if (!on_hopper()) GTEST_SKIP() << "only Hopper has the fused path";
   LinearCall call = linear_call(DType::kBFloat16, 7, kFusedHidden, 777);
   call.ids = spread_ids(777, 7);
-  const LogpResult want = run(call);
+  const LinearForward want = run(call);
   const Logits hidden = call.hidden;
   // Three turns with the least workspace; then states that must be packed first.
   for (const Layout& layout : {Layout::dense(1, kFusedHidden), Layout::dense(600, kFusedHidden),
@@ -259,7 +238,7 @@ TEST_P(Linear, TheFusedPathIsBatchInvariant) {
     call.hidden = hidden.with(layout);
     for (const bool least : {false, true}) {
       call.least_workspace = least;
-      const LogpResult got = run(call);
+      const LinearForward got = run(call);
       ASSERT_NO_FAULT(same_bits("logp", got.logp, want.logp));
       ASSERT_NO_FAULT(same_bits("entropy", got.entropy, want.entropy));
     }
@@ -278,6 +257,7 @@ TEST_P(LargeLinear, TakesMoreTilesThanTheChipHoldsAtOnce) {
 TEST_P(LargeLinear, TheErrorDoesNotGrowWithTheChunks) {
   for (const int64_t chunks : {16, 1024}) {
     LinearCall call = linear_call(DType::kBFloat16, 3, 8, 256 * chunks);
+    call.cache_bytes = 0;
     call.least_workspace = true;
     ASSERT_NO_FAULT(check(call));
   }

@@ -195,11 +195,14 @@ rollmark.linear_logp(x, x, ids)
 def test_opcheck(device, every_option):
     hidden, weight, bias, ids = head((2, 3), 16, 33, torch.bfloat16, device, below=30)
     options = {"temperature": ids / 30 + 0.5, "mask": ids > 5, "softcap": 9.0, "vocab_size": 30}
+    # opcheck compares every byte of every tensor, and a cache has some that nothing writes.
     with Recorder() as recorder:
         if every_option:
-            head_results(ours, [hidden, weight, bias], ids, **options)
+            head_results(ours, [hidden, weight, bias], ids, cache_bytes=0, **options)
         else:
-            rollmark.linear_logp(hidden, weight.requires_grad_(), ids).sum().backward()
+            rollmark.linear_logp(
+                hidden, weight.requires_grad_(), ids, cache_bytes=0
+            ).sum().backward()
     assert len(recorder.calls) == 2
     recorder.opcheck()
 

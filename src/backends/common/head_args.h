@@ -53,33 +53,10 @@ struct Conversion {
   Matrix to;           ///< Has dense rows.
   float fill = 0;
   const GradientScale* applies = nullptr;  ///< Multiplies each value by `up`.
-  LogpInputs only_rows_of{};               ///< If it has rows, those that do not count get `fill`.
+  LogpBackwardArgs only_rows_of{};  ///< If it has rows, those that do not contribute get `fill`.
 
   ROLLMARK_PORTABLE bool reads(int64_t row) const {
-    return from.rows && (only_rows_of.rows == 0 || only_rows_of.row(row).counts);
-  }
-};
-
-/// Adds a chunk of columns to `args.summary`, and writes the outputs for the columns so far.
-struct SummaryMerge {
-  LogpArgs args;
-  const RowSummary* chunk = nullptr;
-
-  ROLLMARK_PORTABLE void operator()(int64_t row) const {
-    const LogpInputs::Row settings = args.in.row(row);
-    if (!settings.counts) return args.store_skipped(row);
-    const RowSummary parts[2] = {args.summary[row], chunk[row]};
-    RowSummary all{fmaxf(parts[0].max, parts[1].max), 0, 0, kNaN};
-    for (const RowSummary& part : parts) {
-      // Bounded, since a part that holds nothing but -inf would give -inf * 0.
-      const float drop = fmaxf((part.max - all.max) * settings.inverse_temperature, -200.0F);
-      const float factor = expf(drop);
-      all.sum += part.sum * factor;
-      all.weighted += (part.weighted + drop * part.sum) * factor;
-      if (!is_nan(part.selected)) all.selected = part.selected;
-    }
-    if (args.entropy == nullptr) all.weighted = 0;
-    args.store(row, all, settings.inverse_temperature);
+    return from.rows && (only_rows_of.in.rows == 0 || only_rows_of.contributes(row));
   }
 };
 

@@ -1,7 +1,5 @@
 #include "backends/cpu/head.h"
 
-#include <stdexcept>
-
 #include "backends/cpu/blas.h"
 #include "backends/cpu/host.h"
 #include "backends/cpu/kernels.h"
@@ -17,7 +15,6 @@ const Blas& blas() {
 
 class CpuHead final : public HeadKernels {
  public:
-  FusedHead* fused() override { return nullptr; }
   ProductLibrary library() override { return {blas().name(), 0, host_chunk_bytes(usable_cores())}; }
   DType operand_type(DType /*dtype*/) const override { return DType::kFloat32; }
 
@@ -39,13 +36,8 @@ class CpuHead final : public HeadKernels {
     });
   }
 
-  void merge_summaries(const SummaryMerge& merge, const Execution& /*execution*/) override {
-    parallel_for(merge.args.in.rows, 1, merge);
-  }
-
-  void choose_scale(const LogpBackwardArgs& /*args*/, DType /*dtype*/, GradientScale* /*scale*/,
-                    const Execution& /*execution*/) override {
-    throw std::logic_error("the CPU multiplies in float32, which needs no scale");
+  void each_row(int64_t rows, const RowStep& step, const Execution& /*execution*/) override {
+    std::visit([&](const auto& chosen) { parallel_for(rows, 1, chosen); }, step);
   }
 };
 

@@ -2,7 +2,8 @@
 add_library(rollmark_gpu INTERFACE)
 target_link_libraries(rollmark_gpu INTERFACE rollmark_base rollmark_common)
 file(GLOB shared_sources CONFIGURE_DEPENDS *.cu)
-list(FILTER shared_sources EXCLUDE REGEX "_cublaslt.cu$")
+# The head needs a BLAS, which only CUDA's plug-ins have.
+list(FILTER shared_sources EXCLUDE REGEX "/(blas_cublaslt|head).cu$")
 if(ROLLMARK_ROCM)
   add_subdirectory(hip)
 endif()
@@ -36,13 +37,13 @@ add_library(rollmark_cuda MODULE)
 target_link_libraries(rollmark_cuda PRIVATE rollmark_hopper)
 
 # What ROLLMARK_PORTABLE=1 opens in its place: the code that AMD GPUs get. Built with the tests.
-add_library(rollmark_cuda_portable MODULE no_fused_head.cpp)
+add_library(rollmark_cuda_portable MODULE)
 target_compile_definitions(rollmark_cuda_portable PRIVATE ROLLMARK_GPU_PORTABLE=1)
 set_target_properties(rollmark_cuda_portable PROPERTIES
   EXCLUDE_FROM_ALL $<NOT:$<BOOL:${ROLLMARK_TESTS}>>)
 
 foreach(plugin rollmark_cuda rollmark_cuda_portable)
-  target_sources(${plugin} PRIVATE ${shared_sources} blas_cublaslt.cu monitor_nvml.cpp)
+  target_sources(${plugin} PRIVATE ${shared_sources} blas_cublaslt.cu head.cu monitor_nvml.cpp)
   target_link_libraries(${plugin} PRIVATE rollmark_gpu rollmark ${CMAKE_DL_LIBS})
   # Keeps our copy of the CUDA runtime apart from PyTorch's.
   target_link_options(${plugin} PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)

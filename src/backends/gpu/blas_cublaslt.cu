@@ -15,9 +15,6 @@
 namespace rollmark::gpu {
 namespace {
 
-constexpr int64_t kScratchBytes = int64_t{32} << 20;  // What NVIDIA advises from Hopper on.
-constexpr int64_t kChunkBytes = int64_t{256} << 20;
-
 void* open_library() {
   const std::string file = "libcublasLt.so." + std::to_string(CUBLAS_VER_MAJOR);
   const char* home = std::getenv("CUDA_HOME");
@@ -47,7 +44,9 @@ class CublasLt final : public Blas {
  public:
   CublasLt() { require(create_(&handle_), "starting"); }
 
-  ProductLibrary describe() const override { return {"cublaslt", kScratchBytes, kChunkBytes}; }
+  ProductLibrary describe() const override {
+    return {"cublaslt", kGpuLibraryBytes, kGpuChunkBytes};
+  }
 
   // The library reads by columns, so it sees each matrix transposed, and computes
   // out^T = right^T * left^T. It keeps its own cache of the kernels that it has chosen.

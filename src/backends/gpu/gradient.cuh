@@ -11,12 +11,15 @@ struct Gradient {
   LogpBackwardArgs::Terms terms;
 
   ROLLMARK_DEVICE float operator()(float logit, bool selected) const {
-    const float exponent = softmax.exponent(logit, terms.max);
+    if (!kCapped) return by_capped(softmax.exponent(logit, terms.max), selected);
+    const float tanh = softmax.tanh(logit);
+    return by_capped(softmax.capped_exponent(softmax.softcap * tanh, terms.max), selected) *
+           fmaf(-tanh, tanh, 1);
+  }
+
+  ROLLMARK_DEVICE float by_capped(float exponent, bool selected) const {
     const float factor = fmaf(softmax.bounded(exponent), terms.slope * kLn2, terms.constant);
-    const float by_capped = fmaf(fast_exp2(exponent), factor, selected ? terms.selected : 0);
-    if (!kCapped) return by_capped;
-    const float tanh = tanhf(logit * (1 / softmax.softcap));
-    return by_capped * fmaf(-tanh, tanh, 1);
+    return fmaf(fast_exp2(exponent), factor, selected ? terms.selected : 0);
   }
 };
 

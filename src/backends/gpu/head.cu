@@ -40,20 +40,17 @@ __global__ void __launch_bounds__(kThreads)
   }
 }
 
-__global__ void merge_kernel(ROLLMARK_ARGUMENT SummaryMerge merge, int64_t first_block) {
+template <class Step>
+__global__ void row_kernel(ROLLMARK_ARGUMENT Step step, int64_t rows, int64_t first_block) {
   const int64_t row = (first_block + blockIdx.x) * kThreads + threadIdx.x;
-  if (row < merge.args.in.rows) merge(row);
+  if (row < rows) step(row);
 }
 
 // One block.
 __global__ void __launch_bounds__(kMaxThreads)
-    scale_kernel(ROLLMARK_ARGUMENT LogpBackwardArgs args, DType dtype, GradientScale* scale,
+    scale_kernel(ROLLMARK_ARGUMENT LogpBackwardArgs args, GradientScale* scale,
                  int64_t /*first_block*/) {
   __shared__ float maxima[kMaxThreads / kLanes];
-  if (dtype != DType::kFloat16) {
-    if (threadIdx.x == 0) *scale = GradientScale{};
-    return;
-  }
   float largest = 0;
   for (int64_t row = threadIdx.x; row < args.in.rows; row += kMaxThreads) {
     largest = fmaxf(largest, GradientScale::bound(args, row));
@@ -68,7 +65,9 @@ __global__ void __launch_bounds__(kMaxThreads)
 
 class GpuHead final : public HeadKernels {
  public:
-  GpuHead(int device, const Chip& chip) : device_(device), fused_(open_fused_head(device, chip)) {}
+  GpuHead(int device, const Chip& chip) : device_(device) {
+    if constexpr (!kPortable) fused_ = open_fused_head(device, chip);
+  }
 
   FusedHead* fused() override { return fused_.get(); }
   ProductLibrary library() override { return blas().describe(); }
@@ -91,17 +90,21 @@ class GpuHead final : public HeadKernels {
     });
   }
 
-  void merge_summaries(const SummaryMerge& merge, const Execution& execution) override {
+  void each_row(int64_t rows, const RowStep& step, const Execution& execution) override {
     const DeviceScope scope(device_);
-    launch("merging summaries", merge_kernel, ceil_div(merge.args.in.rows, kThreads),
-           {kThreads / kLanes}, execution.stream, merge);
+    std::visit(
+        [&]<class Step>(const Step& chosen) {
+          launch("linear_logp", row_kernel<Step>, ceil_div(rows, kThreads), {kThreads / kLanes},
+                 execution.stream, chosen, rows);
+        },
+        step);
   }
 
-  void choose_scale(const LogpBackwardArgs& args, DType dtype, GradientScale* scale,
+  void choose_scale(const LogpBackwardArgs& args, GradientScale* scale,
                     const Execution& execution) override {
     const DeviceScope scope(device_);
     launch("scaling gradients", scale_kernel, 1, {kMaxThreads / kLanes}, execution.stream, args,
-           dtype, scale);
+           scale);
   }
 
  private:

@@ -7,11 +7,10 @@
 
 namespace rollmark::gpu {
 
+/// Only in a plug-in whose vendor kHasBlas.
 std::unique_ptr<HeadKernels> open_head(int device, const Chip& chip);
 
-// Each vendor supplies the rest.
-
-/// Null if the device has none.
+/// Null if the device has none. Not in a portable plug-in.
 std::unique_ptr<FusedHead> open_fused_head(int device, const Chip& chip);
 
 /// The vendor's matrix products on the current device.

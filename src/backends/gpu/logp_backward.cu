@@ -42,26 +42,48 @@ __global__ void __launch_bounds__(kBackwardThreads)
   const auto out = Row<T>::of(args.grad_logits, index, args.padded_columns);
   const int head = out.stride == 1 ? (16 - out.misalignment()) % 16 / sizeof(T) : 0;
   const int selected = settings.column;
+  const bool contributes = args.contributes(index);
 
   if (const int column = lane_index(); tile_index == 0 && column < min(head, out.columns)) {
-    const bool counts = settings.counts && column < logits.columns;
+    const bool counts = contributes && column < logits.columns;
     out.data[column] = counts ? Vector<T>::narrow(gradient(logits[column], column == selected)) : 0;
   }
   if (head + tile_index * Tile<T>::kColumns >= out.columns) return;
 
-  const Tile<T> tile = settings.counts ? logits.from(head).tile(tile_index) : Tile<T>{};
+  const Tile<T> tile = contributes ? logits.from(head).tile(tile_index) : Tile<T>{};
+  // `pair` takes two neighbouring logits, and whether each is the id.
+  const auto write = [&](auto pair) {
 #pragma unroll
-  for (int v = 0; v < Tile<T>::kVectors; ++v) {
-    const int first = Tile<T>::column(tile_index, lane_index(), v);
-    float values[Vector<T>::kSize] = {};
-    if (settings.counts) {
+    for (int v = 0; v < Tile<T>::kVectors; ++v) {
+      const int first = Tile<T>::column(tile_index, lane_index(), v);
+      float values[Vector<T>::kSize] = {};
+      if (contributes) {
 #pragma unroll
-      for (int i = 0; i < Vector<T>::kSize; ++i) {
-        values[i] = gradient(tile.vector[v][i], selected - head - first == i);
+        for (int i = 0; i < Vector<T>::kSize; i += 2) {
+          const int id = selected - head - first;
+          const float2 both = pair(tile.vector[v][i], tile.vector[v][i + 1], id == i, id == i + 1);
+          values[i] = both.x;
+          values[i + 1] = both.y;
+        }
       }
+      store(out.from(head), first, logits.columns - head, values);
     }
-    store(out.from(head), first, logits.columns - head, values);
+  };
+  // The error of CappedExponents is far below 16 bits' rounding, but would show in float32.
+  if constexpr (kCapped && sizeof(T) == 2) {
+    if (const float max = warp_max(tile.max()); CappedExponents::suffice(gradient.softmax, max)) {
+      const CappedExponents capped(gradient.softmax, max);
+      const float shift = gradient.softmax.exponent(max, gradient.terms.max);
+      return write([&](float x, float y, bool x_is_id, bool y_is_id) {
+        const auto [exponent, derivative] = capped(x, y);
+        return float2{gradient.by_capped(exponent.x + shift, x_is_id) * derivative.x,
+                      gradient.by_capped(exponent.y + shift, y_is_id) * derivative.y};
+      });
+    }
   }
+  write([&](float x, float y, bool x_is_id, bool y_is_id) {
+    return float2{gradient(x, x_is_id), gradient(y, y_is_id)};
+  });
 }
 
 }  // namespace

@@ -36,7 +36,9 @@ Chip chip_of(int device) {
 
 class GpuBackend final : public Backend {
  public:
-  explicit GpuBackend(int device) : device_(device), chip_(chip_of(device)) {}
+  explicit GpuBackend(int device) : device_(device), chip_(chip_of(device)) {
+    if constexpr (kHasBlas) head_ = open_head(device, chip_);
+  }
 
   std::string name() const override { return kBackendName; }
 
@@ -46,7 +48,7 @@ class GpuBackend final : public Backend {
     return *runtime_;
   }
 
-  HeadKernels& head() override { return *head_; }
+  HeadKernels& head() override { return head_ ? *head_ : Backend::head(); }
 
   void selected_logp(const LogpArgs& args, const Execution& execution) override {
     const DeviceScope scope(device_);
@@ -71,7 +73,7 @@ class GpuBackend final : public Backend {
  private:
   int device_;
   Chip chip_;
-  std::unique_ptr<HeadKernels> head_ = open_head(device_, chip_);
+  std::unique_ptr<HeadKernels> head_;
   std::once_flag opened_;
   std::unique_ptr<Runtime> runtime_;
 };

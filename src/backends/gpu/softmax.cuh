@@ -40,16 +40,20 @@ struct Softmax {
   float inverse_temperature;
   float softcap;
 
+  ROLLMARK_DEVICE float tanh(float logit) const { return tanhf(logit * (1 / softcap)); }
   ROLLMARK_DEVICE float capped(float logit) const {
-    return kCapped ? soft_capped(logit, softcap) : logit;
+    return kCapped ? softcap * tanh(logit) : logit;
   }
 
   /// What exponents are relative to. Finite, so that logits of -inf alone sum to 0 and not to NaN.
   ROLLMARK_DEVICE float origin(float max) const { return fmaxf(capped(max), -kLargestFloat); }
 
   /// Subtracting first keeps the largest logit's exponent at exactly 0, however large it is.
+  ROLLMARK_DEVICE float capped_exponent(float capped, float origin) const {
+    return (capped - origin) * (inverse_temperature * kLog2E);
+  }
   ROLLMARK_DEVICE float exponent(float logit, float origin) const {
-    return (capped(logit) - origin) * (inverse_temperature * kLog2E);
+    return capped_exponent(capped(logit), origin);
   }
 
   ROLLMARK_DEVICE float weight(float logit, float origin) const {
@@ -71,50 +75,116 @@ struct Softmax {
   }
 };
 
-enum class Sums { kPlain, kWithEntropy, kFromFloor };
+enum class Sums { kPlain, kWithEntropy, kFromThreshold };
 
 struct SpanResult {
   Partial partial;
   float lane_max;  ///< Of the columns that this lane read.
 };
 
-template <Sums kSums, class T, bool kCapped>
-ROLLMARK_DEVICE SpanResult reduce_tile(const Tile<T>& tile, int index, int columns,
-                                       const Softmax<kCapped>& softmax, float floor = 0) {
-  const float lane_max = tile.max();
-  const float max = warp_max(lane_max);
-  const float origin = softmax.origin(max);
+/// Exponents under a soft cap, relative to one maximum, with no tanh for each logit. With b the
+/// maximum over the cap, a the logit over the cap, B = e^(2b) and w = e^(2(a - b)):
+///   tanh(a) - tanh(b) = (w - 1) / ((B * w + 1) * (B + 1) / (2 * B)).
+struct CappedExponents {
+  float max;
+  float slope;  ///< From a difference of logits to the base-2 exponent of w.
+  float per_w;  ///< The denominator is per_w * w + constant, the temperature included.
+  float constant;
+
+  /// The last bit of w is worth up to 2^-24 * cap / temperature, so a steeper softmax needs the
+  /// tanh itself. The other bounds keep a product of two denominators a normal number.
+  ROLLMARK_DEVICE static bool suffice(const Softmax<true>& softmax, float max) {
+    const float steepness = softmax.softcap * softmax.inverse_temperature;
+    return steepness <= 128 && steepness >= 0x1p-10F && fabsf(max) <= 8 * softmax.softcap;
+  }
+
+  ROLLMARK_DEVICE CappedExponents(const Softmax<true>& softmax, float max)
+      : max(max), slope(2 * kLog2E / softmax.softcap) {
+    const float b = fast_exp2(max * slope);
+    per_w = (b + 1) * fast_reciprocal(2 * kLog2E * softmax.softcap * softmax.inverse_temperature);
+    constant = per_w * fast_reciprocal(b);
+  }
+
+  struct Pair {
+    float2 exponent;
+    float2 derivative;  ///< Of the cap: 1 - tanh(a)^2.
+  };
+
+  /// Two share one reciprocal, since the special-function unit sets the pace.
+  ROLLMARK_DEVICE Pair operator()(float first, float second) const {
+    const float2 w{fast_exp2((first - max) * slope), fast_exp2((second - max) * slope)};
+    const float2 below{fmaf(w.x, per_w, constant), fmaf(w.y, per_w, constant)};
+    const float shared = fast_reciprocal(below.x * below.y);
+    const float2 inverse{shared * below.y, shared * below.x};
+    const float factor = 4 * per_w * constant;
+    return {{fmaf(w.x, inverse.x, -inverse.x), fmaf(w.y, inverse.y, -inverse.y)},
+            {w.x * inverse.x * (inverse.x * factor), w.y * inverse.y * (inverse.y * factor)}};
+  }
+};
+
+/// `exponents` takes two logits, and `dropped` a logit and its place in the lane's tile.
+template <Sums kSums, class T, class Exponents, class Dropped>
+ROLLMARK_DEVICE Partial sum_tile(const Tile<T>& tile, float max, Exponents exponents,
+                                 Dropped dropped) {
   float sum[2] = {};
   float weighted[2] = {};
 #pragma unroll
-  for (int v = 0; v < Tile<T>::kVectors; ++v) {
-    const int inside = columns - Tile<T>::column(index, lane_index(), v);
+  for (int first = 0; first < Tile<T>::kSize; first += 2) {
+    const float2 pair = exponents(tile[first], tile[first + 1]);
 #pragma unroll
-    for (int i = 0; i < Vector<T>::kSize; ++i) {
-      const float logit = tile.vector[v][i];
-      const float exponent = softmax.exponent(logit, origin);
-      // A soft cap would turn the -inf of a column past the end into a number.
-      const bool dropped = kSums == Sums::kFromFloor ? logit < floor : kCapped && i >= inside;
-      const float weight = dropped ? 0 : fast_exp2(exponent);
-      sum[i % 2] += weight;
+    for (int i = 0; i < 2; ++i) {
+      const float exponent = i == 0 ? pair.x : pair.y;
+      const float weight = dropped(tile[first + i], first + i) ? 0 : fast_exp2(exponent);
+      sum[i] += weight;
       if (kSums == Sums::kWithEntropy) {
-        weighted[i % 2] = fmaf(softmax.bounded(exponent), weight, weighted[i % 2]);
+        weighted[i] = fmaf(Softmax<false>::bounded(exponent), weight, weighted[i]);
       }
     }
   }
   const float entropy = kSums == Sums::kWithEntropy ? warp_sum(weighted[0] + weighted[1]) : 0;
-  return {{max, warp_sum(sum[0] + sum[1]), entropy}, lane_max};
+  return {max, warp_sum(sum[0] + sum[1]), entropy};
 }
 
-/// Called by a whole warp. With Sums::kFromFloor, logits under the finite `floor` do not count.
+template <Sums kSums, class T, bool kCapped>
+ROLLMARK_DEVICE SpanResult reduce_tile(const Tile<T>& tile, int index, int columns,
+                                       const Softmax<kCapped>& softmax, float threshold = 0) {
+  const float lane_max = tile.max();
+  const float max = warp_max(lane_max);
+  const auto filtered = [&](float logit, int) {
+    return kSums == Sums::kFromThreshold && logit < threshold;
+  };
+  if constexpr (kCapped) {
+    if (CappedExponents::suffice(softmax, max) && index < columns / Tile<T>::kColumns) {
+      const CappedExponents capped(softmax, max);
+      const auto exponents = [&](float first, float second) {
+        return capped(first, second).exponent;
+      };
+      return {sum_tile<kSums>(tile, max, exponents, filtered), lane_max};
+    }
+  }
+  const float origin = softmax.origin(max);
+  const auto exponents = [&](float first, float second) {
+    return float2{softmax.exponent(first, origin), softmax.exponent(second, origin)};
+  };
+  // A soft cap would turn the -inf of a column past the end into a number.
+  const auto dropped = [&](float logit, int i) {
+    return kCapped && kSums != Sums::kFromThreshold ? Tile<T>::column(index, i) >= columns
+                                                    : filtered(logit, i);
+  };
+  return {sum_tile<kSums>(tile, max, exponents, dropped), lane_max};
+}
+
+/// Called by a whole warp. With Sums::kFromThreshold, logits under the finite `threshold` do not
+/// count.
 template <Sums kSums, class T, bool kCapped>
 ROLLMARK_DEVICE SpanResult reduce_span(const Row<T>& row, const Spans<T>& spans, int span,
-                                       const Softmax<kCapped>& softmax, float floor = 0) {
+                                       const Softmax<kCapped>& softmax, float threshold = 0) {
   if (spans.tiles_each == 1)
-    return reduce_tile<kSums>(row.tile(span), span, row.columns, softmax, floor);
+    return reduce_tile<kSums>(row.tile(span), span, row.columns, softmax, threshold);
   SpanResult result{{-kInfinity, 0, 0}, -kInfinity};
   for (int index = spans.first_tile(span); index < spans.end_tile(span); ++index) {
-    const SpanResult next = reduce_tile<kSums>(row.tile(index), index, row.columns, softmax, floor);
+    const SpanResult next =
+        reduce_tile<kSums>(row.tile(index), index, row.columns, softmax, threshold);
     const float max = fmaxf(result.partial.max, next.partial.max);
     const Partial a = softmax.raised(result.partial, max);
     const Partial b = softmax.raised(next.partial, max);

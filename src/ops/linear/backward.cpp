@@ -1,6 +1,8 @@
-// Chunks run over the vocabulary, so each slice of the weight's gradient is finished by one product
-// over all the tokens. Only the hidden gradient is summed across chunks, in float32.
-#include "ops/linear/products.h"
+// Chunks run over the vocabulary, the cached ones first. So each slice of the weight's gradient is
+// finished by one product over all the tokens, and only the hidden gradient is summed across
+// chunks.
+#include "ops/linear/cache.h"
+#include "ops/linear/library_backward.h"
 #include "ops/logp_arguments.h"
 
 namespace rollmark::linear {
@@ -8,116 +10,79 @@ namespace {
 
 class Backward {
  public:
-  Backward(const Job& job, const Gradients& out, Arena& arena, int64_t width)
-      : job_(job),
-        out_(out),
-        hidden_(job, arena, out.weight.has_value()),
-        products_(job, arena, width),
-        gradients_(arena.matrix(job.operand_type, job.tokens.rows(), width)),
-        logits_(gradients_) {
-    const int64_t tokens = job.tokens.rows();
-    if (job.fused != nullptr) {
-      fused_scratch_ = arena.take(job.fused->gradient_scratch_bytes(tokens, width));
-    } else if (narrow()) {
-      logits_ = arena.matrix(DType::kFloat32, tokens, width);
-    }
-    if (narrow()) scale_ = arena.array<GradientScale>(1);
-    if (out.hidden) {
-      hidden_sum_ = out.hidden->dtype == DType::kFloat32
-                        ? *out.hidden
-                        : arena.matrix(DType::kFloat32, tokens, job.tokens.width());
-    }
-    if (out.bias) {
-      ones_ = arena.matrix(job.operand_type, 1, tokens);
-      bias_sum_ = arena.matrix(DType::kFloat32, 1, width);
+  Backward(const Sizes& of, const Wanted& wanted, const CacheShape& cache, Arena& arena,
+           int64_t width)
+      : width_(width), chunk_(arena.matrix(of.operand_type, of.tokens, width).data) {
+    pass_.summed = cache.frozen;
+    if (of.fused)
+      pass_.scratch = fused_scratch(of, arena, of.tokens, wanted.hidden && !cache.frozen);
+    if (cache.frozen) return;
+    hidden_.emplace(of, arena, !of.fused && wanted.weight);
+    if (!of.fused) library_.emplace(of, wanted, arena, width);
+    if (of.fused && wanted.weight)
+      pass_.scaled_hidden = arena.matrix(of.dtype, of.tokens, of.hidden);
+    if (of.operand_type == DType::kFloat16) scale_ = arena.array<GradientScale>(1);
+    if (wanted.hidden.value_or(DType::kFloat32) != DType::kFloat32) {
+      pass_.hidden_sum = arena.matrix(DType::kFloat32, of.tokens, of.hidden);
     }
   }
 
-  static Chunking chunking(const Job& job, const Gradients& out) {
-    return Chunking([&](Arena& arena, int64_t width) { Backward(job, out, arena, width); });
+  static Chunking chunking(const Sizes& of, const Wanted& wanted, const CacheShape& cache) {
+    return {cache.uncached(of),
+            [&](Arena& arena, int64_t width) { Backward(of, wanted, cache, arena, width); }};
   }
 
   /// There is at least one token, and one column that counts.
-  void run(const LogpBackwardArgs& args, const Execution& execution) const {
-    const Matrix& hidden = hidden_.prepare(args.in, execution);
-    if (narrow()) job_.kernels.choose_scale(args, job_.operand_type, scale_, execution);
-    if (out_.bias) job_.kernels.convert({.to = ones_, .fill = 1}, execution);
-
-    for (int64_t first = 0, count = 0; first < args.in.columns; first += count) {
-      count = Chunking::next(gradients_.columns, args.in.columns - first);
-      Head head = job_.head(hidden, first, count);
-      head.weight = products_.readable(head.weight, execution);
-      const Matrix gradients = logit_gradients(head, args, first, execution);
-      if (out_.hidden) {
-        products_.multiply({{gradients}, {head.weight}, hidden_sum_, first > 0, scale()},
-                           execution);
+  void run(const Job& job, const LogpBackwardArgs& args, const Cache& cache, const Gradients& out,
+           const Execution& execution) const {
+    const std::unique_ptr<BackwardSteps> steps = start(job, args, cache, out, execution);
+    const auto take = [&](const Chunk& chunk, bool lent) {
+      if (chunk.count == 0) return;
+      steps->differentiate(chunk);
+      if (out.hidden) steps->add_to_hidden(chunk);
+      if (out.bias) steps->write_bias(chunk, columns_of(*out.bias, chunk.first, chunk.count));
+      const int64_t end = chunk.first + chunk.count;
+      for (int64_t first = chunk.first; out.weight && first < end;) {
+        const Chunk piece = chunk.columns(first, lent ? cache.end_of_piece(first) : end);
+        steps->write_weight(piece, rows_of(*out.weight, first, piece.count));
+        first += piece.count;
       }
-      if (out_.weight) {
-        // A product in float32 cannot write 16 bits. The weight was staged then, and is now spent.
-        const Matrix slice = rows_of(*out_.weight, first, count);
-        const bool direct = slice.dtype == DType::kFloat32 || narrow();
-        finish({gradients, true}, hidden, direct ? slice : rows_of(products_.stage(), 0, count),
-               slice, execution);
-      }
-      if (out_.bias) {
-        finish({ones_}, gradients, columns_of(bias_sum_, 0, count),
-               columns_of(*out_.bias, first, count), execution);
-      }
+    };
+    take(cache.lent, true);
+    take(cache.own, false);
+    for (int64_t first = cache.end(); !cache.shape.frozen && first < args.in.columns;) {
+      const int64_t left = args.in.columns - first;
+      const int64_t count = library_ ? Chunking::next(width_, left) : std::min(width_, left);
+      take({first, count, chunk_, args.in.rows}, false);
+      first += count;
     }
-    if (out_.hidden) round(hidden_sum_, *out_.hidden, execution);
+    if (out.hidden) steps->write_hidden(*out.hidden);
   }
 
  private:
-  bool narrow() const { return job_.operand_type != DType::kFloat32; }
-
-  /// The scale of bfloat16 is 1, since it has the range of float32.
-  const GradientScale* scale() const {
-    return job_.operand_type == DType::kFloat16 ? scale_ : nullptr;
+  std::unique_ptr<BackwardSteps> start(const Job& job, const LogpBackwardArgs& args,
+                                       const Cache& cache, const Gradients& out,
+                                       const Execution& execution) const {
+    BackwardPass pass = pass_;
+    pass.head =
+        job.head(hidden_ ? hidden_->prepare(job, execution, args) : Matrix{}, 0, args.in.columns);
+    pass.args = args;
+    pass.complement = cache.complement;
+    pass.reference = cache.reference;
+    pass.scale = scale_;
+    if (scale_ != nullptr) job.kernels.choose_scale(args, scale_, execution);
+    if (out.hidden && out.hidden->dtype == DType::kFloat32) pass.hidden_sum = *out.hidden;
+    if (cache.shape.frozen) pass.hidden_sum = cache.sum;
+    return library_ ? library_backward(job, pass, *library_, execution)
+                    : job.fused->backward(pass, execution);
   }
 
-  /// Those of one chunk, scaled and in the operand type.
-  Matrix logit_gradients(const Head& head, LogpBackwardArgs args, int64_t first,
-                         const Execution& execution) const {
-    const Matrix gradients = columns_of(gradients_, 0, head.weight.rows);
-    const Matrix logits = columns_of(logits_, 0, head.weight.rows);
-    args.in = chunk_of(args.in, logits, first);
-    args.grad_logits = args.in.logits;
-    args.padded_columns = logits.columns;
-    if (job_.fused != nullptr) {
-      job_.fused->logit_gradients(head, args, &scale_->up, fused_scratch_, execution);
-      return gradients;
-    }
-    products_.logits(head, logits, execution);
-    job_.backend.selected_logp_backward(args, execution);
-    if (narrow()) {
-      job_.kernels.convert({.from = args.grad_logits, .to = gradients, .applies = scale()},
-                           execution);
-    }
-    return gradients;
-  }
-
-  /// out = left * right, by way of `sum` unless that is `out` itself.
-  void finish(const Product::Operand& left, const Matrix& right, const Matrix& sum,
-              const Matrix& out, const Execution& execution) const {
-    products_.multiply({.left = left, .right = {right}, .out = sum, .undoes = scale()}, execution);
-    round(sum, out, execution);
-  }
-
-  void round(const Matrix& sum, const Matrix& out, const Execution& execution) const {
-    if (sum.data != out.data) job_.kernels.convert({operand_of(sum), out}, execution);
-  }
-
-  const Job& job_;
-  const Gradients& out_;
-  HiddenMatrix hidden_;
-  Products products_;
-  Matrix gradients_;
-  Matrix logits_;  ///< The gradients' own memory, unless a library product needs a wider type.
-  Scratch fused_scratch_;
+  int64_t width_;
+  void* chunk_;
+  BackwardPass pass_;  ///< Only its buffers are filled in.
+  std::optional<HiddenMatrix> hidden_;
+  std::optional<LibraryBuffers> library_;
   GradientScale* scale_ = nullptr;
-  Matrix hidden_sum_;
-  Matrix ones_;
-  Matrix bias_sum_;
 };
 
 /// Zeroes what no chunk writes, if the chunks cover the first `columns` of the vocabulary.
@@ -130,30 +95,48 @@ void clear_the_rest(const Job& job, const Gradients& out, int64_t columns,
 }
 
 }  // namespace
+
+LinearPlan plan_backward(const Sizes& of, const Wanted& wanted, const CacheShape& cache) {
+  // A second copy of the hidden states comes out of the chunk's share.
+  const bool two_copies = of.fused && of.packs_hidden && wanted.weight;
+  return Backward::chunking(of, wanted, cache)
+      .plan(chunk_bytes(of) - (two_copies ? of.hidden_bytes(of.dtype) : 0));
+}
+
 }  // namespace rollmark::linear
 
 namespace rollmark {
 
-LinearPlan plan_linear_logp_backward(const LinearInputs& inputs, const LinearGradients& gradients) {
+LinearPlan plan_linear_logp_backward(const LinearInputs& inputs, const LinearGradients& gradients,
+                                     const LinearCache& cache) {
   const linear::Job job("linear_logp_backward", inputs);
-  return linear::Backward::chunking(job, job.checked(gradients)).plan(job);
+  return job.named(linear::plan_backward(job.sizes, job.checked(gradients).wanted(),
+                                         linear::Cache(job, cache, 0).shape));
 }
 
 void linear_logp_backward(const LinearInputs& inputs, const TensorView& token_ids,
                           const TensorView& summary, const LogpUpstream& upstream,
                           const LinearGradients& gradients, std::span<std::byte> workspace,
-                          const LogpOptions& options, const Execution& execution) {
+                          const LogpOptions& options, const Execution& execution,
+                          const LinearCache& cache) {
   const linear::Job job("linear_logp_backward", inputs);
   const LogpBackwardArgs args =
       checked_backward(job.tokens, checked_inputs(job.tokens, job.weight.rows, token_ids, options),
                        summary, upstream);
   const linear::Gradients out = job.checked(gradients);
+  const linear::Cache kept(job, cache, args.in.columns);
+  if (cache.frozen && (out.weight || out.bias || upstream.entropy)) {
+    job.tokens.refuse("a frozen cache", "serve only the log-probability's gradient by hidden",
+                      upstream.entropy ? "grad_entropy" : "a buffer for another gradient");
+  }
   const int64_t columns = args.in.rows > 0 ? args.in.columns : 0;
   if (columns > 0 && (out.hidden || out.weight || out.bias)) {
-    const linear::Chunking chunking = linear::Backward::chunking(job, out);
+    const linear::Chunking chunking =
+        linear::Backward::chunking(job.sizes, out.wanted(), kept.shape);
     linear::Arena arena(job, workspace, chunking.minimum_bytes());
-    linear::Backward(job, out, arena, chunking.width(columns, std::ssize(workspace)))
-        .run(args, execution);
+    linear::Backward(job.sizes, out.wanted(), kept.shape, arena,
+                     chunking.width(std::ssize(workspace)))
+        .run(job, args, kept, out, execution);
   }
   linear::clear_the_rest(job, out, columns, execution);
 }

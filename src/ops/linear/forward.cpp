@@ -1,109 +1,192 @@
 #include <algorithm>
+#include <ranges>
 
+#include "ops/linear/cache.h"
 #include "ops/linear/products.h"
 #include "ops/logp_arguments.h"
 
 namespace rollmark::linear {
 namespace {
 
-/// Enough for the fused kernel to fill the chip many times over in each turn.
-constexpr int64_t kFusedScratchBytes = int64_t{56} << 20;
+using fused::kTile;
 
-LinearPlan fused_plan(const Job& job) {
-  const auto scratch = [&](int64_t rows) {
-    return job.fused->forward_scratch_bytes(std::min(rows, job.tokens.rows()), job.weight.rows);
-  };
-  const auto needed = [&](int64_t scratch_bytes) {
-    Arena arena;
-    const HiddenMatrix hidden(job, arena);
-    arena.take(scratch_bytes);
-    return arena.needed();
-  };
-  const int64_t least = scratch(job.fused->rows_per_turn());
-  return {job.path(), needed(least),
-          needed(std::clamp(kFusedScratchBytes, least, scratch(kMaxTokens)))};
-}
+/// Takes the rows in turns, since each has a partial sum for every tile of the vocabulary.
+class FusedForward {
+ public:
+  /// `width` is that of a frozen head's chunks.
+  FusedForward(const Sizes& of, Arena& arena, bool frozen, int64_t rows, int64_t width)
+      : rows_(rows),
+        width_(width),
+        hidden_(of, arena),
+        scratch_(fused_scratch(of, arena, rows, frozen)),
+        partials_(arena.take(fused::partials_bytes(rows, of.vocab)).data),
+        panels_(arena.take(frozen ? fused::panels_bytes(rows, width) : 0).data) {}
 
-void run_fused(const Job& job, const LogpArgs& args, std::span<std::byte> workspace,
-               const Execution& execution) {
-  Arena arena(job, workspace, fused_plan(job).minimum_bytes);
-  const HiddenMatrix hidden(job, arena);
-  job.fused->linear_logp(job.head(hidden.prepare(args.in, execution), 0, args.in.columns), args,
-                         arena.take(arena.left()), execution);
-}
+  static Chunking chunking(const Sizes& of, bool frozen, int64_t rows) {
+    return {frozen ? of.vocab : 0,
+            [&](Arena& arena, int64_t width) { FusedForward(of, arena, frozen, rows, width); }};
+  }
+
+  static LinearPlan plan(const Sizes& of, bool frozen) {
+    // Enough rows to fill the chip many times over in each turn.
+    constexpr int64_t kPartialsBytes = int64_t{56} << 20;
+    const int64_t fitting =
+        kPartialsBytes / std::max<int64_t>(fused::partials_bytes(1, of.vocab), 1);
+    const int64_t rows = equal_turns(of, fitting / kTile);
+    const int64_t chunk_bytes = of.library.chunk_bytes - fused::partials_bytes(rows, of.vocab);
+    return {{},
+            chunking(of, frozen, equal_turns(of, 1)).minimum_bytes(),
+            chunking(of, frozen, rows).plan(chunk_bytes).recommended_bytes};
+  }
+
+  /// The longest turns that fit, and that leave a frozen head no more than about 16 chunks.
+  static int64_t rows_within(const Sizes& of, bool frozen, int64_t bytes) {
+    const auto fits = [&](int64_t tiles) {
+      Arena arena;
+      FusedForward(of, arena, frozen, std::min(tiles * kTile, of.tokens),
+                   round_up(of.vocab / 16 + 1, kTile));
+      return arena.needed() <= bytes;
+    };
+    const auto choices = std::views::iota(int64_t{1}, ceil_div(of.tokens, kTile) + 1);
+    return equal_turns(of, std::ranges::partition_point(choices, fits) - choices.begin());
+  }
+
+  void run(const Job& job, const LogpArgs& args, const Cache& cache,
+           const Execution& execution) const {
+    const Matrix hidden = hidden_.prepare(job, execution);
+    const int64_t columns = args.in.columns;
+    for (int64_t first = 0; first < args.in.rows; first += rows_) {
+      const int64_t rows = std::min(rows_, args.in.rows - first);
+      const auto of_turn = [&](float* values) {
+        return values != nullptr ? values + first : values;
+      };
+      const auto steps = job.fused->forward(
+          {job.head(rows_of(hidden, first, rows), 0, columns), args, first,
+           of_turn(cache.complement), of_turn(cache.reference), scratch_, partials_},
+          execution);
+      const auto fill_cache = [&] {
+        for (const Chunk& chunk : {cache.lent, cache.own}) {
+          if (chunk.count > 0) steps->summarise(chunk.rows_from(first));
+        }
+        for (int64_t at = 0; cache.shape.frozen && at < columns; at += width_) {
+          const Chunk chunk{at, std::min(width_, columns - at), panels_, rows};
+          steps->summarise(chunk);
+          steps->multiply_by_weight(chunk, rows_of(cache.sum, first, rows));
+        }
+      };
+      fill_cache();
+      if (!cache.shape.frozen && cache.end() < columns) {
+        steps->summarise({cache.end(), columns - cache.end()});
+      }
+      steps->merge();
+      fill_cache();  // For the rows that left the range. With none, its kernels end at once.
+    }
+  }
+
+ private:
+  /// The rows of nearly equal turns, none of more than so many tiles.
+  static int64_t equal_turns(const Sizes& of, int64_t most_tiles) {
+    const int64_t tiles = std::max<int64_t>(ceil_div(of.tokens, kTile), 1);
+    const int64_t turns = ceil_div(tiles, std::max<int64_t>(most_tiles, 1));
+    return std::min(ceil_div(tiles, turns) * kTile, of.tokens);
+  }
+
+  int64_t rows_;
+  int64_t width_;
+  HiddenMatrix hidden_;
+  FusedScratch scratch_;
+  void* partials_;
+  void* panels_;
+};
 
 /// The general path: float32 logits chunk by chunk, each reduced by selected_logp.
 class ChunkedForward {
  public:
-  ChunkedForward(const Job& job, Arena& arena, int64_t width)
-      : job_(job),
-        hidden_(job, arena),
-        products_(job, arena, width),
-        logits_(arena.matrix(DType::kFloat32, job.tokens.rows(), width)),
-        total_(arena.array<RowSummary>(job.tokens.rows())),
-        latest_(arena.array<RowSummary>(job.tokens.rows())) {}
+  ChunkedForward(const Sizes& of, Arena& arena, int64_t width)
+      : hidden_(of, arena),
+        products_(of, arena, width),
+        logits_(arena.matrix(DType::kFloat32, of.tokens, width)),
+        others_(arena.array<RowSummary>(of.tokens)),
+        latest_(arena.array<RowSummary>(of.tokens)),
+        taken_(arena.array<float>(of.tokens)) {}
 
-  static Chunking chunking(const Job& job) {
-    return Chunking([&](Arena& arena, int64_t width) { ChunkedForward(job, arena, width); });
+  static Chunking chunking(const Sizes& of) {
+    return {std::max<int64_t>(of.vocab, 1),
+            [&](Arena& arena, int64_t width) { ChunkedForward(of, arena, width); }};
   }
 
-  void run(LogpArgs args, const Execution& execution) const {
-    if (args.summary == nullptr) args.summary = total_;
-    const Matrix& hidden = hidden_.prepare(args.in, execution);
+  void run(const Job& job, const LogpArgs& args, const Cache& cache,
+           const Execution& execution) const {
+    const Matrix hidden = hidden_.prepare(job, execution);
     // A shard that is all padding has one empty chunk, which gives its summary.
     int64_t first = 0;
     do {
       const int64_t count = Chunking::next(logits_.columns, args.in.columns - first);
       const Matrix logits = columns_of(logits_, 0, count);
-      Head head = job_.head(hidden, first, count);
-      head.weight = products_.readable(head.weight, execution);
-      products_.logits(head, logits, execution);
+      Head head = job.head(hidden, first, count);
+      head.weight = products_.readable(job, head.weight, execution);
+      products_.logits(job, head, logits, execution);
 
       LogpArgs chunk = args;
       chunk.in = chunk_of(args.in, logits, first);
-      if (first > 0) chunk.summary = latest_;
-      job_.backend.selected_logp(chunk, execution);
-      if (first > 0) job_.kernels.merge_summaries({args, latest_}, execution);
+      chunk.summary = latest_;
+      job.kernels.each_row(args.in.rows, TakeId{chunk.in, taken_}, execution);
+      job.backend.selected_logp(chunk, execution);
+      job.kernels.each_row(args.in.rows,
+                           MergeChunk{args, latest_, taken_, others_, cache.complement, first == 0},
+                           execution);
       first += count;
     } while (first < args.in.columns);
   }
 
  private:
-  const Job& job_;
   HiddenMatrix hidden_;
   Products products_;
   Matrix logits_;
-  RowSummary* total_;
+  RowSummary* others_;
   RowSummary* latest_;
+  float* taken_;
 };
 
-void run_chunked(const Job& job, const LogpArgs& args, std::span<std::byte> workspace,
-                 const Execution& execution) {
-  const Chunking chunking = ChunkedForward::chunking(job);
-  Arena arena(job, workspace, chunking.minimum_bytes());
-  ChunkedForward(job, arena, chunking.width(args.in.columns, std::ssize(workspace)))
-      .run(args, execution);
+}  // namespace
+
+LinearPlan plan_forward(const Sizes& of, const CacheShape& cache) {
+  return of.fused ? FusedForward::plan(of, cache.frozen)
+                  : ChunkedForward::chunking(of).plan(chunk_bytes(of));
 }
 
-}  // namespace
 }  // namespace rollmark::linear
 
 namespace rollmark {
 
-LinearPlan plan_linear_logp(const LinearInputs& inputs) {
+LinearPlan plan_linear_logp(const LinearInputs& inputs, const LinearCache& cache) {
   const linear::Job job("linear_logp", inputs);
-  return job.fused != nullptr ? linear::fused_plan(job)
-                              : linear::ChunkedForward::chunking(job).plan(job);
+  return job.named(linear::plan_forward(job.sizes, linear::Cache(job, cache, 0).shape));
 }
 
 void linear_logp(const LinearInputs& inputs, const TensorView& token_ids, const LogpOutputs& out,
                  std::span<std::byte> workspace, const LogpOptions& options,
-                 const Execution& execution) {
+                 const Execution& execution, const LinearCache& cache) {
+  using linear::ChunkedForward;
+  using linear::FusedForward;
   const linear::Job job("linear_logp", inputs);
-  const LogpArgs args = checked_forward(
-      job.tokens, checked_inputs(job.tokens, job.weight.rows, token_ids, options), out);
+  const linear::Sizes& of = job.sizes;
+  const LogpArgs args =
+      checked_forward(job.tokens, checked_inputs(job.tokens, of.vocab, token_ids, options), out);
+  const linear::Cache kept(job, cache, args.in.columns);
   if (args.in.rows == 0) return;
-  (job.fused != nullptr ? linear::run_fused : linear::run_chunked)(job, args, workspace, execution);
+
+  linear::Arena arena(job, workspace, linear::plan_forward(of, kept.shape).minimum_bytes);
+  const int64_t bytes = std::ssize(workspace);
+  if (!of.fused) {
+    ChunkedForward(of, arena, ChunkedForward::chunking(of).width(bytes))
+        .run(job, args, kept, execution);
+    return;
+  }
+  const bool frozen = kept.shape.frozen;
+  const int64_t rows = FusedForward::rows_within(of, frozen, bytes);
+  FusedForward(of, arena, frozen, rows, FusedForward::chunking(of, frozen, rows).width(bytes))
+      .run(job, args, kept, execution);
 }
 
 }  // namespace rollmark

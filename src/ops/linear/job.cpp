@@ -84,9 +84,25 @@ Job::Job(std::string_view op, const LinearInputs& inputs)
       bias(checked_bias(vocabulary, inputs.bias)),
       backend(backend_for(inputs.hidden.device)),
       kernels(backend.head()),
-      fused(kernels.fused()),
-      operand_type(kernels.operand_type(weight.dtype)) {
+      fused(kernels.fused()) {
   if (fused != nullptr && !fused->can_read(weight)) fused = nullptr;
+  const DType operand_type = kernels.operand_type(weight.dtype);
+  const auto readable = [&](const Matrix& matrix) {
+    if (fused != nullptr) return fused->can_read(matrix);
+    return matrix.dtype == operand_type && matrix.column_stride == 1 &&
+           matrix.row_stride >= matrix.columns && matrix.row_stride <= INT_MAX;
+  };
+  sizes = {.tokens = tokens.rows(),
+           .hidden = tokens.width(),
+           .vocab = weight.rows,
+           .dtype = weight.dtype,
+           .operand_type = operand_type,
+           .fused = fused != nullptr,
+           .library = fused != nullptr ? ProductLibrary{fused->name(), 0, kGpuChunkBytes}
+                                       : kernels.library(),
+           .has_bias = bias.data != nullptr,
+           .packs_hidden = hidden.rows.dims > 1 || !readable(hidden_in_place()),
+           .stages_weight = !readable(weight)};
 }
 
 Gradients Job::checked(const LinearGradients& gradients) const {
@@ -107,20 +123,12 @@ Gradients Job::checked(const LinearGradients& gradients) const {
   return out;
 }
 
-std::string Job::path() const {
-  return backend.name() + "-" + (fused != nullptr ? fused->name() : kernels.library().name);
+LinearPlan Job::named(LinearPlan plan) const {
+  plan.path = backend.name() + "-" + sizes.library.name;
+  return plan;
 }
 
-bool Job::can_multiply(const Matrix& matrix) const {
-  return matrix.dtype == operand_type && matrix.column_stride == 1 &&
-         matrix.row_stride >= matrix.columns && matrix.row_stride <= INT_MAX;
-}
-
-std::optional<Matrix> Job::hidden_in_place() const {
-  const Matrix matrix = matrix_of(hidden, tokens.rows(), tokens.width());
-  const bool readable = fused != nullptr ? fused->can_read(matrix) : can_multiply(matrix);
-  return hidden.rows.dims == 1 && readable ? std::optional(matrix) : std::nullopt;
-}
+Matrix Job::hidden_in_place() const { return matrix_of(hidden, tokens.rows(), tokens.width()); }
 
 Head Job::head(const Matrix& hidden_matrix, int64_t first, int64_t count) const {
   return {hidden_matrix, rows_of(weight, first, count), columns_of(bias, first, count)};

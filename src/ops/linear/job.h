@@ -2,7 +2,7 @@
 
 #include "backends/common/backend.h"
 #include "ops/batch.h"
-#include "rollmark/linear.h"
+#include "ops/linear/sizes.h"
 
 namespace rollmark::linear {
 
@@ -18,6 +18,11 @@ struct Gradients {
   std::optional<Matrix> hidden;
   std::optional<Matrix> weight;
   std::optional<Matrix> bias;  ///< One row.
+
+  Wanted wanted() const {
+    return {hidden ? std::optional(hidden->dtype) : std::nullopt, weight.has_value(),
+            bias.has_value()};
+  }
 };
 
 /// The validated inputs of one call, and the path that they take.
@@ -27,11 +32,10 @@ class Job {
 
   Gradients checked(const LinearGradients& gradients) const;
 
-  std::string path() const;
-  /// Whether the library's product can take this matrix as it lies.
-  bool can_multiply(const Matrix& matrix) const;
-  /// `hidden` as it lies, if the products of this path can read it.
-  std::optional<Matrix> hidden_in_place() const;
+  /// The plan, with the path's name.
+  LinearPlan named(LinearPlan plan) const;
+  /// `hidden` as it lies, unless `sizes.packs_hidden`.
+  Matrix hidden_in_place() const;
   /// The product for the `count` columns of the vocabulary from `first` on.
   Head head(const Matrix& hidden_matrix, int64_t first, int64_t count) const;
 
@@ -44,7 +48,7 @@ class Job {
   Backend& backend;
   HeadKernels& kernels;
   FusedHead* fused;  ///< Null on the general path.
-  DType operand_type;
+  Sizes sizes;
 };
 
 }  // namespace rollmark::linear

@@ -6,11 +6,10 @@
 
 namespace rollmark::linear {
 
-Arena::Arena(const Job& job, std::span<std::byte> workspace, int64_t minimum)
-    : capacity_(std::ssize(workspace)) {
-  if (workspace.data() == nullptr || capacity_ < minimum) {
+Arena::Arena(const Job& job, std::span<std::byte> workspace, int64_t minimum) {
+  if (workspace.data() == nullptr || std::ssize(workspace) < minimum) {
     job.tokens.refuse("the workspace", "hold at least " + std::to_string(minimum) + " bytes",
-                      workspace.data() == nullptr ? "none" : std::to_string(capacity_));
+                      workspace.data() == nullptr ? "none" : std::to_string(workspace.size()));
   }
   start_ = workspace.data() + -reinterpret_cast<uintptr_t>(workspace.data()) % kAlignment;
 }
@@ -26,7 +25,8 @@ Matrix Arena::matrix(DType dtype, int64_t rows, int64_t columns) {
   return {take(rows * row_bytes).data, dtype, rows, columns, row_bytes / size_of(dtype)};
 }
 
-Chunking::Chunking(const std::function<void(Arena&, int64_t)>& lay_out) {
+Chunking::Chunking(int64_t columns, const std::function<void(Arena&, int64_t)>& lay_out)
+    : steps_(ceil_div(columns, kStep)) {
   Arena fixed;
   Arena one_step;
   lay_out(fixed, 0);
@@ -35,18 +35,16 @@ Chunking::Chunking(const std::function<void(Arena&, int64_t)>& lay_out) {
   step_bytes_ = std::max<int64_t>(one_step.needed() - fixed_bytes_, 1);
 }
 
-LinearPlan Chunking::plan(const Job& job) const {
-  // Each chunk is a pass over the hidden states or their gradient, so it should outweigh them.
-  const int64_t hidden_bytes = job.tokens.rows() * job.tokens.width() * size_of(DType::kFloat32);
-  const int64_t chunk_bytes = std::max(job.kernels.library().chunk_bytes, hidden_bytes);
-  const int64_t columns = width(job.weight.rows, fixed_bytes_ + round_up(chunk_bytes, step_bytes_));
-  return {job.path(), minimum_bytes(), fixed_bytes_ + columns / kStep * step_bytes_};
+LinearPlan Chunking::plan(int64_t chunk_bytes) const {
+  const int64_t columns =
+      width(fixed_bytes_ + round_up(std::max<int64_t>(chunk_bytes, 1), step_bytes_));
+  return {{}, minimum_bytes(), fixed_bytes_ + columns / kStep * step_bytes_};
 }
 
-int64_t Chunking::width(int64_t columns, int64_t workspace_bytes) const {
-  const int64_t steps = std::max<int64_t>(ceil_div(columns, kStep), 1);
-  const int64_t chunks = ceil_div(steps, (workspace_bytes - fixed_bytes_) / step_bytes_);
-  return ceil_div(steps, chunks) * kStep;
+int64_t Chunking::width(int64_t workspace_bytes) const {
+  if (steps_ == 0) return 0;
+  const int64_t chunks = ceil_div(steps_, (workspace_bytes - fixed_bytes_) / step_bytes_);
+  return ceil_div(steps_, chunks) * kStep;
 }
 
 }  // namespace rollmark::linear

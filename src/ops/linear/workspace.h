@@ -13,6 +13,8 @@ class Arena {
  public:
   /// Counts bytes, and hands out null.
   Arena() = default;
+  /// Starts at that very address, so that the layout holds in a copy of the memory too.
+  explicit Arena(std::byte* start) : start_(start) {}
   /// Refuses a workspace under `minimum` bytes.
   Arena(const Job& job, std::span<std::byte> workspace, int64_t minimum);
 
@@ -27,14 +29,11 @@ class Arena {
 
   /// The workspace that holds all that was taken, wherever it starts.
   int64_t needed() const { return used_ + kAlignment; }
-  /// The most that `take` can still give.
-  int64_t left() const { return (capacity_ - needed()) / kAlignment * kAlignment; }
 
  private:
   static constexpr int64_t kAlignment = 256;
 
   std::byte* start_ = nullptr;
-  int64_t capacity_ = 0;
   int64_t used_ = 0;
 };
 
@@ -44,12 +43,14 @@ class Chunking {
   /// Widths are multiples of this, the largest tile of any product.
   static constexpr int64_t kStep = 256;
 
-  explicit Chunking(const std::function<void(Arena&, int64_t width)>& lay_out);
+  /// With no `columns` there are no chunks, and their width is 0.
+  Chunking(int64_t columns, const std::function<void(Arena&, int64_t width)>& lay_out);
 
-  LinearPlan plan(const Job& job) const;
-  int64_t minimum_bytes() const { return fixed_bytes_ + step_bytes_; }
+  /// Recommends chunks of up to about `chunk_bytes`.
+  LinearPlan plan(int64_t chunk_bytes) const;
+  int64_t minimum_bytes() const { return fixed_bytes_ + (steps_ > 0 ? step_bytes_ : 0); }
   /// The width that takes the fewest chunks that fit, and makes them nearly equal.
-  int64_t width(int64_t columns, int64_t workspace_bytes) const;
+  int64_t width(int64_t workspace_bytes) const;
 
   /// The columns of the next chunk, when `left` remain. A library's fast products need a multiple
   /// of 8, so the few beyond that make a chunk of their own.
@@ -58,8 +59,14 @@ class Chunking {
   }
 
  private:
+  int64_t steps_;
   int64_t fixed_bytes_;
   int64_t step_bytes_;
 };
+
+/// Each chunk is a pass over the hidden states or their gradient, so it should outweigh them.
+inline int64_t chunk_bytes(const Sizes& of) {
+  return std::max(of.library.chunk_bytes, of.hidden_bytes(DType::kFloat32));
+}
 
 }  // namespace rollmark::linear

@@ -5,7 +5,7 @@ enable_language(HIP)
 set(CMAKE_HIP_STANDARD 20)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_library(rollmark_rocm MODULE ${shared_sources} ${sources} ../no_fused_head.cpp)
+add_library(rollmark_rocm MODULE ${shared_sources} ${sources})
 set_source_files_properties(${shared_sources} PROPERTIES LANGUAGE HIP)
 target_compile_definitions(rollmark_rocm PRIVATE ROLLMARK_GPU_PORTABLE=1)
 # No contraction, for the reason given for CUDA. A lambda that is not inlined would put its captures

@@ -1,5 +1,5 @@
 #include "backends/gpu/head.h"
-#include "backends/gpu/hopper/fused_head.h"
+#include "backends/gpu/hopper/steps.cuh"
 #include "backends/gpu/launch.cuh"
 
 namespace rollmark::gpu {
@@ -10,27 +10,16 @@ class HopperHead final : public FusedHead {
   explicit HopperHead(int device) : device_(device) {}
 
   std::string name() const override { return "wgmma"; }
-  bool can_read(const Matrix& operand) const override { return hopper::can_read(operand); }
-  int64_t rows_per_turn() const override { return hopper::kRowsPerTurn; }
+  bool can_read(const Matrix& operand) const override { return hopper::can_copy(operand); }
 
-  int64_t forward_scratch_bytes(int64_t rows, int64_t columns) const override {
-    return hopper::forward_scratch_bytes(rows, columns);
+  std::unique_ptr<ForwardSteps> forward(const ForwardTurn& turn,
+                                        const Execution& execution) override {
+    return hopper::start_forward(turn, device_, execution.stream);
   }
 
-  int64_t gradient_scratch_bytes(int64_t rows, int64_t columns) const override {
-    return hopper::gradient_scratch_bytes(rows, columns);
-  }
-
-  void linear_logp(const Head& head, const LogpArgs& args, Scratch scratch,
-                   const Execution& execution) override {
-    const DeviceScope scope(device_);
-    hopper::linear_logp(head, args, scratch, execution.stream);
-  }
-
-  void logit_gradients(const Head& head, const LogpBackwardArgs& args, const float* scale,
-                       Scratch scratch, const Execution& execution) override {
-    const DeviceScope scope(device_);
-    hopper::logit_gradients(head, args, scale, scratch, execution.stream);
+  std::unique_ptr<BackwardSteps> backward(const BackwardPass& pass,
+                                          const Execution& execution) override {
+    return hopper::start_backward(pass, device_, execution.stream);
   }
 
  private:

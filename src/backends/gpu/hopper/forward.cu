@@ -1,147 +1,147 @@
-// The epilogue reduces each row of a tile to a Partial; a second kernel merges a row's partials.
-#include "backends/gpu/hopper/fused_head.h"
-#include "backends/gpu/hopper/product.cuh"
-#include "backends/gpu/softmax.cuh"
+// A turn of the forward pass: prepare each row, summarise the logits tile by tile, and merge.
+#include "backends/gpu/hopper/steps.cuh"
+#include "backends/gpu/hopper/summarise.cuh"
+#include "backends/gpu/row.cuh"
 
 namespace rollmark::gpu::hopper {
 namespace {
 
-constexpr int kThreads = 256;
+constexpr int kWarps = 8;  // Each takes a row.
+static_assert(sizeof(Partial) == fused::kPartialBytes && kBlock % kWarps == 0);
 
-/// The four lanes that share a row.
-template <class Combine>
-ROLLMARK_DEVICE float over_quad(float value, Combine combine) {
-  value = combine(value, from_lane_xor(value, 1));
-  return combine(value, from_lane_xor(value, 2));
-}
+using Rows = RowScratch<ForwardTerms>;
 
-struct Summarise {
-  struct RowTerms {
-    int column;
-    float inverse_temperature;
-    float selected;  ///< Written by the tile that holds the column.
+/// One logit of bfloat16 operands, near enough to serve as a reference. Called by a whole warp.
+ROLLMARK_DEVICE float logit_at(const ForwardTurn& turn, int64_t row, int64_t column) {
+  const auto start = [](const Matrix& matrix, int64_t index) {
+    return reinterpret_cast<const uint4*>(static_cast<uint16_t*>(matrix.data) +
+                                          index * matrix.row_stride);
   };
-
-  RowTerms* row_terms;
-  Partial* partials;  ///< [rows, tiles], of capped logits.
-  const float* bias;
-  int rows;
-  int columns;
-  int tiles;
-  float softcap;
-  bool with_entropy;
-
-  ROLLMARK_DEVICE RowTerms terms(int row) const {
-    if (row >= rows) return {-1, 1};
-    return {row_terms[row].column, row_terms[row].inverse_temperature};
-  }
-
-  template <class T>
-  ROLLMARK_DEVICE void finish(Fragment& logits, const RowTerms (&terms)[2]) const {
-    logits.add(bias);
-    if (softcap > 0) {
+  const uint4* hidden = start(turn.head.hidden, row);
+  const uint4* weight = start(turn.head.weight, column);
+  float sum = 0;
+  // The few columns past the last whole vector can only cost a second sweep.
+#pragma unroll 4
+  for (int v = lane_index(); v < turn.head.hidden.columns / Vector<BFloat>::kSize; v += kLanes) {
+    const auto a = bit_copy<Vector<BFloat>>(hidden[v]);
+    const auto b = bit_copy<Vector<BFloat>>(weight[v]);
 #pragma unroll
-      for (float& logit : logits.value) logit = soft_capped(logit, softcap);
-    }
-#pragma unroll
-    for (int h = 0; h < 2; ++h) {
-      if (logits.tile_column + kTileSize > columns) {
-        const int inside = columns - logits.column(0);
-        logits.each(h, [&](float& logit, int at) { logit = at < inside ? logit : -kInfinity; });
-      }
-      // This thread's columns are 0 and 1 past each multiple of 8.
-      if (const int wanted = terms[h].column - logits.column(0); (wanted & ~0xF9) == 0) {
-        float selected = 0;
-        logits.each(h, [&](float logit, int at) { selected = at == wanted ? logit : selected; });
-        row_terms[logits.row(h)].selected = selected;
-      }
-      const Partial partial = reduce(logits, h, {terms[h].inverse_temperature});
-      if (threadIdx.x % 4 == 0 && logits.row(h) < rows) {
-        partials[int64_t{logits.row(h)} * tiles + logits.tile_column / kTileSize] = partial;
-      }
-    }
+    for (int i = 0; i < Vector<BFloat>::kSize; ++i) sum = fmaf(a[i], b[i], sum);
   }
-
-  ROLLMARK_DEVICE Partial reduce(Fragment& logits, int h, const Softmax<false>& softmax) const {
-    const auto larger = [](float a, float b) { return fmaxf(a, b); };
-    const auto plus = [](float a, float b) { return a + b; };
-    float maxima[2] = {-kInfinity, -kInfinity};
-    logits.each(h, [&](float logit, int at) { maxima[at % 2] = fmaxf(maxima[at % 2], logit); });
-    const float max = over_quad(fmaxf(maxima[0], maxima[1]), larger);
-    const float origin = softmax.origin(max);
-    float sums[2] = {};
-    float weighted = 0;
-    if (with_entropy) {
-      logits.each(h, [&](float logit, int at) {
-        const float weight = softmax.weight(logit, origin);
-        sums[at % 2] += weight;
-        weighted = fmaf(softmax.bounded(softmax.exponent(logit, origin)), weight, weighted);
-      });
-      weighted = over_quad(weighted, plus);
-    } else {
-      logits.each(h, [&](float logit, int at) { sums[at % 2] += softmax.weight(logit, origin); });
-    }
-    return {max, over_quad(sums[0] + sums[1], plus), weighted};
-  }
-};
-
-__global__ void prepare_kernel(ROLLMARK_ARGUMENT LogpInputs in, Summarise turn, int64_t first_row,
-                               int64_t first_block) {
-  const int64_t row = (first_block + blockIdx.x) * kThreads + threadIdx.x;
-  if (row >= turn.rows) return;
-  const LogpInputs::Row settings = in.row(first_row + row);
-  turn.row_terms[row] = {static_cast<int>(settings.column), settings.inverse_temperature, kNaN};
+  const float bias = turn.scratch.bias != nullptr ? turn.scratch.bias[column] : 0;
+  return soft_capped(warp_sum(sum) + bias, turn.args.in.softcap);
 }
 
-__global__ void merge_kernel(ROLLMARK_ARGUMENT LogpArgs args, Summarise turn, int64_t first_row,
-                             int64_t first_block) {
-  const int64_t row = (first_block + blockIdx.x) * (kThreads / kLanes) + warp_index();
-  if (row >= turn.rows) return;
-  const Summarise::RowTerms terms = turn.row_terms[row];
-  const Softmax<false> softmax{terms.inverse_temperature};
-  Partial total = merge(turn.partials + row * turn.tiles, turn.tiles, softmax);
-  if (!turn.with_entropy) total.weighted = 0;
+// The reference is the id's logit, which is seldom far below the largest. Covers whole blocks.
+__global__ void prepare_kernel(ROLLMARK_ARGUMENT ForwardTurn turn, Rows rows, int64_t first_block) {
+  const int64_t row = (first_block + blockIdx.x) * kWarps + warp_index();
+  ForwardRow own{-1, 1, 0, false};
+  if (row < turn.head.hidden.rows) {
+    const LogpInputs::Row settings = turn.args.in.row(turn.first_row + row);
+    own = {static_cast<int>(settings.column), settings.inverse_temperature, 0, settings.counts};
+  }
+  if (own.counts && turn.reference != nullptr && turn.args.in.columns > 0) {
+    own.reference = logit_at(turn, row, max(own.column, 0));
+  }
   if (lane_index() > 0) return;
-  if (!args.in.row(first_row + row).counts) return args.store_skipped(first_row + row);
-  args.store(first_row + row, softmax.summary(total, terms.selected), terms.inverse_temperature);
+  rows.terms[row] = {own, {kNaN, 0}};
+  rows.marks[row] = own.counts ? kLive : 0;
 }
 
-int64_t bytes_per_row(int64_t columns) {
-  return sizeof(Summarise::RowTerms) + ceil_div(columns, kTileSize) * sizeof(Partial);
+/// Whether the row's largest exponential leaves room in bfloat16 for the smallest that matter, and
+/// in float32 for its products with the weight.
+ROLLMARK_DEVICE bool in_range(float largest_exponent) {
+  return largest_exponent >= -10 && largest_exponent <= 80;
 }
+
+__global__ void merge_kernel(ROLLMARK_ARGUMENT ForwardTurn turn, Rows rows, int tiles,
+                             int64_t first_block) {
+  const int64_t row = (first_block + blockIdx.x) * kWarps + warp_index();
+  if (row >= turn.head.hidden.rows) return;
+  const auto [own, id] = rows.terms[row];
+  const Softmax<false> softmax{own.inverse_temperature};
+  Partial* partials = static_cast<Partial*>(turn.partials) + row * tiles;
+  Partial total = merge(partials, own.counts ? tiles : 0, softmax);
+  if (turn.args.entropy == nullptr) total.weighted = 0;
+
+  float complement = 1;
+  if (turn.complement != nullptr && own.counts && id.logit > -kInfinity) {
+    __syncwarp();
+    if (lane_index() == 0) partials[own.column / kTile].sum = id.others;
+    __syncwarp();
+    complement = merge(partials, tiles, softmax).sum / total.sum;
+  }
+  __syncwarp();
+  if (lane_index() > 0) return;
+
+  if (turn.complement != nullptr) turn.complement[row] = complement;
+  if (turn.reference != nullptr) {
+    const bool redo = own.counts && !in_range(softmax.exponent(total.max, own.reference));
+    turn.reference[row] = rows.terms[row].row.reference =
+        redo ? softmax.origin(total.max) : own.reference;
+    rows.marks[row] = redo ? kRedo : 0;
+  }
+  if (!own.counts) return turn.args.store_skipped(turn.first_row + row);
+  turn.args.store(turn.first_row + row, softmax.summary(total, id.logit), own.inverse_temperature);
+}
+
+class Forward final : public ForwardSteps {
+ public:
+  Forward(const ForwardTurn& turn, int device, void* stream)
+      : scope_(device), turn_(turn), stream_(stream) {
+    widen_bias(turn.head.bias, turn.scratch.bias, stream);
+    launch("linear_logp", prepare_kernel, round_up(count_, kBlock) / kWarps, {kWarps}, stream, turn,
+           rows_);
+    list_blocks(rows_.marks, kLive, count_, rows_.live, stream);
+  }
+
+  void summarise(const Chunk& chunk) override {
+    const bool stores = chunk.memory != nullptr;
+    const float* bias = turn_.scratch.bias;
+    const Summarise epilogue{
+        .panels = stores ? box_map(chunk, count_, kWarpRows) : CUtensorMap{},
+        .row_terms = rows_.terms,
+        .partials = static_cast<Partial*>(turn_.partials) + chunk.first / kTile,
+        .bias = bias != nullptr ? bias + chunk.first : nullptr,
+        .rows = static_cast<int>(count_),
+        .tiles = tiles_,
+        .first_column = static_cast<int>(chunk.first),
+        .columns = static_cast<int>(chunk.count),
+        .softcap = turn_.args.in.softcap,
+        .with_entropy = turn_.args.entropy != nullptr,
+        .stores = stores};
+    launch_product(turn_.head.weight.dtype, logits_of(turn_.head, chunk, blocks()), epilogue,
+                   stream_);
+  }
+
+  void multiply_by_weight(const Chunk& chunk, const Matrix& sum) override {
+    hopper::multiply_by_weight(turn_.head, chunk, blocks(), sum,
+                               merged_ ? nullptr : turn_.scratch.parts, stream_);
+  }
+
+  void merge() override {
+    launch("linear_logp", merge_kernel, ceil_div(count_, kWarps), {kWarps}, stream_, turn_, rows_,
+           tiles_);
+    if (turn_.reference != nullptr) list_blocks(rows_.marks, kRedo, count_, rows_.redo, stream_);
+    merged_ = true;
+  }
+
+ private:
+  BlockList blocks() const { return merged_ ? rows_.redo : rows_.live; }
+
+  DeviceScope scope_;
+  ForwardTurn turn_;
+  void* stream_;
+  int64_t count_ = turn_.head.hidden.rows;
+  int tiles_ = static_cast<int>(ceil_div(turn_.args.in.columns, kTile));
+  Rows rows_{turn_.scratch.rows, count_};
+  bool merged_ = false;
+};
 
 }  // namespace
 
-int64_t forward_scratch_bytes(int64_t rows, int64_t columns) {
-  return bias_bytes(columns) + rows * bytes_per_row(columns);
-}
-
-void linear_logp(const Head& head, const LogpArgs& args, Scratch scratch, void* stream) {
-  const int64_t columns = args.in.columns;
-  const int64_t room = (scratch.bytes - bias_bytes(columns)) / bytes_per_row(columns);
-  const int64_t step = room >= args.in.rows ? args.in.rows : room / kRowsPerTurn * kRowsPerTurn;
-  if (step <= 0) throw InvalidArgument("linear_logp: the workspace is too small");
-
-  auto* row_terms = reinterpret_cast<Summarise::RowTerms*>(static_cast<char*>(scratch.data) +
-                                                           bias_bytes(columns));
-  Summarise turn{.row_terms = row_terms,
-                 .partials = reinterpret_cast<Partial*>(row_terms + step),
-                 .bias = widen_bias(head.bias, scratch, stream),
-                 .columns = static_cast<int>(columns),
-                 .tiles = static_cast<int>(ceil_div(columns, kTileSize)),
-                 .softcap = args.in.softcap,
-                 .with_entropy = args.entropy != nullptr};
-  for (int64_t first = 0; first < args.in.rows; first += step) {
-    Matrix hidden = head.hidden;
-    hidden.data = static_cast<uint16_t*>(hidden.data) + first * hidden.row_stride;
-    hidden.rows = std::min(step, args.in.rows - first);
-    turn.rows = static_cast<int>(hidden.rows);
-    launch("linear_logp", prepare_kernel, ceil_div(turn.rows, kThreads), {kThreads / kLanes},
-           stream, args.in, turn, first);
-    launch_product(hidden, head.weight, turn, stream);
-    launch("linear_logp", merge_kernel, ceil_div(turn.rows, kThreads / kLanes), {kThreads / kLanes},
-           stream, args, turn, first);
-  }
+std::unique_ptr<ForwardSteps> start_forward(const ForwardTurn& turn, int device, void* stream) {
+  return std::make_unique<Forward>(turn, device, stream);
 }
 
 }  // namespace rollmark::gpu::hopper

@@ -1,76 +1,59 @@
-// hidden * weight^T, handed to an epilogue tile by tile. Pairs of blocks stay resident and take
-// tiles of 256 x 256 in turn. In each block one thread feeds a ring of shared-memory stages, and
-// two warpgroups each multiply 64 rows. A logit's sum runs over the hidden size in one order
-// wherever its row lies, so the result is batch invariant.
+// The head's three products, each handed to an epilogue tile by tile. Pairs of blocks stay resident
+// and take tiles of 256 x 256 in turn. In each block one thread feeds a ring of shared-memory
+// stages, and two warpgroups each multiply any one block of 64 rows, so dead blocks cost nothing.
 #pragma once
 
-#include "backends/common/head.h"
-#include "backends/gpu/hopper/instructions.cuh"
-#include "backends/gpu/hopper/operands.cuh"
+#include "backends/gpu/hopper/fragment.cuh"
+#include "backends/gpu/hopper/schedule.cuh"
 #include "backends/gpu/launch.cuh"
-#include "backends/gpu/team.cuh"
 
 namespace rollmark::gpu::hopper {
 
-inline constexpr int kBoxBytes = kBoxRows * kBoxDepth * 2;
-inline constexpr int kStageBytes = 3 * kBoxBytes;  // One box of hidden, two of weight.
-inline constexpr int kStages = 4;
+enum class Form {
+  /// hidden * weight^T. A logit's sum runs in one order wherever its row lies, so it is batch
+  /// invariant.
+  kLogits,
+  kByWeight,  ///< panels * weight
+  kByHidden,  ///< panels^T * hidden. Its sum, and not its rows, runs over the tokens.
+};
+
+struct Operands {
+  CUtensorMap left;
+  CUtensorMap right;
+  BlockList tokens;
+  int blocks;  ///< Along the left operand's other dimension.
+  int across;  ///< Tiles.
+  bool splits = false;
+
+  ROLLMARK_DEVICE Schedule schedule(Form form, int pairs) const {
+    const int live = *tokens.count;
+    // With no live token, one step over the block of zeros gives a result of zero.
+    if (form == Form::kByHidden) return {blocks, across, max(live, 1), 0};
+    return {live, across, blocks, splits ? pairs : 0};
+  }
+
+  /// The block of the result's rows that is this far down the schedule.
+  ROLLMARK_DEVICE int row_block(Form form, int index) const {
+    return form == Form::kByHidden ? index : tokens.blocks[index];
+  }
+};
+
+inline constexpr int kGroups = 2;  // Warpgroups that multiply.
 inline constexpr int kGroupThreads = 128;
-inline constexpr int kProductThreads = 3 * kGroupThreads;
+inline constexpr int kGroupWarps = kGroupThreads / kLanes;
+inline constexpr int kProductThreads = (1 + kGroups) * kGroupThreads;
+inline constexpr int kBoxBytes = kBlock * kBlock * 2;
+inline constexpr int kStageBytes = (kGroups + kTileBlocks) * kBoxBytes;
+inline constexpr int kStages = 4;
 inline constexpr int kSwizzleBytes = 1024;
+inline constexpr int kSharedBytes =
+    kSwizzleBytes + kStages * kStageBytes + kGroups * kGroupWarps * Outbox::kBytes;
 
 ROLLMARK_DEVICE int pair_rank() { return blockIdx.x % 2; }
+/// Which of a tile's blocks of rows a warpgroup takes. A short tile keeps both blocks busy.
+ROLLMARK_DEVICE int place_of(int group) { return 2 * group + pair_rank(); }
 
-/// A thread's logits: value[4 * j + 2 * h + e] is in row(h) and column(j) + e.
-struct Fragment {
-  static constexpr int kPairs = kTileSize / 8;
-
-  float value[128];
-  int first_row;
-  int tile_column;
-
-  ROLLMARK_DEVICE int row(int h) const { return first_row + 8 * h; }
-  ROLLMARK_DEVICE int column(int j) const { return tile_column + 8 * j + 2 * (threadIdx.x % 4); }
-
-  /// Calls visit(logit, column - column(0)) over one row.
-  template <class Visit>
-  ROLLMARK_DEVICE void each(int h, Visit visit) {
-#pragma unroll
-    for (int i = 0; i < 2 * kPairs; ++i) visit(value[i / 2 * 4 + 2 * h + i % 2], i / 2 * 8 + i % 2);
-  }
-
-  /// `bias` is from widen_bias.
-  ROLLMARK_DEVICE void add(const float* bias) {
-    if (bias == nullptr) return;
-#pragma unroll
-    for (int j = 0; j < kPairs; ++j) {
-      const float2 pair = __ldg(reinterpret_cast<const float2*>(bias + column(j)));
-#pragma unroll
-      for (int i = 0; i < 4; ++i) value[4 * j + i] += i % 2 == 0 ? pair.x : pair.y;
-    }
-  }
-};
-
-/// Goes down a band of rows before it moves right, so that the tiles in work at one time share
-/// their operands in the L2 cache.
-struct TileOrder {
-  static constexpr int kBand = 8;
-
-  int down;
-  int across;
-  int steps;  ///< Boxes along the hidden size.
-
-  ROLLMARK_PORTABLE int64_t count() const { return int64_t{down} * across; }
-
-  ROLLMARK_DEVICE int2 corner(int tile) const {
-    const int top = tile / (kBand * across) * kBand;
-    const int height = min(kBand, down - top);
-    const int within = tile - top * across;
-    return {within / height * kTileSize, (top + within % height) * kTileSize};
-  }
-};
-
-/// One role's place in the ring.
+/// One role's place in the ring. A stage holds a box for each warpgroup, then the right operand's.
 struct Ring {
   uint32_t stages;
   uint32_t barriers;
@@ -89,61 +72,111 @@ struct Ring {
   }
 };
 
-ROLLMARK_DEVICE void feed(Ring ring, const CUtensorMap& hidden, const CUtensorMap& weight,
-                          const TileOrder& order) {
-  const int rank = pair_rank();
-  for (int tile = blockIdx.x / 2; tile < order.count(); tile += gridDim.x / 2) {
-    const int2 corner = order.corner(tile);
-    for (int step = 0; step < order.steps; ++step, ring.advance()) {
-      ring.drained().wait(ring.parity ^ 1);  // In both blocks, since the weight goes to both.
-      ring.filled().expect(kStageBytes);
-      copy_box(ring.box(0), hidden, step * kBoxDepth, corner.y + rank * kBoxRows, ring.filled());
-      copy_box_to_pair(ring.box(1 + rank), weight, step * kBoxDepth, corner.x + rank * kBoxRows,
-                       ring.filled());
+// Every coordinate is written out: nvcc 13.0 can leave one that is omitted undefined.
+
+ROLLMARK_DEVICE int3 left_box(Form form, int block, int k) {
+  if (form == Form::kLogits) return {k, block * kBlock, 0};
+  if (form == Form::kByWeight) return {0, block * kBlock, k / kBlock};
+  return {0, k, block};
+}
+
+ROLLMARK_DEVICE int3 right_box(Form form, int column, int k) {
+  if (form == Form::kLogits) return {k, column, 0};
+  return {column, k, 0};
+}
+
+template <Form kForm>
+ROLLMARK_DEVICE void feed(Ring ring, const Operands& operands, const Schedule& schedule) {
+  for (int index = blockIdx.x / 2; index < schedule.count(); index += gridDim.x / 2) {
+    const Work work = schedule[index];
+    int blocks[kGroups];  // -1 for a warpgroup that has none.
+    int bytes = kTileBlocks * kBoxBytes;
+#pragma unroll
+    for (int group = 0; group < kGroups; ++group) {
+      const int down = work.top + place_of(group);
+      blocks[group] = down < schedule.blocks ? operands.row_block(kForm, down) : -1;
+      bytes += blocks[group] >= 0 ? kBoxBytes : 0;
+    }
+    for (int step = work.first_step; step < work.end_step; ++step, ring.advance()) {
+      const int k = (kForm == Form::kByHidden ? operands.tokens.blocks[step] : step) * kBlock;
+      ring.drained().wait(ring.parity ^
+                          1);  // In both blocks, since the right operand goes to both.
+      ring.filled().expect(bytes);
+#pragma unroll
+      for (int i = 0; i < kTileBlocks / 2; ++i) {
+        const int box = pair_rank() * kTileBlocks / 2 + i;
+        const int column = work.column + box * kBlock;
+        load_box_to_pair(ring.box(kGroups + box), operands.right, right_box(kForm, column, k),
+                         ring.filled());
+      }
+#pragma unroll
+      for (int group = 0; group < kGroups; ++group) {
+        const int block = blocks[group];
+        if (block < 0) continue;
+        load_box(ring.box(group), operands.left, left_box(kForm, block, k), ring.filled());
+      }
     }
   }
 }
 
 template <class T, class Epilogue>
-ROLLMARK_DEVICE void consume(Ring ring, const TileOrder& order, const Epilogue& epilogue) {
-  const int group = from_lane(threadIdx.x / kGroupThreads - 1, 0);
+ROLLMARK_DEVICE void consume(Ring ring, const Operands& operands, const Schedule& schedule,
+                             const Epilogue& epilogue) {
+  constexpr Form kForm = Epilogue::kForm;
+  constexpr bool kTransposedLeft = kForm == Form::kByHidden;
+  constexpr bool kTransposedRight = kForm != Form::kLogits;
+  const int warp = from_lane(warp_index() - kGroupWarps, 0);
+  const int group = warp / kGroupWarps;
+  const Outbox outbox{ring.stages + kStages * kStageBytes + warp * Outbox::kBytes};
   const auto release = [](Barrier drained) {
     if (lane_index() < 2) drained.arrive_in_block(lane_index());
   };
-  for (int tile = blockIdx.x / 2; tile < order.count(); tile += gridDim.x / 2) {
-    const int2 corner = order.corner(tile);
-    Fragment logits;
-    logits.tile_column = corner.x;
-    logits.first_row =
-        corner.y + pair_rank() * kBoxRows + (warp_index() - 4) * 16 + lane_index() / 4;
-    const typename Epilogue::RowTerms terms[2] = {epilogue.terms(logits.row(0)),
-                                                  epilogue.terms(logits.row(1))};
+  for (int index = blockIdx.x / 2; index < schedule.count(); index += gridDim.x / 2) {
+    const Work work = schedule[index];
+    const int down = work.top + place_of(group);
+    if (down >= schedule.blocks) {
+      for (int step = work.first_step; step < work.end_step; ++step, ring.advance()) {
+        ring.filled().wait(ring.parity);
+        __syncwarp();  // No lane may still be waiting when the stage is filled again.
+        release(ring.drained());
+      }
+      continue;
+    }
+    Fragment tile;
+    tile.tile_column = work.column;
+    tile.warp_row = operands.row_block(kForm, down) * kBlock + warp % kGroupWarps * kWarpRows;
+    // Loaded now, so that they have arrived by the end of the sum.
+    const auto terms = epilogue.terms(tile, work.part, place_of(group));
     Barrier previous{};
-    for (int step = 0; step < order.steps; ++step, ring.advance()) {
+    for (int step = work.first_step; step < work.end_step; ++step, ring.advance()) {
       ring.filled().wait(ring.parity);
       begin_products();
 #pragma unroll
-      for (int k = 0; k < kBoxDepth; k += 16) {
-        multiply<T>(logits.value, operand_at(ring.box(0) + group * kBoxBytes / 2) + k / 8,
-                    operand_at(ring.box(1)) + k / 8, step > 0 || k > 0);
+      for (int k = 0; k < kBlock; k += 16) {
+        multiply<T, kTransposedLeft, kTransposedRight>(
+            tile.value, operand_at<kTransposedLeft>(ring.box(group), k),
+            operand_at<kTransposedRight>(ring.box(kGroups), k), step > work.first_step || k > 0);
       }
       commit_products();
       await_all_but_last_products();
-      if (step > 0) release(previous);
+      if (step > work.first_step) release(previous);
       previous = ring.drained();
     }
-    await_products(logits.value);
+    await_products(tile.value);
     release(previous);
-    epilogue.template finish<T>(logits, terms);
+    epilogue.template finish<T>(tile, terms, outbox);
   }
+  await_stores<0>();  // Shared memory must outlive the copies from it.
 }
 
 template <class T, class Epilogue>
 __global__ void __cluster_dims__(2) __launch_bounds__(kProductThreads, 1)
-    product_kernel(ROLLMARK_ARGUMENT CUtensorMap hidden, ROLLMARK_ARGUMENT CUtensorMap weight,
-                   TileOrder order, Epilogue epilogue) {
+    product_kernel(ROLLMARK_ARGUMENT Operands operands, ROLLMARK_ARGUMENT Epilogue epilogue) {
   extern __shared__ char stages[];
   __shared__ uint64_t barriers[2 * kStages];
+
+  const Schedule schedule = operands.schedule(Epilogue::kForm, gridDim.x / 2);
+  if (blockIdx.x / 2 >= schedule.count()) return;
 
   const auto start = shared_address(stages);
   const Ring ring{(start + kSwizzleBytes - 1) / kSwizzleBytes * kSwizzleBytes,
@@ -151,44 +184,47 @@ __global__ void __cluster_dims__(2) __launch_bounds__(kProductThreads, 1)
   if (threadIdx.x < kStages) {
     const Ring own{ring.stages, ring.barriers, static_cast<int>(threadIdx.x)};
     own.filled().init(1);
-    own.drained().init(2 * 2 * kGroupThreads / kLanes);  // Every multiplying warp of the pair.
+    own.drained().init(2 * kGroups * kGroupWarps);  // Every multiplying warp of the pair.
   }
   const Team pair{2, pair_rank()};
   pair.sync();
 
   if (threadIdx.x < kGroupThreads) {
     shrink_registers<40>();
-    if (threadIdx.x == 0) feed(ring, hidden, weight, order);
+    if (from_lane(warp_index(), 0) == 0 && is_elected())
+      feed<Epilogue::kForm>(ring, operands, schedule);
     __syncwarp();
     pair.sync();  // A block must outlive the other's arrivals at its barriers.
   } else {
     grow_registers<232>();
-    consume<T>(ring, order, epilogue);
+    consume<T>(ring, operands, schedule, epilogue);
     pair.sync();
   }
 }
 
+/// Returns how many pairs of blocks it started.
 template <class Epilogue>
-void launch_product(const Matrix& hidden, const Matrix& weight, const Epilogue& epilogue,
-                    void* stream) {
-  const TileOrder order{static_cast<int>(ceil_div(hidden.rows, kTileSize)),
-                        static_cast<int>(ceil_div(weight.rows, kTileSize)),
-                        static_cast<int>(ceil_div(hidden.columns, kBoxDepth))};
-  if (order.count() == 0) return;
-  const auto kernel = hidden.dtype == DType::kFloat16 ? product_kernel<Half, Epilogue>
-                                                      : product_kernel<BFloat, Epilogue>;
+int launch_product(DType dtype, const Operands& operands, const Epilogue& epilogue, void* stream) {
+  const auto kernel =
+      dtype == DType::kFloat16 ? product_kernel<Half, Epilogue> : product_kernel<BFloat, Epilogue>;
   cudaLaunchConfig_t config{.gridDim = 2,
                             .blockDim = kProductThreads,
-                            .dynamicSmemBytes = kStages * kStageBytes + kSwizzleBytes,
+                            .dynamicSmemBytes = kSharedBytes,
                             .stream = static_cast<cudaStream_t>(stream)};
-  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                             static_cast<int>(config.dynamicSmemBytes)),
+  check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kSharedBytes),
         "reserving shared memory");
   int pairs = 0;
   check(cudaOccupancyMaxActiveClusters(&pairs, kernel, &config), "counting resident blocks");
-  config.gridDim = static_cast<unsigned>(2 * std::min<int64_t>(pairs, order.count()));
-  check(cudaLaunchKernelEx(&config, kernel, box_map(hidden), box_map(weight), order, epilogue),
-        "linear_logp");
+  config.gridDim = 2 * pairs;
+  check(cudaLaunchKernelEx(&config, kernel, operands, epilogue), "linear_logp");
+  return pairs;
+}
+
+/// The operands of hidden * weight^T for the chunk's columns.
+inline Operands logits_of(const Head& head, const Chunk& chunk, BlockList tokens) {
+  return {box_map(head.hidden), box_map(weight_of(head, chunk)), tokens,
+          static_cast<int>(ceil_div(head.hidden.columns, kBlock)),
+          static_cast<int>(ceil_div(chunk.count, kTile))};
 }
 
 }  // namespace rollmark::gpu::hopper

@@ -63,8 +63,8 @@ ROLLMARK_DEVICE_COLD void keep_from(const ScannedRow<T, kCapped>& in, float thre
   for (int span = in.team.warp(); span < in.spans.count; span += in.team.warps()) {
     float sum = 0;
     if (span_partials[span].max >= threshold) {
-      sum =
-          reduce_span<Sums::kFromFloor>(in.row, in.spans, span, in.softmax, threshold).partial.sum;
+      sum = reduce_span<Sums::kFromThreshold>(in.row, in.spans, span, in.softmax, threshold)
+                .partial.sum;
     }
     if (lane_index() < in.team.size) in.team.in_block(lane_index(), span_partials[span].sum) = sum;
   }

@@ -1,0 +1,107 @@
+"""What the forward pass of `linear_logp` keeps, so that the backward need not repeat its work."""
+
+import bisect
+import math
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from . import _C
+from ._allocation import per_row
+
+# Integers, since a hook that compresses saved activations would take floats for its business.
+_RAW = torch.int32
+_STEP = 64  # A whole cache grows by the same bytes with each so many tokens.
+
+ALL = 2**62
+"""What `cache_bytes="all"` stands for."""
+
+
+class Training(NamedTuple):
+    """LinearTraining in rollmark/linear.h."""
+
+    hidden: bool
+    weight: bool
+    bias: bool
+    entropy: bool
+    cache_bytes: int | None
+    workspace_bytes: int | None
+    can_lend: bool
+
+
+class Cache(NamedTuple):
+    """LinearCache in rollmark/linear.h. A tensor that is not in use is empty."""
+
+    complement: Tensor
+    exponentials: Tensor
+    sums: Tensor
+    """The memory of a frozen head, in place of `exponentials`."""
+    lent: Tensor
+    """Becomes the weight's gradient."""
+
+    def dropped(self) -> "Cache":
+        """The same, with nothing cached."""
+        nothing = self.lent.new_empty(0)
+        return Cache(self.complement, nothing, nothing, nothing)
+
+
+def allocate_cache(head: Any, training: Training, with_complement: bool) -> Cache:
+    """In eager mode `training.can_lend` is set. Else the number of tokens may be a symbol."""
+    hidden, weight, _ = head
+    size, lends, frozen = 0, False, False
+    if training.hidden or training.weight or training.bias:
+        if training.can_lend:
+            whole_words = weight.numel() % 2 == 0
+            size, lends, frozen = _C.plan_linear_cache(
+                head, training._replace(can_lend=whole_words)
+            )
+        elif hidden.dtype == torch.bfloat16 and _is_on_nvidia(hidden):
+            size, frozen = _traced_plan(hidden, weight, training)
+    empty, rows, strides = per_row(hidden)
+    nothing = empty((0,), (1,), torch.float32)
+    try:
+        return Cache(
+            complement=empty(rows, strides, torch.float32) if with_complement else nothing,
+            exponentials=empty((0 if frozen else size // _RAW.itemsize,), (1,), _RAW),
+            sums=empty((size // _RAW.itemsize if frozen else 0,), (1,), _RAW),
+            lent=empty((weight.numel() // 2 if lends else 0,), (1,), _RAW),
+        )
+    except torch.OutOfMemoryError as error:
+        total = size + (weight.numel() * weight.element_size() if lends else 0)
+        raise torch.OutOfMemoryError(
+            f"linear_logp has no room for a cache of {total / 2**20:,.0f} MiB: "
+            f"lower cache_bytes, which may be 0. {error}"
+        ) from None
+
+
+def _is_on_nvidia(hidden: Tensor) -> bool:
+    """A fake tensor may name a GPU that is not there, and ROCm calls its own "cuda"."""
+    return hidden.is_cuda and torch.version.hip is None and torch.cuda.is_available()
+
+
+def _traced_plan(hidden: Tensor, weight: Tensor, training: Training) -> tuple[int, bool]:
+    """The cache's bytes and whether it is frozen, with no guard on the number of tokens.
+
+    A graph's ops may not hand one's memory on as another's result, so nothing is lent.
+    """
+    if hidden.dim() == 0 or weight.dim() != 2 or weight.numel() == 0:
+        return 0, False  # The op will name the fault.
+    vocab, size = map(int, weight.shape)
+    limit, workspace = training.cache_bytes, training.workspace_bytes
+    training = training._replace(workspace_bytes=None if workspace is None else int(workspace))
+
+    def plan(steps: int, cache_bytes: int | None) -> tuple[int, bool, bool]:
+        asked = training._replace(cache_bytes=cache_bytes)
+        return _C.plan_dense_linear_cache(hidden.device.index, steps * _STEP, vocab, size, asked)
+
+    (one, _, frozen), (two, _, _) = plan(1, ALL), plan(2, ALL)
+    steps = math.prod(hidden.shape[:-1]) // _STEP + 1
+    whole = one + (two - one) * (steps - 1)
+    if limit is not None:
+        return torch.sym_min(whole, limit), frozen
+    if frozen:
+        return whole, True
+    # With no loan the default is all or nothing, by the number of tokens.
+    most = bisect.bisect(range(1, 1024), False, key=lambda count: plan(count, None)[0] == 0)
+    return whole * torch.sym_min(most // steps, 1), False

@@ -1,0 +1,216 @@
+"""What linear_logp keeps between its passes: the gradients stay right, and the memory is let go."""
+
+import functools
+
+import pytest
+import torch
+from float64 import assert_head_gradients, head
+from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
+
+import rollmark
+
+LIMITS = [None, 0, 300_000, "all"]
+
+
+def exact(hidden, weight, ids):
+    logps = functional.linear(hidden.double(), weight.double()).log_softmax(-1)
+    return logps.gather(-1, ids[..., None])[..., 0]
+
+
+def loss_of(logp):
+    """Signed weights, some of them zero, as advantages are."""
+    return (logp * (torch.arange(len(logp), device=logp.device) % 5 - 2)).sum()
+
+
+def leaves(device, tokens=70, size=128, vocab=3000):
+    hidden, weight, _, ids = head((tokens,), size, vocab, torch.bfloat16, device)
+    return hidden.requires_grad_(), weight.requires_grad_(), ids
+
+
+@pytest.fixture
+def lending(cuda):
+    """A head whose exponentials outgrow the workspace, so that the weight's gradient is lent."""
+    torch.manual_seed(0)
+    hidden = torch.randn(1200, 1280, dtype=torch.bfloat16, device=cuda)
+    weight = torch.randn(120_001, 1280, dtype=torch.bfloat16, device=cuda) / 12
+    ids = torch.randint(len(weight), (1200,), device=cuda)
+    return hidden.requires_grad_(), weight.requires_grad_(), ids
+
+
+def assert_trains(train, hidden, weight, ids, **options):
+    """`train(op)` leaves in `grad` what it does with the float64 op."""
+    found = []
+    for op, cast in ((functools.partial(rollmark.linear_logp, **options), None), (exact, float)):
+        inputs = [
+            x.detach().to(cast or x.dtype).requires_grad_(x.requires_grad) for x in (hidden, weight)
+        ]
+        train(op, *inputs, ids)
+        found.append([x.grad for x in inputs if x.requires_grad])
+    assert_head_gradients(*found, torch.bfloat16)
+
+
+def once(op, hidden, weight, ids):
+    loss_of(op(hidden, weight, ids)).backward()
+
+
+def twice_with_a_retained_graph(op, hidden, weight, ids):
+    logp = op(hidden, weight, ids)
+    loss_of(logp).backward(retain_graph=True)
+    logp.sum().backward(retain_graph=True)
+    loss_of(logp).backward()
+
+
+def two_forwards(op, hidden, weight, ids):
+    (loss_of(op(hidden, weight, ids)) + op(hidden.flip(0), weight, ids).sum()).backward()
+
+
+def checkpointed(op, hidden, weight, ids):
+    loss_of(checkpoint(op, hidden, weight, ids, use_reentrant=False)).backward()
+
+
+def checkpointed_reentrantly(op, hidden, weight, ids):
+    loss_of(checkpoint(op, hidden, weight, ids, use_reentrant=True)).backward()
+
+
+def offloaded(op, hidden, weight, ids):
+    with torch.autograd.graph.save_on_cpu():
+        logp = op(hidden, weight, ids)
+    loss_of(logp).backward()
+
+
+def tied_with_accumulation(op, hidden, weight, ids):
+    for step in (1, 2):
+        # Worth nothing, so that both types see the same states; its gradient is not.
+        embedded = functional.embedding(ids.roll(step), weight)
+        loss_of(op(hidden + (embedded - embedded.detach()), weight, ids)).backward()
+
+
+TRAINERS = [
+    once,
+    twice_with_a_retained_graph,
+    two_forwards,
+    checkpointed,
+    checkpointed_reentrantly,
+    offloaded,
+    tied_with_accumulation,
+]
+
+
+@pytest.mark.parametrize("train", TRAINERS)
+@pytest.mark.parametrize("frozen", [False, True])
+def test_every_limit_gives_the_gradients(device, train, frozen):
+    hidden, weight, ids = leaves(device)
+    for limit in LIMITS:
+        assert_trains(train, hidden, weight.requires_grad_(not frozen), ids, cache_bytes=limit)
+
+
+@pytest.mark.parametrize("train", TRAINERS)
+def test_a_lent_gradient_is_right_and_nothing_stays_held(lending, train):
+    assert_trains(train, *lending)
+    before = torch.cuda.memory_allocated()
+    train(rollmark.linear_logp, *lending)
+    rollmark.linear_logp(*lending)  # Never differentiated.
+    for leaf in lending[:2]:
+        assert leaf.grad.untyped_storage().nbytes() == leaf.nbytes
+        leaf.grad = None
+    assert torch.cuda.memory_allocated() == before
+
+
+def test_the_default_raises_no_peak_and_a_limit_is_kept(lending):
+    def held_and_peak(**options):
+        before = torch.cuda.memory_allocated()
+        torch.cuda.reset_peak_memory_stats()
+        logp = rollmark.linear_logp(*lending, **options)
+        held = torch.cuda.memory_allocated() - before
+        if logp.requires_grad:
+            torch.autograd.grad(logp.sum(), lending[:2])
+        return held, torch.cuda.max_memory_allocated() - before
+
+    slack = 2 << 20  # The allocator rounds up.
+    held, peak = held_and_peak(cache_bytes=0)
+    assert held < 64 * len(lending[0])
+    assert held_and_peak()[1] <= peak + slack
+    assert held_and_peak(cache_bytes=100 << 20)[0] <= (100 << 20) + slack
+    with torch.no_grad():
+        assert held_and_peak(cache_bytes="all")[0] <= held
+
+
+def test_the_forward_has_the_same_bits_whatever_is_kept(device):
+    hidden, weight, ids = leaves(device)
+    with torch.no_grad():
+        expected = rollmark.linear_logp(hidden, weight, ids, softcap=20.0)
+    for limit in LIMITS:
+        for head_weight in (weight, weight.detach()):
+            logp = rollmark.linear_logp(hidden, head_weight, ids, softcap=20.0, cache_bytes=limit)
+            assert torch.equal(logp, expected)
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+@pytest.mark.parametrize("limit", [None, 0])
+def test_each_confident_row_keeps_its_gradient(device, frozen, limit):
+    hidden, weight, _ = leaves(device, 256, 64, 2000)
+    hidden = (hidden.detach() * 3.3).requires_grad_()  # Logits of deviation 10.
+    weight.requires_grad_(not frozen)
+    ids = functional.linear(hidden.double(), weight.double()).argmax(-1)
+    logp = rollmark.linear_logp(hidden, weight, ids, cache_bytes=limit)
+    (got,) = torch.autograd.grad(logp.sum(), hidden)
+    states = hidden.detach().double().requires_grad_()
+    (right,) = torch.autograd.grad(exact(states, weight, ids).sum(), states)
+    assert ((got - right).norm(dim=1) <= 1e-2 * right.norm(dim=1)).all()
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+@pytest.mark.parametrize("limit", [None, 300_000, "all"])
+def test_compiled_for_any_number_of_tokens(device, frozen, limit):
+    torch.compiler.reset()
+    op = functools.partial(rollmark.linear_logp, cache_bytes=limit)
+    compiled = torch.compile(op, fullgraph=True, dynamic=True, backend="aot_eager")
+    for tokens in (70, 20, 200):
+        hidden, weight, ids = leaves(device, tokens)
+        inputs = (hidden,) if frozen else (hidden, weight)
+        weight.requires_grad_(not frozen)
+        with torch.compiler.set_stance("default" if tokens == 70 else "fail_on_recompile"):
+            got = torch.autograd.grad(loss_of(compiled(hidden, weight, ids)), inputs)
+        right = torch.autograd.grad(loss_of(exact(hidden, weight, ids)), inputs)
+        assert_head_gradients(got, [x.double() for x in right], torch.bfloat16)
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_graph_follows_a_mask_that_changes(lending, frozen):
+    hidden, weight, ids = lending
+    inputs = (hidden,) if frozen else (hidden, weight)
+    weight.requires_grad_(not frozen)
+    mask = torch.ones_like(ids)
+
+    def step():
+        logp = rollmark.linear_logp(hidden, weight, ids, mask=mask)
+        return logp.detach(), *torch.autograd.grad(loss_of(logp), inputs)
+
+    side = torch.cuda.Stream()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        step()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        captured = step()
+    mask[100:700] = 0
+    graph.replay()
+    torch.testing.assert_close(captured, step(), atol=0, rtol=0)
+
+
+def test_a_cache_too_large_for_the_device_is_named(cuda):
+    hidden, weight, ids = leaves(cuda, 1 << 20, 8, 1 << 18)
+    if rollmark.linear_logp_path(hidden, weight) != "cuda-wgmma":
+        pytest.skip("only Hopper caches")
+    with pytest.raises(torch.OutOfMemoryError, match="lower cache_bytes"):
+        rollmark.linear_logp(hidden, weight, ids, cache_bytes="all")
+
+
+@pytest.mark.parametrize(
+    ("limit", "error"),
+    [(-1, ValueError), ("most", ValueError), (1.5, TypeError), (True, TypeError)],
+)
+def test_a_bad_limit_is_named(limit, error):
+    with pytest.raises(error, match="cache_bytes must be"):
+        rollmark.linear_logp(*leaves("cpu", 2, 4, 9), cache_bytes=limit)
