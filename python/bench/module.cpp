@@ -6,7 +6,6 @@
 
 #include "bench/device_choice.h"
 #include "bench/worker/serve.h"
-#include "module_rig.h"
 #include "ops/backends.h"
 #include "rollmark/error.h"
 #include "torch_provider.h"

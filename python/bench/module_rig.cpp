@@ -1,5 +1,3 @@
-#include "module_rig.h"
-
 #include <nanobind/stl/string.h>
 
 #include <algorithm>
@@ -7,6 +5,7 @@
 #include <map>
 
 #include "ops/backends.h"
+#include "torch_rig.h"
 
 namespace rollmark::python {
 namespace {

@@ -3,8 +3,6 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/variant.h>
 
-#include "torch_rig.h"
-
 namespace rollmark::python {
 namespace {
 

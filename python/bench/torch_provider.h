@@ -2,7 +2,7 @@
 
 #include "bench/worker/provider.h"
 #include "bench/workload.h"
-#include "errors.h"
+#include "torch_rig.h"
 
 namespace rollmark::python {
 

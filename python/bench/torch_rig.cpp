@@ -1,11 +1,13 @@
 #include "torch_rig.h"
 
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include "bench/worker/evidence.h"
+#include "rollmark/error.h"
 
 namespace rollmark::python {
 namespace {
@@ -22,6 +24,14 @@ DType dtype_of(const nb::handle& tensor) {
 void* address_from(const nb::handle& number) { return PyLong_AsVoidPtr(number.ptr()); }
 
 }  // namespace
+
+void translate(const nb::python_error& error) {
+  const nb::object explain = nb::module_::import_("rollmark.bench.errors").attr("explain");
+  const auto [status, text] = nb::cast<std::pair<std::string, std::string>>(explain(error.value()));
+  if (status == "blocked") throw Unavailable(text);
+  if (status == "oom") throw OutOfMemory(text);
+  throw bench::WrongAnswer(text);
+}
 
 bench::Buffer buffer_of(const nb::handle& tensor, Device device) {
   const auto shape = nb::cast<std::vector<int64_t>>(tensor.attr("shape"));

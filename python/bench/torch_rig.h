@@ -1,9 +1,25 @@
 #pragma once
 
+#include <nanobind/nanobind.h>
+
 #include "bench/worker/backend_rig.h"
-#include "errors.h"
 
 namespace rollmark::python {
+
+namespace nb = nanobind;
+
+/// Throws the harness's error of the same meaning: Unavailable, OutOfMemory or WrongAnswer.
+[[noreturn]] void translate(const nb::python_error& error);
+
+/// `work()`, with what Python raises in it translated.
+template <class Work>
+auto guarded(const Work& work) {
+  try {
+    return work();
+  } catch (const nb::python_error& error) {
+    translate(error);
+  }
+}
 
 /// A contiguous torch.Tensor on `device`. Throws WrongAnswer if the harness has no such type.
 bench::Buffer buffer_of(const nb::handle& tensor, Device device);
@@ -27,5 +43,8 @@ class TorchRig : public bench::BackendRig {
   nb::object torch_device_;
   Execution execution_;
 };
+
+/// A rig that needs none of our back ends: all of it is PyTorch's module for the device.
+std::unique_ptr<bench::Rig> module_rig(Device device, const nb::object& torch_device);
 
 }  // namespace rollmark::python

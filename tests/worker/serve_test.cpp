@@ -5,7 +5,6 @@
 
 #include <thread>
 
-#include "bench/channel.h"
 #include "bench/device_choice.h"
 #include "rollmark/error.h"
 

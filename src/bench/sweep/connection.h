@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "bench/channel.h"
+#include "bench/protocol.h"
 #include "bench/sweep/process.h"
 
 namespace rollmark::sweep {

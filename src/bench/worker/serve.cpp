@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 
-#include "bench/channel.h"
 #include "bench/sizes.h"
 #include "bench/worker/backend_rig.h"
 #include "bench/worker/measure.h"
