@@ -176,6 +176,8 @@ def test_resume_refuses_other_code(sweeps):
     assert "triton 3.7" in sweeps.refusal(again, environment={"peers": {"triton": "3.7"}})
     sweeps.call(f"{again} --timeout 5", environment={"peers": {"another": "1"}})
 
+    (sweeps.folder / "one.py").write_text("f = len\n")
+    assert "one.py:f has changed" in sweeps.refusal(again)
     sweeps.variables["TRITON_INTERPRET"] = "1"
     assert "TRITON_INTERPRET=1" in sweeps.refusal(again)
     (row,) = read_rows(sweeps.folder / "a.jsonl")

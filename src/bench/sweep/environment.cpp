@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include <fstream>
+#include <sstream>
 
 #include "records/date.h"
 #include "support/build_info.h"
@@ -41,6 +42,28 @@ std::string operating_system() {
       fmt::format("{} {} {}", system.sysname, system.release, system.machine);
   const std::string distribution = value_in("/etc/os-release", "PRETTY_NAME");
   return distribution.empty() ? kernel : distribution + ", " + kernel;
+}
+
+size_t hash_of(const fs::path& file) {
+  std::ostringstream bytes;
+  bytes << std::ifstream(file, std::ios::binary).rdbuf();
+  return std::hash<std::string_view>{}(bytes.view());
+}
+
+/// Of this program, its libraries and the Python package that was built with it.
+size_t hash_of_build() {
+  const fs::path program = fs::read_symlink("/proc/self/exe");
+  const fs::path root = program.parent_path().parent_path();
+  size_t sum = hash_of(program);
+  std::error_code missing;
+  for (const auto& file : fs::directory_iterator(root / "lib", missing)) {
+    if (file.path().filename().string().starts_with("librollmark")) sum += hash_of(file);
+  }
+  for (const auto& file : fs::recursive_directory_iterator(
+           root / "python/rollmark", fs::directory_options::follow_directory_symlink, missing)) {
+    if (file.path().extension() == ".py" || file.path().extension() == ".so") sum += hash_of(file);
+  }
+  return sum;
 }
 
 template <class Field>
@@ -97,6 +120,13 @@ Environment merge_environment(Device device, const bench::Greeting& fused,
   merged.date = utc_now();
   merged.id = environment_id(merged);
   return merged;
+}
+
+std::string code_digest(const std::string& source) {
+  static const size_t build =
+      build_info().dirty || build_info().commit.empty() ? hash_of_build() : 0;
+  const size_t all = build + (source.empty() ? 0 : hash_of(source.substr(0, source.rfind(':'))));
+  return all == 0 ? "" : fmt::format("{:016x}", all);
 }
 
 }  // namespace rollmark::sweep

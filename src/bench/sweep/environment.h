@@ -17,4 +17,8 @@ std::vector<DeviceKind> likely_accelerators(const std::filesystem::path& root = 
 Environment merge_environment(Device device, const bench::Greeting& fused,
                               const bench::Greeting& python);
 
+/// A digest of the code that the commit does not identify: the file of a user's provider, if
+/// `source` names one, and this build if it has uncommitted changes. Empty if there is neither.
+std::string code_digest(const std::string& source);
+
 }  // namespace rollmark::sweep

@@ -18,7 +18,8 @@ struct PlannedCase {
   bench::Job job;
   std::string absence;  ///< Why the model has no such step; empty if it has.
   std::optional<int64_t> predicted_bytes;
-  std::string command;  ///< Measures this case and no other.
+  std::string command;      ///< Measures this case and no other.
+  std::string code_digest;  ///< Set by a run, not by planning.
 
   /// A case that is absent fits nowhere.
   bool fits(int64_t bytes) const { return predicted_bytes && *predicted_bytes <= bytes; }

@@ -65,7 +65,11 @@ std::string difference(const Record& row, const PlannedCase& planned, const Envi
   const auto then = conditions(row.command, row.environment, present);
   const auto now = conditions(planned.command, present, row.environment);
   const auto [one, other] = std::ranges::mismatch(then, now);
-  return one == then.end() ? "" : difference(*one, *other);
+  if (one != then.end()) return difference(*one, *other);
+  if (row.code_digest == planned.code_digest) return "";
+  return fmt::format("--resume: {} has changed since that run; start a new run instead",
+                     planned.job.source.empty() ? "Rollmark's uncommitted code"
+                                                : "the code of " + planned.job.source);
 }
 
 Earlier read_share(const Request& request, const std::string& sweep) {
@@ -116,7 +120,7 @@ void require_same_run(const Earlier& earlier, const std::vector<PlannedCase>& ca
   if (!is_own) present.id = last.environment.id;
   const auto same =
       std::ranges::find(cases, last.what, [](const auto& planned) { return planned.job.what; });
-  const PlannedCase as_it_was{.command = last.command};
+  const PlannedCase as_it_was{.command = last.command, .code_digest = last.code_digest};
   const std::string why = difference(last, same == cases.end() ? as_it_was : *same, present);
   if (!why.empty()) throw InvalidArgument(why);
   if (is_own && same == cases.end()) {

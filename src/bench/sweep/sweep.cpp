@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "base/variable.h"
+#include "bench/sweep/environment.h"
 #include "bench/sweep/resume.h"
 #include "rollmark/error.h"
 
@@ -24,7 +25,16 @@ std::vector<PlannedCase> cases_to_run(const Request& request) {
   return cases;
 }
 
-/// `notes_on`, after what was left out for want of a provider or of memory on a target.
+void identify_code(std::vector<PlannedCase>& cases) {
+  std::map<std::string, std::string> by_source;
+  for (PlannedCase& planned : cases) {
+    const auto [known, is_new] = by_source.try_emplace(planned.job.source);
+    if (is_new) known->second = code_digest(planned.job.source);
+    planned.code_digest = known->second;
+  }
+}
+
+/// `notes_on`, and what was left out for want of a provider or of memory on a target.
 std::vector<std::string> notes_on_run(const std::vector<Choice>& asked, const Request& taken) {
   std::vector<std::string> left_out;
   for (const Choice& choice : asked) {
@@ -65,6 +75,7 @@ Sweep::Sweep(Request request, Observer& observer)
   notes_ = notes_on_run(asked, request_);
 
   cases_ = cases_to_run(request_);
+  identify_code(cases_);
   require_same_run(earlier, cases_, environment());
   share_ = split.take(cases_);
   result_.records = take_finished(cases_, earlier.rows, environment());

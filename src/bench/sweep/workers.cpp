@@ -150,6 +150,7 @@ Record Workers::measure(const PlannedCase& planned, const Request& request, cons
   record.predicted_gb = planned.predicted_gb();
   record.smoke = request.smoke;
   record.command = planned.command;
+  record.code_digest = planned.code_digest;
   record.environment = environment_;
   return record;
 }
