@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <mustache.hpp>
 #include <unordered_map>
 
@@ -15,7 +16,6 @@ namespace {
 using Value = kainjow::mustache::data;
 using Object = kainjow::mustache::object;
 using List = kainjow::mustache::list;
-using Template = kainjow::mustache::mustache;
 
 /// The rows written as HTML, for readers without JavaScript, are shared evenly among the tables.
 constexpr size_t kStaticRows = 5000;
@@ -31,8 +31,14 @@ const char* class_of(Style style) {
   return kClasses.at(static_cast<size_t>(style));
 }
 
-Template template_of(std::string_view name) {
-  return std::string(content_of(embedded::page(), name));
+/// Fills a template of report/page/. A part goes into another as text, and not as a Mustache
+/// partial, which the library would parse again, and whose values it would copy, at every use.
+std::string fill(std::string_view name, const Object& values) {
+  thread_local std::map<std::string_view, kainjow::mustache::mustache> parsed;
+  if (!parsed.contains(name)) parsed.emplace(name, std::string(content_of(embedded::page(), name)));
+  auto& layout = parsed.at(name);
+  if (!layout.is_valid()) throw std::logic_error(std::string(name) + ": " + layout.error_message());
+  return layout.render(values);
 }
 
 /// A template shows a section for empty text, but not for false.
@@ -57,39 +63,37 @@ Object cell_value(const Cell& cell, Align align = Align::kLeft) {
           {"note", if_any(cell.note)}};
 }
 
-Value table_value(const Table& table, size_t max_rows) {
-  if (table.rows.empty()) return false;
+std::string table_html(const Table& table, const std::string& id, size_t max_rows) {
+  if (table.rows.empty()) return "";
   List columns;
   for (const auto& [title, align] : table.columns) columns.emplace_back(cell_value(title, align));
-  // Filled here, because the library copies all of a value each time that it is put in another.
-  Template row_template = template_of("row.html");
   std::string rows;
   for (const auto& row : std::span(table.rows).first(std::min(table.rows.size(), max_rows))) {
     List cells;
     for (size_t i = 0; i < row.size(); ++i) {
       cells.emplace_back(cell_value(row[i], table.columns[i].align));
     }
-    rows += row_template.render({"cells", cells});
+    rows += fill("row.html", {{"cells", cells}});
   }
   const std::string cut = fmt::format("{} of {}", max_rows, format_count(table.rows.size()));
-  return Object{{"columns", columns},
-                {"rows", rows},
-                {"cut", if_any(table.rows.size() > max_rows ? cut : "")}};
+  return fill("table.html", {{"id", id},
+                             {"columns", columns},
+                             {"rows", rows},
+                             {"cut", if_any(table.rows.size() > max_rows ? cut : "")}});
 }
 
-Object section_value(const Section& section, size_t max_rows) {
+std::string section_html(const Section& section, size_t max_rows) {
   List terms;
   for (const auto& [name, meaning] : section.terms) {
     terms.emplace_back(Object{{"name", cell_value(name)}, {"meaning", cell_value(meaning)}});
   }
-  return {{"id", section.id},
-          {"title", section.title},
-          {"short_title", section.short_title},
-          {"intro", if_any(prose(section.intro))},
-          {"is_history", section.id == "history"},
-          {"has_terms", !terms.empty()},
-          {"terms", terms},
-          {"table", table_value(section.table, max_rows)}};
+  return fill("section.html", {{"id", section.id},
+                               {"title", section.title},
+                               {"intro", if_any(prose(section.intro))},
+                               {"is_history", section.id == "history"},
+                               {"has_terms", !terms.empty()},
+                               {"terms", terms},
+                               {"table", table_html(section.table, section.id, max_rows)}});
 }
 
 /// Its bars are each provider's latency at the headline case, slowest first, and then the floor.
@@ -130,19 +134,20 @@ Object card_value(const Highlight& highlight) {
           {"range", highlight.range()}};
 }
 
-Object panel_value(const Headline& headline) {
+std::string panel_html(const Headline& headline) {
   const Environment& environment = *headline.environment;
   List cards;
   for (const Highlight& highlight : headline.featured) cards.emplace_back(card_value(highlight));
-  return {{"device", headline.device()},
-          {"runtime", if_any(environment.runtime)},
-          {"driver", if_any(environment.driver)},
-          {"pytorch", if_any(environment.pytorch)},
-          {"commit", format_commit(environment)},
-          {"day", if_any(environment.date.substr(0, environment.date.find('T')))},
-          {"caveat", if_any(headline.caveat)},
-          {"width", std::to_string(cards.empty() ? kCaveatCards : cards.size())},
-          {"cards", cards}};
+  return fill("panel.html",
+              {{"device", headline.device()},
+               {"runtime", if_any(environment.runtime)},
+               {"driver", if_any(environment.driver)},
+               {"pytorch", if_any(environment.pytorch)},
+               {"commit", format_commit(environment)},
+               {"day", if_any(environment.date.substr(0, environment.date.find('T')))},
+               {"caveat", if_any(headline.caveat)},
+               {"width", std::to_string(cards.empty() ? kCaveatCards : cards.size())},
+               {"cards", cards}});
 }
 
 /// For page/data.js: a line of JSON for each result and each row, which starts with the name of its
@@ -206,40 +211,41 @@ std::string script_data(const Results& results, std::span<const Section* const> 
 }  // namespace
 
 std::string to_html(const Dashboard& dashboard) {
-  Object page{{"title", std::string(Dashboard::kTitle)},
-              {"headline_intro", prose(dashboard.headline.intro)},
-              {"panels", List()},
-              {"sections", List()}};
-  // A template includes another with {{>table.html}}, and any other file with {{{css.theme}}}.
-  for (const EmbeddedFile& file : embedded::page()) {
-    const std::string name(file.name);
-    const std::string suffix = name.substr(name.rfind('.') + 1);
-    (suffix == "html" ? page[name] : page[suffix][name.substr(0, name.find('.'))]) =
-        std::string(file.content);
-  }
-
   const std::span headlines(dashboard.headlines);
+  std::string panels;
   for (const Headline& headline : headlines.first(std::min(headlines.size(), kMaxPanels))) {
-    page["panels"] << panel_value(headline);
+    panels += panel_html(headline);
   }
-  page["panels_cut"] = if_any(
-      headlines.size() > kMaxPanels ? fmt::format("{} of {}", kMaxPanels, headlines.size()) : "");
+  const std::string cut = fmt::format("{} of {}", kMaxPanels, headlines.size());
   std::string absent;
   for (const Target* target : dashboard.results.absent_targets) add_part(absent, target->device);
-  page["absent_targets"] = if_any(absent);
 
   std::vector<const Section*> sections{&dashboard.matrix};
   if (!dashboard.history.table.rows.empty()) sections.push_back(&dashboard.history);
   for (const Section& section : dashboard.sections) sections.push_back(&section);
   const size_t max_rows =
       std::clamp<size_t>(kStaticRows / sections.size(), 1, kMaxStaticRowsPerTable);
-  for (const Section* section : sections) page["sections"] << section_value(*section, max_rows);
-  page["data"] = script_data(dashboard.results, sections);
+  List links;
+  std::string body;
+  for (const Section* section : sections) {
+    links.emplace_back(Object{{"id", section->id}, {"text", section->short_title}});
+    body += section_html(*section, max_rows);
+  }
 
-  Template layout = template_of("page.html");
-  std::string html = layout.render(page);
-  if (!layout.is_valid()) throw std::logic_error("a page template: " + layout.error_message());
-  return html;
+  Object page{{"title", std::string(Dashboard::kTitle)},
+              {"links", links},
+              {"panels", panels},
+              {"cut", if_any(headlines.size() > kMaxPanels ? cut : "")},
+              {"absent_targets", if_any(absent)},
+              {"intro", prose(dashboard.headline.intro)},
+              {"sections", body}};
+  page["data"] = script_data(dashboard.results, sections);
+  for (const EmbeddedFile& file : embedded::page()) {  // theme.css is {{{css.theme}}}.
+    const std::string name(file.name);
+    page[name.substr(name.rfind('.') + 1)].set(name.substr(0, name.find('.')),
+                                               std::string(file.content));
+  }
+  return fill("page.html", page);
 }
 
 }  // namespace rollmark::report
