@@ -47,5 +47,14 @@ TEST_F(Commands, Compare) {
   expect("compare good.jsonl", 2, "needs BASE and NEW");
 }
 
+TEST_F(Commands, CompareFailsWhereItCannotTell) {
+  Record blocked = good_record();
+  blocked.status = Status::kBlocked;
+  put("blocked.jsonl", to_json_line(blocked));
+  put("once.jsonl", to_json_line(timed(good_record(), {202})));
+  expect("compare good.jsonl once.jsonl", 1, "**Inconclusive: 1 of 1 case may have regressed**");
+  expect("compare blocked.jsonl blocked.jsonl", 1, "**Inconclusive: no case could be judged**");
+}
+
 }  // namespace
 }  // namespace rollmark
