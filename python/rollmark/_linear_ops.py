@@ -21,6 +21,8 @@ from ._outputs import (
     with_placeholders,
 )
 
+_CACHE_SCHEMA = ", ".join(f"Tensor {name}" for name in Cache._fields)
+
 
 class Head(NamedTuple):
     """LinearInputs in rollmark/linear.h."""
@@ -129,14 +131,13 @@ def _backward(
     wanted: list[bool],
     token_ids: Tensor,
     summary: Tensor,
-    kept: list[Tensor],
     group: str | None,
     workspace_bytes: int | None,
     *rest: Any,
     spends_cache: bool = False,
 ) -> tuple[Tensor, ...]:
-    upstream, options = split_upstream(rest)
-    head, cache = readable(hidden, weight, bias), Cache(*kept)
+    head, cache = readable(hidden, weight, bias), Cache(*rest[: len(Cache._fields)])
+    upstream, options = split_upstream(rest[len(cache) :])
     summed = torch.float32 if group is not None else None
     gradients = _allocate_gradients(
         head, [wanted[0], wanted[1] and not spends_cache, wanted[2]], summed
@@ -163,8 +164,8 @@ def _backward(
 # It may overwrite rows of the cache, but marks them there, so any later call gives the same values.
 _BACKWARD = define(
     "linear_logp_backward(Tensor hidden, Tensor weight, Tensor? bias, bool[3] wanted, "
-    "Tensor token_ids, Tensor summary, Tensor[] cache, str? group, SymInt? workspace_bytes, "
-    f"{UPSTREAM_SCHEMA}, {LOGP_OPTIONS_SCHEMA}) -> "
+    "Tensor token_ids, Tensor summary, str? group, SymInt? workspace_bytes, "
+    f"{_CACHE_SCHEMA}, {UPSTREAM_SCHEMA}, {LOGP_OPTIONS_SCHEMA}) -> "
     "(Tensor grad_hidden, Tensor grad_weight, Tensor grad_bias)",
     _backward,
     lambda *arguments: tuple(_allocate_gradients(Head(*arguments[:3]), arguments[3])),
@@ -201,8 +202,8 @@ def _gradient(ctx: Any, *by_outputs: Tensor | None) -> tuple[Tensor | None, ...]
     upstream = upstream_of(ctx, by_outputs[: len(Outputs._fields)])
     if ctx.spent or wanted != list(ctx.trained):
         cache = cache.dropped()
-    arguments = *head, wanted, token_ids, summary, list(cache), ctx.group, ctx.workspace_bytes
-    rest = *upstream, mask, temperatures, *ctx.scalars
+    arguments = *head, wanted, token_ids, summary, ctx.group, ctx.workspace_bytes
+    rest = *cache, *upstream, mask, temperatures, *ctx.scalars
     if ctx.eager and _can_spend(cache, head, upstream):
         ctx.spent = True
         gradients = _backward(*arguments, *rest, spends_cache=True)

@@ -199,6 +199,21 @@ def test_a_graph_follows_a_mask_that_changes(lending, frozen):
     torch.testing.assert_close(captured, step(), atol=0, rtol=0)
 
 
+@pytest.mark.filterwarnings("ignore:There is a performance drop")
+def test_batched_upstream_gradients_share_one_cache(device):
+    hidden, weight, ids = leaves(device, 3, 16, 300)
+    found = [
+        torch.autograd.grad(
+            op(hidden, weight, ids).float(),
+            (hidden, weight),
+            torch.eye(3, device=device),
+            is_grads_batched=True,
+        )
+        for op in (rollmark.linear_logp, exact)
+    ]
+    assert_head_gradients(found[0], [x.double() for x in found[1]], torch.bfloat16)
+
+
 def test_a_cache_too_large_for_the_device_is_named(cuda):
     hidden, weight, ids = leaves(cuda, 1 << 20, 8, 1 << 18)
     if rollmark.linear_logp_path(hidden, weight) != "cuda-wgmma":
