@@ -10,6 +10,9 @@
 #   sampling  the same for each filter, on peaked and on flat logits
 #   training  logp with its backward, and the layer workloads
 #   linear    linear logp, forward and with backward
+#   head      the same with backward for four heads, cached and frozen, beside torch.compile
+#   rows      one head with masked rows, rows with no gradient, and the entropy
+#   softcap   logp, its backward and sampling, with and without a soft cap
 #   models    logp and sampling for three other models
 #   shapes    logp on small and odd vocabularies, with entropy, and as users' providers
 #   compiled  torch.compile of every workload, on two rungs
@@ -24,7 +27,7 @@
 #   threads   the CPU kernels on 1, 2, 4, 8 and 16 threads
 set -uo pipefail
 
-suite=(profiler logp sampling training linear models shapes compiled)
+suite=(profiler logp sampling training linear head rows softcap models shapes compiled)
 usage() {
   sed -n '2,/^set /s/^# \?//p' "$0" >&2
   exit 2
@@ -73,6 +76,26 @@ stage_linear() {
   measure results/linear --workloads "$workloads" --tokens 16,128,1024,4096,8192,16384,65536
   measure results/linear-2048 --workloads "$workloads" --model llama-3.2-1b --dtype bfloat16 \
     --batch-sizes 8 --seq-lens 512 --vocab-sizes 131072
+}
+
+stage_head() {
+  for head in qwen2.5-0.5b:8192 qwen3-30b-a3b:8192 llama-3-8b:4096 qwen3-8b:16384; do
+    measure "results/head-${head%:*}" --model "${head%:*}" --tokens "${head#*:}" \
+      --workloads "$(list linear-logp-train-{compiled,fused})" \
+      --cache-bytes default,all --weight trained,frozen
+  done
+}
+
+stage_rows() {
+  local cases=(--tokens 4096 --workloads "$(list linear-logp-train-{compiled,fused})")
+  measure results/head-masked "${cases[@]}" --masked 0,0.5
+  measure results/head-zero-gradient "${cases[@]}" --zero-gradient 0.5
+  measure results/head-entropy "${cases[@]}" --entropy on --cache-bytes default,all
+}
+
+stage_softcap() {
+  measure results/softcap --tokens 4096 --decode-batches 1024 --softcap off,30 \
+    --workloads "$(list {logp,logp-train,sampling}-{native,fused})"
 }
 
 stage_models() {

@@ -48,6 +48,8 @@ struct Setting {
   bool always_recorded = false;
   /// Whether even a short label of a case names it at its default.
   bool always_named = false;
+  /// If given, the one provider that has it. The others are measured once, without it.
+  std::string provider{};
 
   std::string flag() const;
   /// Absent unless the setting takes that text.

@@ -30,9 +30,9 @@ std::vector<std::string> providers_of(std::string_view workload) {
   return names;
 }
 
-int64_t predicted_bytes(const Case& of, bool on_host) {
+int64_t predicted_bytes(const Case& of, Hardware hardware) {
   const Workload& workload = *find_workload(of.workload);
-  const int64_t bytes = on_host ? workload.host_peak_bytes(of) : workload.peak_bytes(of);
+  const int64_t bytes = workload.peak_bytes_on(of, hardware);
   for (const Peer& peer : all_peers()) {
     if (peer.workload != of.workload || peer.provider != of.provider) continue;
     if (!of.shape.contains("vocab")) break;

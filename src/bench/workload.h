@@ -25,6 +25,9 @@ struct Point {
 
 enum class Ladder : uint8_t { kTokens, kDecode };
 
+/// What a prediction of memory may depend on.
+enum class Hardware : uint8_t { kHopper, kOtherGpu, kCpu };
+
 /// How a dashboard presents a workload.
 struct Heading {
   std::string title{};  ///< If empty, the workload's name.
@@ -51,8 +54,10 @@ class Workload {
   /// The predicted peak_vram_gb of the case's provider, in bytes. For one that is not among
   /// `providers`, the least that any could take: the inputs and the outputs.
   virtual int64_t peak_bytes(const Case& of) const = 0;
-  /// The same on a CPU.
-  virtual int64_t host_peak_bytes(const Case& of) const { return peak_bytes(of); }
+  /// The same, for a workload where it depends on the hardware.
+  virtual int64_t peak_bytes_on(const Case& of, Hardware /*hardware*/) const {
+    return peak_bytes(of);
+  }
 
   /// Inputs, outputs, reference, tolerance and floor of one case.
   virtual std::unique_ptr<Problem> problem(const Case& of) const = 0;
@@ -77,7 +82,7 @@ struct Peer {
 std::vector<std::string> providers_of(std::string_view workload);
 
 /// The workload's prediction for the case, with the scratch memory that a peer declares.
-int64_t predicted_bytes(const Case& of, bool on_host);
+int64_t predicted_bytes(const Case& of, Hardware hardware = Hardware::kHopper);
 
 /// The settings of every workload, each once.
 std::vector<Setting> all_settings();

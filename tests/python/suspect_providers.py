@@ -196,3 +196,21 @@ def leaves_k_unturned(q, k, cos, sin):
 def interleaves_groups(q, k, v):
     times = (1, q.shape[1] // k.shape[1], 1, 1)
     return native.attention(q, k.repeat(times), v.repeat(times))
+
+
+def ignores_the_mask(hidden, weight, token_ids, mask):
+    return native.logp(hidden @ weight.T, token_ids)
+
+
+def _leaking(hidden, weight, token_ids, mask, leaked):
+    """The right values, with the masked rows' gradient to the operands in `leaked`."""
+    leak = native.logp(leaked[0] @ leaked[1].T, token_ids).where(~mask, 0)
+    return native.logp(hidden @ weight.T, token_ids).where(mask, 0) + (leak - leak.detach())
+
+
+def masked_rows_reach_hidden(hidden, weight, token_ids, mask):
+    return _leaking(hidden, weight, token_ids, mask, (hidden, weight.detach()))
+
+
+def masked_rows_reach_the_weight(hidden, weight, token_ids, mask):
+    return _leaking(hidden, weight, token_ids, mask, (hidden.detach(), weight))

@@ -144,6 +144,10 @@ def test_native_sampler_passes_at_any_setting(measure, settings):
         ("logp", {"softcap": 5}),
         ("logp-train", {"softcap": 5}),
         ("sampling", {"temperature": 0.8, "top_k": 0, "top_p": 1, "min_p": 0.1}),
+        ("sampling", {**SETTINGS, "softcap": 5}),
+        ("linear-logp", {"softcap": 5}),
+        ("linear-logp-train", {"entropy": "on", "softcap": 8}),
+        ("linear-logp-train", {"entropy": "on"}),
     ],
 )
 def test_a_setting_is_a_keyword_that_must_be_obeyed(measure, tmp_path, workload, params):
@@ -157,7 +161,38 @@ def test_a_setting_is_a_keyword_that_must_be_obeyed(measure, tmp_path, workload,
         "def lacks(*tensors, temperature=1, top_k=0, top_p=1): ...\n"
     )
     assert_ended(measure(workload, "ignores", file=file, params=params), "fail", "The provider")
-    assert_ended(measure(workload, "lacks", file=file, params=params), "blocked", f"take {name}")
+    assert_ended(measure(workload, "lacks", file=file, params=params), "blocked", f"{name}: choose")
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16", "float32"])
+@pytest.mark.parametrize(
+    ("params", "products"),
+    [
+        ({"weight": "frozen"}, 2),
+        ({"masked": 0.5}, 1.5),
+        ({"zero_gradient": 0.5}, 2),
+        ({"masked": 0.5, "zero_gradient": 0.5, "entropy": "on", "softcap": 30}, 1),
+    ],
+)
+def test_the_heads_rate_counts_only_the_work_that_is_left(measure, params, products, dtype):
+    for provider in ("native", "fused"):
+        record = measure("linear-logp-train", provider, params=params, dtype=dtype)
+        assert_passed(record)
+        flops = 2 * products * math.prod(record["shape"].values())
+        assert record["tflops"] == pytest.approx(flops / record["latency_ms"] * 1e-9, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("ignores_the_mask", "wrong logp"),
+        ("masked_rows_reach_hidden", "wrong hidden gradient"),
+        ("masked_rows_reach_the_weight", "wrong weight gradient"),
+    ],
+)
+def test_a_masked_row_must_add_nothing(measure, name, words):
+    record = measure("linear-logp-train", name, file=SUSPECTS, params={"masked": 0.5})
+    assert_ended(record, "fail", words)
 
 
 def test_the_program_knows_the_workloads_that_each_peer_declares(worker_on):

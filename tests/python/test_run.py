@@ -60,6 +60,23 @@ def test_our_kernels_pass_with_min_p_and_a_soft_cap(sweeps, device):
     assert set(column(rows, "status")) == {"pass"}
 
 
+def test_our_head_passes_at_each_setting_and_peers_are_not_measured_twice(sweeps, device):
+    flags = f"--device {device} --model gpt2 --batch-sizes 2 --seq-lens 24 --vocab-sizes 2309"
+    flags += " --dtype bf16 --warmup 0 --repeat 1 --workloads linear-logp-train-fused"
+    for settings in (
+        "--cache-bytes default,0,all --weight trained,frozen",
+        "--masked 0.5 --zero-gradient 0,0.25 --entropy off,on --softcap 30",
+    ):
+        rows = sweeps.run(f"{flags} {settings}")
+        assert set(column(rows, "status")) == {"pass"}, column(rows, "limitation")
+    cases = sweeps.plan(f"{flags},linear-logp-train-native --cache-bytes all,1MiB")
+    assert [(case["provider"], case["params"]) for case in cases] == [
+        ("fused", {"cache_bytes": "all"}),
+        ("native", {}),
+        ("fused", {"cache_bytes": 2**20}),
+    ]
+
+
 def test_a_switch_is_in_the_command_and_a_doubtful_one_blocks(sweeps):
     sweeps.variables["ROLLMARK_PORTABLE"] = "no thanks"
     (row,) = sweeps.run("--device cuda --workloads logp-fused --smoke")

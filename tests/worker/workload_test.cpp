@@ -31,10 +31,9 @@ TEST(Workloads, PredictAtLeastTheirInputsAndOutputsAndNeverOverflow) {
       const Case of = case_of(name, model, 2, provider);
       const std::unique_ptr<Problem> problem = workload.problem(of);
       EXPECT_EQ(problem->rows, of.tokens()) << name;
-      EXPECT_GE(predicted_bytes(of, false), problem->input_bytes() + problem->output_bytes())
+      EXPECT_GE(predicted_bytes(of), problem->input_bytes() + problem->output_bytes())
           << name << '-' << provider;
-      EXPECT_EQ(predicted_bytes(case_of(name, model, INT64_MAX, provider), false),
-                int64_t{1} << 62);
+      EXPECT_EQ(predicted_bytes(case_of(name, model, INT64_MAX, provider)), int64_t{1} << 62);
     }
   }
 }
@@ -82,7 +81,7 @@ TEST(Workloads, PredictWhatOurLinearKernelsAreGivenOnACpu) {
         std::vector<Buffer> inputs;
         for (const Input& in : problem->inputs) inputs.push_back(rig.allocate(in.dtype, in.shape));
         fused_provider(rig)->bind(*problem, inputs);
-        const int64_t excess = find_workload(name)->host_peak_bytes(of) - rig.bytes;
+        const int64_t excess = predicted_bytes(of, Hardware::kCpu) - rig.bytes;
         // Chunks are evened out, and so a little smaller than they may be.
         EXPECT_THAT(excess, testing::AllOf(testing::Ge(0), testing::Lt(32 << 20)))
             << name << ' ' << dtype << ' ' << model;
@@ -91,12 +90,21 @@ TEST(Workloads, PredictWhatOurLinearKernelsAreGivenOnACpu) {
   }
 }
 
+TEST(Workloads, PredictTheHeadsCacheWhereThereIsOne) {
+  const Case usual = case_of("linear-logp-train", load_profile("gpt2"), 64, "fused");
+  Case cached = usual;
+  cached.params["cache_bytes"] = "all";
+  EXPECT_GT(predicted_bytes(cached), predicted_bytes(usual) + cached.tokens() * 50257);
+  EXPECT_EQ(predicted_bytes(cached, Hardware::kOtherGpu),
+            predicted_bytes(usual, Hardware::kOtherGpu));
+}
+
 TEST(Workloads, HaveThePeersThatDeclareThem) {
   EXPECT_THAT(providers_of("sampling"),
               testing::ElementsAre("native", "compiled", "flashinfer", "fused"));
   const auto scratch = [](const char* workload, const char* peer) {
     const Case of = case_of(workload, load_profile("gpt2"), 8, peer);
-    return predicted_bytes(of, false) - find_workload(workload)->peak_bytes(of);
+    return predicted_bytes(of) - find_workload(workload)->peak_bytes(of);
   };
   EXPECT_EQ(scratch("sampling", "flashinfer"), 8 * 50257 * 8);
   EXPECT_EQ(scratch("linear-logp-train", "liger"), 1024 * 50257 * 2);

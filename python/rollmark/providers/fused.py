@@ -1,16 +1,24 @@
 """Rollmark's kernels through its PyTorch ops."""
 
-from .. import linear_logp, sample, selected_logp
-from . import Kernel, function_for
+from typing import Any
 
-_FUNCTIONS = {
-    "logp": selected_logp,
-    "logp_train": selected_logp,
-    "linear_logp": linear_logp,
-    "linear_logp_train": linear_logp,
-    "sampling": lambda logits, seeds, **settings: sample(logits, seed=seeds, offset=0, **settings),
-}
+import rollmark
+
+from . import Kernel, function_for
 
 
 def load(workload: str) -> Kernel:
-    return Kernel(function_for(workload, _FUNCTIONS), backend=None)
+    def linear_logp(*tensors: Any, entropy: str = "off", **settings: Any) -> Any:
+        return rollmark.linear_logp(*tensors, return_entropy=entropy == "on", **settings)
+
+    def sampling(logits: Any, seeds: Any, **settings: Any) -> Any:
+        return rollmark.sample(logits, seed=seeds, offset=0, **settings)
+
+    functions = {
+        "logp": rollmark.selected_logp,
+        "logp_train": rollmark.selected_logp,
+        "linear_logp": linear_logp,
+        "linear_logp_train": linear_logp,
+        "sampling": sampling,
+    }
+    return Kernel(function_for(workload, functions), backend=None)

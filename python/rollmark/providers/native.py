@@ -11,24 +11,45 @@ def load(workload: str) -> Kernel:
     return Kernel(function_for(workload, globals()), "pytorch-eager")
 
 
+def _capped(logits: Tensor, softcap: float | None) -> Tensor:
+    return logits.float() if softcap is None else (logits.float() / softcap).tanh_() * softcap
+
+
 def logp(logits: Tensor, token_ids: Tensor, *, softcap: float | None = None) -> Tensor:
-    if softcap is not None:
-        logits = (logits.float() / softcap).tanh_() * softcap
-    return logits.float().log_softmax(-1).gather(-1, token_ids.unsqueeze(-1)).squeeze(-1)
+    return _capped(logits, softcap).log_softmax(-1).gather(-1, token_ids.unsqueeze(-1)).squeeze(-1)
 
 
 logp_train = logp
 
 
-def linear_logp(hidden: Tensor, weight: Tensor, token_ids: Tensor) -> Tensor:
-    return logp(functional.linear(hidden, weight), token_ids)
+def linear_logp(
+    hidden: Tensor,
+    weight: Tensor,
+    token_ids: Tensor,
+    *,
+    mask: Tensor | None = None,
+    entropy: str = "off",
+    softcap: float | None = None,
+) -> list[Tensor]:
+    logits = functional.linear(hidden, weight)
+    every = _capped(logits, softcap).log_softmax(-1)
+    results = [every.gather(-1, token_ids.unsqueeze(-1)).squeeze(-1)]
+    if entropy == "on":
+        results.append(-(every.exp() * every).sum(-1))
+    return results if mask is None else [result.where(mask, 0) for result in results]
 
 
 linear_logp_train = linear_logp
 
 
 def sampling(
-    logits: Tensor, *, temperature: float, top_k: int, top_p: float, min_p: float = 0
+    logits: Tensor,
+    *,
+    temperature: float,
+    top_k: int,
+    top_p: float,
+    min_p: float = 0,
+    softcap: float | None = None,
 ) -> Tensor:
     if temperature == 0:
         return logits.argmax(-1)
@@ -37,7 +58,9 @@ def sampling(
         logits, ids = logits.topk(top_k, sorted=top_p < 1)
     elif top_p < 1:
         logits, ids = logits.sort(descending=True)
-    probs = (logits.float() if temperature == 1 else logits.float() / temperature).softmax(-1)
+    probs = (
+        _capped(logits, softcap) if temperature == 1 else _capped(logits, softcap) / temperature
+    ).softmax(-1)
     if top_p < 1:
         probs.masked_fill_(probs.cumsum(-1).sub_(probs) > top_p, 0)
     if min_p > 0:

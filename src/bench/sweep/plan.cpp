@@ -154,10 +154,17 @@ PlannedCase plan_case(const Request& request, const Choice& choice, const ModelC
   } else {
     what.shape = workload.shape(point);
     what.params = params;
-    planned.predicted_bytes = bench::predicted_bytes(what, false);
+    what = without_others_settings(what);
+    planned.predicted_bytes = bench::predicted_bytes(what);
   }
   planned.command = reproduction_command(request, planned.job, model, point);
   return planned;
+}
+
+/// One that is not known, such as the card of --memory-limit, is taken for Hopper.
+bench::Hardware gpu_of(std::string_view architecture) {
+  const bool is_other = !architecture.empty() && !architecture.starts_with("Hopper");
+  return is_other ? bench::Hardware::kOtherGpu : bench::Hardware::kHopper;
 }
 
 std::vector<std::string> workloads_of(const std::vector<Choice>& choices) {
@@ -170,8 +177,13 @@ std::vector<std::string> workloads_of(const std::vector<Choice>& choices) {
 
 }  // namespace
 
+bool PlannedCase::fits(const Target& target) const {
+  return absence.empty() &&
+         bench::predicted_bytes(job.what, gpu_of(target.architecture)) <= target.usable_bytes;
+}
+
 bool PlannedCase::fits_all(const std::vector<Target>& targets) const {
-  return std::ranges::all_of(targets, [&](const Target& each) { return fits(each.usable_bytes); });
+  return std::ranges::all_of(targets, [&](const Target& each) { return fits(each); });
 }
 
 std::optional<double> PlannedCase::predicted_gb() const {
@@ -202,16 +214,28 @@ std::vector<PlannedCase> plan_cases(const Request& request) {
   return cases;
 }
 
+Case without_others_settings(Case what) {
+  for (const bench::Setting& setting : bench::find_workload(what.workload)->settings()) {
+    if (!setting.provider.empty() && setting.provider != what.provider) {
+      what.params.erase(setting.name);
+    }
+  }
+  return what;
+}
+
 void keep_common(std::vector<PlannedCase>& cases, const std::vector<Target>& targets) {
   std::erase_if(cases, [&](const PlannedCase& planned) {
     return planned.absence.empty() && !planned.fits_all(targets);
   });
 }
 
-void predict_for_host(std::vector<PlannedCase>& cases) {
+void predict_for(std::vector<PlannedCase>& cases, const Environment& environment) {
+  const bench::Hardware hardware = environment.device_kind == to_string(DeviceKind::kCpu)
+                                       ? bench::Hardware::kCpu
+                                       : gpu_of(environment.architecture);
   for (PlannedCase& planned : cases) {
-    if (planned.predicted_bytes)
-      planned.predicted_bytes = bench::predicted_bytes(planned.job.what, true);
+    if (!planned.predicted_bytes) continue;
+    planned.predicted_bytes = bench::predicted_bytes(planned.job.what, hardware);
   }
 }
 

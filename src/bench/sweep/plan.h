@@ -16,13 +16,14 @@ inline double gibibytes(int64_t bytes) { return static_cast<double>(bytes) / kGi
 
 struct PlannedCase {
   bench::Job job;
-  std::string absence;  ///< Why the model has no such step; empty if it has.
-  std::optional<int64_t> predicted_bytes;
-  std::string command;      ///< Measures this case and no other.
-  std::string code_digest;  ///< Set by a run, not by planning.
+  std::string absence;                     ///< Why the model has no such step; empty if it has.
+  std::optional<int64_t> predicted_bytes;  ///< On Hopper, until `predict_for` says otherwise.
+  std::string command;                     ///< Measures this case and no other.
+  std::string code_digest;                 ///< Set by a run, not by planning.
 
   /// A case that is absent fits nowhere.
   bool fits(int64_t bytes) const { return predicted_bytes && *predicted_bytes <= bytes; }
+  bool fits(const Target& target) const;
   bool fits_all(const std::vector<Target>& targets) const;
   std::optional<double> predicted_gb() const;
 };
@@ -31,12 +32,14 @@ struct PlannedCase {
 /// past the limits of request.h.
 std::vector<PlannedCase> plan_cases(const Request& request);
 
+/// The case without the settings that belong to some other provider alone.
+Case without_others_settings(Case what);
+
 /// Leaves the cases that fit every target. Those that the model lacks stay, to be shown as blocked.
 void keep_common(std::vector<PlannedCase>& cases, const std::vector<Target>& targets);
 
-/// Predicts again for this host's CPU. Targets and shares go by the figures for a GPU, which are
-/// the same on every host.
-void predict_for_host(std::vector<PlannedCase>& cases);
+/// Predicts again, for the device that will run them.
+void predict_for(std::vector<PlannedCase>& cases, const Environment& environment);
 
 /// What the user should know about the cases that were chosen, a sentence each.
 std::vector<std::string> notes_on(const Request& request);

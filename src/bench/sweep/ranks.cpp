@@ -61,7 +61,7 @@ std::string digest(std::string_view text) {
 std::string problem_of(const PlannedCase& planned) {
   Case what = planned.job.what;
   what.provider.clear();
-  return what.key();
+  return without_others_settings(what).key();
 }
 
 std::vector<PlannedCase> cases_on(std::optional<Device> device, Request request) {

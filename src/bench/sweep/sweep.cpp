@@ -79,7 +79,7 @@ Sweep::Sweep(Request request, Observer& observer)
   require_same_run(earlier, cases_, environment());
   share_ = split.take(cases_);
   result_.records = take_finished(cases_, earlier.rows, environment());
-  if (request_.device == Device{}) predict_for_host(cases_);
+  predict_for(cases_, environment());
   if (!share_) return;
   if (request_.resume) share_->launch.clear();
   observer.note(fmt::format(

@@ -11,7 +11,7 @@ class Logp : public LogpWorkload {
 
   int64_t peak_bytes(const Case& of) const override {
     // Eager PyTorch holds the float32 copy and its log_softmax together.
-    const bool copies = dtype_of(of) != DType::kFloat32 || !is_set_to(of, "softcap", "off");
+    const bool copies = dtype_of(of) != DType::kFloat32 || softcap_of(of);
     const double eager = copies ? 8 : 4;
     const double per_logit = of.provider == "native" ? eager : 0;
     return saturated(tensor_bytes(of, {"batch", "seq_len", "vocab"}) +

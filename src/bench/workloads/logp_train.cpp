@@ -63,7 +63,7 @@ class LogpTrain : public LogpWorkload {
     double extra = logits;
     // log_softmax's backward holds its result, the scattered upstream and its own gradient.
     // The soft cap's keeps its tanh too.
-    if (of.provider == "native") extra = (is_set_to(of, "softcap", "off") ? 3 : 4) * upcast;
+    if (of.provider == "native") extra = (softcap_of(of) ? 4 : 3) * upcast;
     if (of.provider == "compiled") extra += upcast;
     return saturated(logits + extra + 32 * product(of, {"batch", "seq_len"}));
   }

@@ -64,7 +64,8 @@ class Sampling : public Workload {
              .help = "For sampling; 0 is greedy",
              .numbers = Range{0, 1000},
              .always_recorded = true},
-            distribution_setting()};
+            distribution_setting(),
+            softcap_setting()};
   }
 
   int64_t peak_bytes(const Case& of) const override {

@@ -30,7 +30,7 @@ std::string as_json_list(const std::vector<PlannedCase>& cases,
   std::string lines;
   for (const PlannedCase& planned : cases) {
     Json fits = Json::object();
-    for (const Target& target : targets) fits.add(target.name, planned.fits(target.usable_bytes));
+    for (const Target& target : targets) fits.add(target.name, planned.fits(target));
     Json entry = to_json(planned.job.what);
     entry.add("predicted_gb", planned.predicted_gb()).add("fits", fits);
     entry.add("common", planned.fits_all(targets));
@@ -48,7 +48,7 @@ std::string as_tables(const std::vector<PlannedCase>& cases, const std::vector<T
     std::vector<report::Field> fields{
         {"Predicted (GiB)", report::format_figure(planned.predicted_gb()), kRight}};
     for (const Target& target : targets) {
-      const char* verdict = planned.fits(target.usable_bytes) ? "fits" : "oom";
+      const char* verdict = planned.fits(target) ? "fits" : "oom";
       fields.push_back({target.name, planned.absence.empty() ? verdict : report::kAbsent});
     }
     const bool is_common = planned.fits_all(targets);
@@ -60,7 +60,7 @@ std::string as_tables(const std::vector<PlannedCase>& cases, const std::vector<T
   report::Table totals;
   for (const Target& target : targets) {
     const auto fitting = std::ranges::count_if(
-        cases, [&](const PlannedCase& planned) { return planned.fits(target.usable_bytes); });
+        cases, [&](const PlannedCase& planned) { return planned.fits(target); });
     totals.add(
         {{"Target", target.name},
          {"Device", target.device},

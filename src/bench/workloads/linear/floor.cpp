@@ -12,21 +12,20 @@ namespace {
 
 class BareProducts {
  public:
-  BareProducts(Rig& rig, const Case& of, Passes passes)
+  BareProducts(Rig& rig, const Case& of, const LinearWork& work)
       : kernels_(backend_for(rig.device()).head()),
         dtype_(kernels_.operand_type(dtype_of(of))),
-        tokens_(of.tokens()),
-        trains_(passes == Passes::kWithBackward),
+        tokens_(work.scored_rows()),
+        live_(work.live_rows()),
+        trains_weight_(work.trains_weight),
         scratch_(rig.allocate(DType::kBool, std::array{kernels_.library().scratch_bytes})) {
     const int64_t size = of.shape.at("hidden");
     // The library's fast products need a multiple of 8, so a trainer would pad the vocabulary.
     const int64_t vocab = round_up(of.shape.at("vocab"), 8);
     hidden_ = matrix(rig, tokens_, size, 1);
     weight_ = matrix(rig, vocab, size, 1 / std::sqrt(static_cast<float>(size)));
-    if (trains_) {
-      grad_hidden_ = matrix(rig, tokens_, size);
-      grad_weight_ = matrix(rig, vocab, size);
-    }
+    if (live_ > 0) grad_hidden_ = matrix(rig, live_, size);
+    if (trains_weight_) grad_weight_ = matrix(rig, vocab, size);
     const int64_t room = rig.runtime().free_bytes() / 2 / (vocab * size_of(dtype_));
     logits_ = matrix(rig, std::clamp<int64_t>(room, 1, tokens_), vocab);
   }
@@ -37,12 +36,13 @@ class BareProducts {
     };
     for (int64_t first = 0; first < tokens_; first += logits_.rows) {
       const int64_t count = std::min(logits_.rows, tokens_ - first);
-      const Matrix hidden = linear::rows_of(hidden_, first, count);
-      const Matrix logits = linear::rows_of(logits_, 0, count);
-      multiply({{hidden}, {weight_, true}, logits});
-      if (!trains_) continue;
-      multiply({{logits}, {weight_}, linear::rows_of(grad_hidden_, first, count)});
-      multiply({{logits, true}, {hidden}, grad_weight_, first > 0});
+      const auto hidden = [&](int64_t rows) { return linear::rows_of(hidden_, first, rows); };
+      multiply({{hidden(count)}, {weight_, true}, linear::rows_of(logits_, 0, count)});
+      const int64_t live = std::min(count, live_ - first);
+      if (live <= 0) continue;
+      const Matrix logits = linear::rows_of(logits_, 0, live);
+      multiply({{logits}, {weight_}, linear::rows_of(grad_hidden_, first, live)});
+      if (trains_weight_) multiply({{logits, true}, {hidden(live)}, grad_weight_, first > 0});
     }
   }
 
@@ -63,7 +63,8 @@ class BareProducts {
   HeadKernels& kernels_;
   DType dtype_;
   int64_t tokens_;
-  bool trains_;
+  int64_t live_;
+  bool trains_weight_;
   Buffer scratch_;
   std::vector<Buffer> buffers_;
   Matrix hidden_;
@@ -75,8 +76,8 @@ class BareProducts {
 
 }  // namespace
 
-Work bare_products(Rig& rig, const Case& of, Passes passes) {
-  return BareProducts(rig, of, passes);
+Work bare_products(Rig& rig, const Case& of, const LinearWork& work) {
+  return BareProducts(rig, of, work);
 }
 
 }  // namespace rollmark::bench

@@ -3,83 +3,63 @@
 
 #include "bench/sizes.h"
 #include "bench/workloads/linear/problem.h"
+#include "bench/workloads/logp/problem.h"
 #include "ops/backends.h"
-#include "ops/linear/workspace.h"
+#include "ops/linear/sizes.h"
 
 namespace rollmark::bench {
 namespace {
 
-constexpr double kBytesPerToken = 32;  // Its id, result, upstream gradient and summary.
+constexpr double kBytesPerToken = 48;   // Its id, mask, results, upstream gradients and summary.
+constexpr double kMostValues = 0x1p56;  // More would overflow the op's integer sizes.
 
-struct Sizes {
-  explicit Sizes(const Case& of)
-      : element(tensor_bytes(of, {})),
-        tokens(product(of, {"batch", "seq_len"})),
-        states(product(of, {"batch", "seq_len", "hidden"})),
-        weights(product(of, {"vocab", "hidden"})),
-        vocab(product(of, {"vocab"})) {}
-
-  double element;  ///< Bytes.
-  double tokens;
-  double states;  ///< Values in the hidden states.
-  double weights;
-  double vocab;
-
-  bool narrow() const { return element < 4; }
-  double operand_bytes() const { return (states + weights) * element; }
-};
-
-// These two follow the recommended sizes of ops/linear.
-double hopper_workspace(const Sizes& of, Passes passes) {
-  if (passes == Passes::kForward && of.narrow()) {
-    return std::min(of.tokens * of.vocab * 12 / 256, 56 * kMiB);
+/// What the op would find out from dense inputs on that hardware.
+linear::Sizes op_sizes(const Case& of, Hardware hardware) {
+  linear::Sizes sizes{.tokens = of.tokens(),
+                      .hidden = of.shape.at("hidden"),
+                      .vocab = of.shape.at("vocab"),
+                      .dtype = dtype_of(of),
+                      .operand_type = dtype_of(of),
+                      .library = {"", kGpuLibraryBytes, kGpuChunkBytes}};
+  const bool narrow = sizes.dtype != DType::kFloat32;
+  sizes.fused = hardware == Hardware::kHopper && narrow && sizes.hidden % 8 == 0;
+  if (sizes.fused) sizes.library.scratch_bytes = 0;
+  if (hardware == Hardware::kCpu) {
+    static const int cores = backend_for({}).runtime().info().processors;
+    sizes.operand_type = DType::kFloat32;
+    sizes.library = {"", 0, host_chunk_bytes(cores)};
+    sizes.packs_hidden = sizes.stages_weight = narrow;
   }
-  const double chunk =
-      std::min(of.tokens * of.vocab * of.element, std::max(256 * kMiB, 4 * of.states));
-  const double copy_and_sum = of.states * (of.element + (of.narrow() ? 4 : 0));
-  return 32 * kMiB + chunk + (passes == Passes::kForward ? 0 : copy_and_sum);
+  return sizes;
 }
 
-// A CPU multiplies in float32, so a chunk holds its part of a 16-bit weight too.
-double host_workspace(const Sizes& of, Passes passes) {
-  static const int cores = backend_for({}).runtime().info().processors;
-  const auto chunk = static_cast<double>(host_chunk_bytes(cores));
-  const double all_chunks = 4 * (of.tokens * of.vocab + (of.narrow() ? of.weights : 0));
-  const double step = all_chunks / of.vocab * linear::Chunking::kStep;
-  const int float32_states = (of.narrow() ? 1 : 0) + (passes == Passes::kForward ? 0 : 1);
-  return std::min(all_chunks, std::max(chunk, 4 * of.states)) + step +
-         float32_states * 4 * of.states;
+/// The bytes for each logit that PyTorch holds at once, if it is more than one copy.
+double pytorch_bytes(const Case& of, const std::optional<LinearTraining>& training) {
+  const double element = tensor_bytes(of, {});
+  if (of.provider == "compiled") return training ? element + 4 : element;
+  // The logits, their upcast and log_softmax. The backward has three float32 tensors, one more
+  // for a soft cap's tanh, and two more for the entropy.
+  if (!training) return element + (element < 4 || softcap_of(of) ? 8 : 4);
+  return 12 + (softcap_of(of) ? 4 : 0) + (training->entropy ? 8 : 0);
 }
 
 }  // namespace
 
-int64_t LinearWorkload::peak_bytes(const Case& of) const {
-  const Sizes sizes(of);
-  const bool trains = passes_ == Passes::kWithBackward;
-  const double gradients = trains ? sizes.operand_bytes() : 0;
-  const double logits = sizes.tokens * sizes.vocab;
+int64_t LinearWorkload::peak_bytes_on(const Case& of, Hardware hardware) const {
+  const std::optional<LinearTraining> training = training_of(of, passes_);
+  const double states = tensor_bytes(of, {"batch", "seq_len", "hidden"});
+  const double weight = tensor_bytes(of, {"vocab", "hidden"});
+  const double logits = product(of, {"batch", "seq_len", "vocab"});
+  if (std::max({states, weight, logits}) > kMostValues) return saturated(kInfinity);
 
-  // The last products of a plain backward hold the logits' gradient and their own results.
-  double extra = logits * sizes.element + gradients;
-  if (of.provider == "native") {
-    // The logits, their upcast and log_softmax; in the backward, three float32 tensors.
-    extra = std::max(extra, logits * (trains ? 12 : sizes.narrow() ? 10 : 8));
-  } else if (of.provider == "compiled" && trains) {
-    extra = std::max(extra, logits * (sizes.element + 4));
-  } else if (of.provider == "fused") {
-    extra = gradients + hopper_workspace(sizes, passes_);
-  } else if (of.provider != "compiled") {
-    extra = gradients;
+  double extra = training ? states + (training->weight ? weight : 0) : 0;  // The gradients.
+  if (of.provider == kFused) {
+    extra = static_cast<double>(linear::peak_bytes(op_sizes(of, hardware), training));
+  } else if (of.provider == "native" || of.provider == "compiled") {
+    // The last products of a plain backward hold the logits' gradient and their own results.
+    extra = std::max(extra + logits * tensor_bytes(of, {}), logits * pytorch_bytes(of, training));
   }
-  return saturated(sizes.operand_bytes() + extra + kBytesPerToken * sizes.tokens);
-}
-
-int64_t LinearWorkload::host_peak_bytes(const Case& of) const {
-  if (of.provider != "fused") return peak_bytes(of);
-  const Sizes sizes(of);
-  const double gradients = passes_ == Passes::kWithBackward ? sizes.operand_bytes() : 0;
-  return saturated(sizes.operand_bytes() + gradients + host_workspace(sizes, passes_) +
-                   kBytesPerToken * sizes.tokens);
+  return saturated(states + weight + extra + kBytesPerToken * product(of, {"batch", "seq_len"}));
 }
 
 }  // namespace rollmark::bench

@@ -1,5 +1,7 @@
 #include "bench/workloads/linear/reference.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -88,12 +90,32 @@ std::vector<Weighing> sweep(const Values& probes, const Reader& matrix, bool sum
   return whole;
 }
 
-/// The weight's lines under exp(logit), for each of these hidden states. The first tokens are the
+/// A logit after the soft cap, and the cap's derivative there.
+struct Capped {
+  Capped(double logit, std::optional<double> cap)
+      : value(cap ? *cap * std::tanh(logit / *cap) : logit),
+        slope(cap ? std::pow(std::cosh(logit / *cap), -2) : 1) {}
+
+  double value;
+  double slope;
+};
+
+/// What multiplies exp(logit) in a sum over the vocabulary.
+struct Factors {
+  bool logit = false;
+  bool slope = false;
+};
+
+/// The weight's lines under those terms, for each of these hidden states. The first tokens are the
 /// same in every case of a model, so most calls need no sweep.
-std::vector<Weighing> softmax_terms(const Reader& weight, const std::vector<Values>& states,
-                                    bool summed) {
+std::vector<Weighing> softmax_terms(const LinearReaders& in, const std::vector<Values>& states,
+                                    Factors factors) {
   static Memo<Weighing> memo(kRememberedTokens);
-  const std::string of_weight = weight.fingerprint() + (summed ? "summed;" : "plain;");
+  const Reader& weight = in.weight;
+  const bool summed = in.upstream != nullptr;
+  const std::string of_weight =
+      fmt::format("{} {} {} {} {};", weight.fingerprint(), summed, in.softcap.value_or(0),
+                  factors.logit, factors.slope && in.softcap);
   const auto key = [&](size_t token) {
     const auto* bytes = reinterpret_cast<const char*>(states[token].data());
     return of_weight + std::string(bytes, states[token].size() * sizeof(double));
@@ -112,7 +134,10 @@ std::vector<Weighing> softmax_terms(const Reader& weight, const std::vector<Valu
   if (unknown.empty()) return terms;
   // The harness's logits are far too small to overflow a float64 exp.
   const std::vector<Weighing> found =
-      sweep(probes, weight, summed, [](int64_t, int64_t, double logit) { return std::exp(logit); });
+      sweep(probes, weight, summed, [&](int64_t, int64_t, double logit) {
+        const Capped z(logit, in.softcap);
+        return std::exp(z.value) * (factors.logit ? z.value : 1) * (factors.slope ? z.slope : 1);
+      });
   for (size_t i = 0; i < unknown.size(); ++i) {
     terms[unknown[i]] = memo.keep(key(unknown[i]), found[i]);
   }
@@ -123,18 +148,33 @@ void add_references(const LinearReaders& in, std::span<const int64_t> tokens,
                     std::map<int64_t, TokenReference>& references) {
   std::vector<Values> states;
   for (const int64_t token : tokens) states.push_back(in.hidden.line(token));
-  const std::vector<Weighing> terms = softmax_terms(in.weight, states, in.upstream != nullptr);
+  const bool has_entropy = in.entropy_upstream != nullptr;
+  const auto terms_if = [&](bool needed, Factors factors) {
+    return needed ? softmax_terms(in, states, factors) : std::vector<Weighing>{};
+  };
+  const std::vector<Weighing> mass = softmax_terms(in, states, {});
+  const std::vector<Weighing> sloped = terms_if(in.upstream != nullptr, {.slope = true});
+  const std::vector<Weighing> moment = terms_if(has_entropy, {.logit = true});
+  const std::vector<Weighing> sloped_moment = terms_if(has_entropy, {.logit = true, .slope = true});
   for (size_t i = 0; i < tokens.size(); ++i) {
-    const auto& [total, heaviest, sum] = terms[i];
+    const double total = mass[i].total;
+    const double scored = in.scored[tokens[i]];
+    const double mean = has_entropy ? moment[i].total / total : 0;
     TokenReference& token = references[tokens[i]];
     token.id = static_cast<int64_t>(in.ids.at(tokens[i]));
+    token.likeliest = mass[i].heaviest.second;
     const Values selected = in.weight.line(token.id);
-    token.logp = dot(selected, states[i].data()) - std::log(total);
-    token.likeliest = heaviest.second;
+    const Capped z(dot(selected, states[i].data()), in.softcap);
+    token.logp = scored * (z.value - std::log(total));
+    token.entropy = scored * (std::log(total) - mean);
     if (in.upstream == nullptr) continue;
-    const double upstream = in.upstream->at(tokens[i]);
+    const double upstream = scored * in.upstream->at(tokens[i]);
+    const double by_entropy = has_entropy ? scored * in.entropy_upstream->at(tokens[i]) : 0;
     for (size_t j = 0; j < selected.size(); ++j) {
-      token.grad_hidden.push_back(upstream * (selected[j] - sum[j] / total));
+      const double expected = sloped[i].sum[j] / total;
+      const double covariance = has_entropy ? sloped_moment[i].sum[j] / total - mean * expected : 0;
+      token.grad_hidden.push_back(upstream * (z.slope * selected[j] - expected) -
+                                  by_entropy * covariance);
     }
   }
 }
@@ -168,19 +208,29 @@ std::map<int64_t, TokenReference> token_references(const LinearReaders& in,
 }
 
 std::map<int64_t, Values> weight_gradients(const LinearReaders& in, const Reader& logp,
-                                           std::span<const int64_t> rows) {
+                                           const Reader* entropy, std::span<const int64_t> rows) {
   const int64_t tokens = in.hidden.lines();
   const Values ids = in.ids.values(0, tokens);
   const Values upstream = in.upstream->values(0, tokens);
+  const Values by_entropy =
+      entropy != nullptr ? in.entropy_upstream->values(0, tokens) : Values(tokens);
+  const Values entropies = entropy != nullptr ? entropy->written(0, tokens) : Values(tokens);
   Values logsumexp = logp.written(0, tokens);
-  std::ranges::transform(selected_logits(in, ids), logsumexp, logsumexp.begin(), std::minus());
+  std::ranges::transform(
+      selected_logits(in, ids), logsumexp, logsumexp.begin(),
+      [&](double logit, double of_id) { return Capped(logit, in.softcap).value - of_id; });
 
   Values probes;
   for (const int64_t row : rows) std::ranges::copy(in.weight.line(row), std::back_inserter(probes));
   const std::vector<Weighing> found =
       sweep(probes, in.hidden, true, [&](int64_t i, int64_t token, double logit) {
         const double selected = static_cast<int64_t>(ids[token]) == rows[i] ? 1 : 0;
-        return upstream[token] * (selected - std::exp(logit - logsumexp[token]));
+        const Capped z(logit, in.softcap);
+        const double log_p = z.value - logsumexp[token];
+        const double p = std::exp(log_p);
+        return in.scored[token] * z.slope *
+               (upstream[token] * (selected - p) -
+                by_entropy[token] * p * (log_p + entropies[token]));
       });
   std::map<int64_t, Values> gradients;
   for (size_t i = 0; i < rows.size(); ++i) gradients[rows[i]] = found[i].sum;

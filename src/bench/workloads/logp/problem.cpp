@@ -32,6 +32,14 @@ Setting distribution_setting() {
           .always_recorded = true};
 }
 
+Setting softcap_setting() {
+  return {"softcap", "off", "Caps logits at this size, by tanh", Range{1, 1000}, {"off"}};
+}
+
+std::optional<double> softcap_of(const Case& of) {
+  return is_set_to(of, "softcap", "off") ? std::nullopt : std::optional(number(of, "softcap"));
+}
+
 Input logits_input(const Case& of, std::vector<int64_t> shape) {
   const bool flat = is_set_to(of, "distribution", "flat");
   return {"logits",
@@ -42,14 +50,13 @@ Input logits_input(const Case& of, std::vector<int64_t> shape) {
 
 double our_logp_bound(double expected) { return 2e-5 + 2e-6 * std::abs(expected); }
 
-LogpProblem::LogpProblem(const Case& of) : ours_(of.provider == "fused") {
+LogpProblem::LogpProblem(const Case& of) : softcap_(softcap_of(of)), ours_(of.provider == "fused") {
   const std::vector<int64_t> tokens = sizes(of, {"batch", "seq_len"});
   const Distribution ids{.kind = Distribution::Kind::kIds, .bound = of.shape.at("vocab")};
   inputs = {logits_input(of, sizes(of, {"batch", "seq_len", "vocab"})),
             {"token_ids", DType::kInt64, tokens, ids}};
   outputs = {{"logp", DType::kFloat32, tokens, !ours_}};
   rows = of.tokens();
-  if (!is_set_to(of, "softcap", "off")) softcap_ = number(of, "softcap");
 }
 
 void LogpProblem::check(Row& row) const {

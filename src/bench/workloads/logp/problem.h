@@ -7,6 +7,10 @@
 namespace rollmark::bench {
 
 Setting distribution_setting();
+Setting softcap_setting();
+
+/// Absent if it is off.
+std::optional<double> softcap_of(const Case& of);
 
 /// Logits of the case's type and distribution.
 Input logits_input(const Case& of, std::vector<int64_t> shape);
@@ -41,8 +45,7 @@ class LogpWorkload : public Workload {
     return {{"batch", at.batch}, {"seq_len", at.seq_len}, {"vocab", at.vocab}};
   }
   std::vector<Setting> settings() const override {
-    return {distribution_setting(),
-            {"softcap", "off", "Caps logits at this size, by tanh", Range{1, 1000}, {"off"}}};
+    return {distribution_setting(), softcap_setting()};
   }
 };
 

@@ -20,6 +20,9 @@ constexpr int kToken = 0;
 constexpr int kLogp = 1;
 constexpr int kUnfilteredLogp = 2;
 
+/// Logits that differ may be equal once a soft cap has been applied in float32.
+constexpr double kCapRounding = 0x1p-21;
+
 constexpr int64_t kSmallVocab = 128;
 constexpr int64_t kMostDraws = 16384;
 constexpr int64_t kFewestDraws = 16;
@@ -29,6 +32,7 @@ class SamplingProblem : public Problem {
   explicit SamplingProblem(const Case& of)
       : of_(of),
         ours_(of.provider == "fused"),
+        softcap_(softcap_of(of)),
         settings_{number(of, "temperature"), static_cast<int64_t>(number(of, "top_k")),
                   number(of, "top_p"), number(of, "min_p")} {
     rows = of.shape.at("batch");
@@ -43,7 +47,7 @@ class SamplingProblem : public Problem {
   }
 
   void check(Row& row) const override {
-    const std::vector<double> logits = row.input(kLogits).line(row.index());
+    const std::vector<double> logits = capped(row.input(kLogits).line(row.index()));
     const int64_t token = token_of(row);
     const auto expect_ours = [&](int which, double expected) {
       row.expect_near(which, row.result(which), expected, our_logp_bound(expected));
@@ -51,7 +55,11 @@ class SamplingProblem : public Problem {
     const bool greedy = settings_.temperature == 0;
     if (greedy) {
       const auto largest = std::ranges::max_element(logits);
-      if (ours_ ? token != largest - logits.begin() : logits[token] != *largest) refuse(token);
+      const double tie = softcap_ ? kCapRounding * std::abs(*largest) : 0;
+      const bool must_be_first = ours_ && !softcap_;
+      if (must_be_first ? token != largest - logits.begin() : logits[token] < *largest - tie) {
+        refuse(token);
+      }
       if (ours_) expect_ours(kLogp, 0);
     } else {
       const AllowedDraws allowed = allowed_from(logits);
@@ -71,7 +79,8 @@ class SamplingProblem : public Problem {
                                 .top_p = settings_.top_p,
                                 .min_p = settings_.min_p,
                                 .seed = in[kSeeds],
-                                .offset = int64_t{0}};
+                                .offset = int64_t{0},
+                                .softcap = softcap_};
     const SampleOutputs written{out[kToken], out[kLogp], out[kUnfilteredLogp]};
     return [in, written, options](const Execution& execution) {
       sample(in[kLogits], written, options, execution);
@@ -80,7 +89,14 @@ class SamplingProblem : public Problem {
 
  protected:
   AllowedDraws allowed_from(std::span<const double> logits) const {
-    return {logits, settings_, ours_ ? Leeway::ours() : Leeway::peer(inputs[kLogits].dtype)};
+    Leeway leeway = ours_ ? Leeway::ours() : Leeway::peer(inputs[kLogits].dtype);
+    if (softcap_) leeway.rounding += kCapRounding;
+    return {logits, settings_, leeway};
+  }
+
+  std::vector<double> capped(std::vector<double> logits) const {
+    for (double& logit : logits) logit = reference::Scaling{.softcap = softcap_}.capped(logit);
+    return logits;
   }
 
   static int64_t token_of(const Row& row) {
@@ -98,6 +114,7 @@ class SamplingProblem : public Problem {
  private:
   Case of_;
   bool ours_;
+  std::optional<double> softcap_;
   SamplingSettings settings_;
 };
 
@@ -117,7 +134,7 @@ class FrequencyProblem : public SamplingProblem {
   void check(Row& row) const override { token_of(row); }
 
   void check_whole(const Evidence& evidence) const override {
-    const std::vector<double> logits = evidence.inputs[kLogits].line(0);
+    const std::vector<double> logits = capped(evidence.inputs[kLogits].line(0));
     const AllowedDraws allowed = allowed_from(logits);
     std::vector<int64_t> counts(logits.size());
     for (const double drawn : evidence.outputs[kToken].values(0, rows)) {
