@@ -68,7 +68,7 @@ std::string Setting::flag() const {
 }
 
 std::optional<Value> Setting::parse(std::string_view text) const {
-  const std::string word = lower_case(trim(text));
+  std::string word = lower_case(trim(text));
   if (std::ranges::count(words, word) > 0) return word;
   return numbers ? numbers->parse(text) : std::nullopt;
 }
