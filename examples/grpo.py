@@ -82,7 +82,9 @@ def head_logp(model, sequences, new_tokens, vocab_size):
     # A model's code may do more to its logits than its configuration shows.
     with torch.no_grad():
         own = logits_logp(model, sequences[:1], new_tokens, vocab_size)
-    if not torch.allclose(logp[:1], own, atol=1e-3, rtol=4 * torch.finfo(hidden.dtype).eps):
+        largest = head(hidden[:1, -new_tokens:]).abs().max() * profile.logit_scale / TEMPERATURE
+    # The model rounds its logits to its own type, and Rollmark does not.
+    if (logp[:1] - own).abs().max() > 1e-3 + 2 * torch.finfo(hidden.dtype).eps * largest:
         raise ValueError("--linear needs a head that does no more than scale and cap its logits")
     return logp
 

@@ -2,6 +2,7 @@
 
 import bisect
 import math
+import weakref
 from typing import Any, NamedTuple
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 
 from . import _C
 from ._allocation import per_row
+from ._overwriting import hooks_are_saving
 
 # Integers, since a hook that compresses saved activations would take floats for its business.
 _RAW = torch.int32
@@ -16,6 +18,11 @@ _STEP = 64  # A whole cache grows by the same bytes with each so many tokens.
 
 ALL = 2**62
 """What `cache_bytes="all"` stands for."""
+
+_WAITING: "weakref.WeakValueDictionary[torch.device, torch.UntypedStorage]" = (
+    weakref.WeakValueDictionary()
+)
+"""Each device's latest cache of exponentials, for as long as a graph holds it."""
 
 
 class Training(NamedTuple):
@@ -52,16 +59,13 @@ def allocate_cache(head: Any, training: Training, with_complement: bool) -> Cach
     size, lends, frozen = 0, False, False
     if training.hidden or training.weight or training.bias:
         if training.can_lend:
-            whole_words = weight.numel() % 2 == 0
-            size, lends, frozen = _C.plan_linear_cache(
-                head, training._replace(can_lend=whole_words)
-            )
+            size, lends, frozen = _eager_plan(head, training)
         elif hidden.dtype == torch.bfloat16 and _is_on_nvidia(hidden):
             size, frozen = _traced_plan(hidden, weight, training)
     empty, rows, strides = per_row(hidden)
     nothing = empty((0,), (1,), torch.float32)
     try:
-        return Cache(
+        cache = Cache(
             complement=empty(rows, strides, torch.float32) if with_complement else nothing,
             exponentials=empty((0 if frozen else size // _RAW.itemsize,), (1,), _RAW),
             sums=empty((size // _RAW.itemsize if frozen else 0,), (1,), _RAW),
@@ -73,6 +77,20 @@ def allocate_cache(head: Any, training: Training, with_complement: bool) -> Cach
             f"linear_logp has no room for a cache of {total / 2**20:,.0f} MiB: "
             f"lower cache_bytes, which may be 0. {error}"
         ) from None
+    if training.can_lend and size > 0 and not frozen:
+        _WAITING[hidden.device] = cache.exponentials.untyped_storage()
+    return cache
+
+
+def _eager_plan(head: Any, training: Training) -> tuple[int, bool, bool]:
+    whole_words = head.weight.numel() % 2 == 0
+    size, lends, frozen = _C.plan_linear_cache(head, training._replace(can_lend=whole_words))
+    # One cache is free, since its backward pass would take as much. A loss that is summed over many
+    # calls would hold one for each. Checkpointing holds none, and its two runs must save alike.
+    is_extra = head.hidden.device in _WAITING and not hooks_are_saving()
+    if training.cache_bytes is None and is_extra and not frozen:
+        return 0, False, False
+    return size, lends, frozen
 
 
 def _is_on_nvidia(hidden: Tensor) -> bool:
@@ -80,7 +98,7 @@ def _is_on_nvidia(hidden: Tensor) -> bool:
     return hidden.is_cuda and torch.version.hip is None and torch.cuda.is_available()
 
 
-def _traced_plan(hidden: Tensor, weight: Tensor, training: Training) -> tuple[int, bool]:
+def _traced_plan(hidden: Tensor, weight: Tensor, training: Training) -> tuple[Any, bool]:
     """The cache's bytes and whether it is frozen, with no guard on the number of tokens.
 
     A graph's ops may not hand one's memory on as another's result, so nothing is lent.

@@ -64,7 +64,8 @@ def _allocate_forward(
 ) -> tuple[Outputs, Cache]:
     hidden, weight, bias = trained
     training = Training(hidden, weight, bias, with_entropy, cache_bytes, workspace_bytes, eager)
-    # A graph that was traced with no gradient may yet be run with one, and shards must agree.
+    # A graph that was traced with no gradient may yet be run with one. Shards must all send
+    # each other messages of one length.
     with_complement = any(trained) or not eager or group is not None
     outputs = allocate_outputs(head.hidden, with_entropy)
     return outputs, allocate_cache(head, training, with_complement)

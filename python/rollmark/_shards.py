@@ -52,7 +52,7 @@ def merge_across(
     messages = message.new_empty((peers.size(), len(message)))
     dist.all_gather(list(messages.unbind()), message, group=peers)
     headers, summaries = messages.tensor_split([len(header)], 1)
-    fit = _cover_once(headers.view(torch.int64), vocab_size)
+    fit = _cover_once(headers.flatten().view(torch.int64).view(-1, 2), vocab_size)
     whole = _merge(
         summaries.reshape(len(summaries), *rows.shape), fit, token_ids, options, complement
     )

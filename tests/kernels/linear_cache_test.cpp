@@ -176,6 +176,19 @@ TEST_P(LinearCaching, ABadRowWithNoUpstreamGradientAddsNothing) {
   }
 }
 
+TEST_P(LinearCaching, ABadIdThatTheLossUsesGivesNaN) {
+  LinearCall call = plain_call(3, kFusedHidden, 1300);
+  call.ids = {-1, 1, 2};
+  for (const LinearCall& way : every_way(call)) {
+    const LinearResult result = run_backward(way, run(way));
+    const Row& by_hidden = result.grad_hidden;
+    EXPECT_THAT(Row(by_hidden.begin(), by_hidden.begin() + kFusedHidden),
+                testing::Each(testing::IsNan()));
+    EXPECT_TRUE(std::isfinite(by_hidden.back()));
+    EXPECT_THAT(result.grad_weight, testing::Each(testing::IsNan()));
+  }
+}
+
 TEST_P(LinearCaching, AFrozenCacheServesNoOtherGradient) {
   LinearCall call = plain_call(3, kFusedHidden, 300);
   LinearForward forward = run(call);

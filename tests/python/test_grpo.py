@@ -116,6 +116,14 @@ def test_a_cap_inside_text_config(example):
     assert_the_models_own(grpo, wrapper)
 
 
+def test_a_plain_bfloat16_head_with_large_logits_is_accepted(example):
+    model = tiny_model("llama").bfloat16()
+    with torch.no_grad():
+        model.lm_head.weight *= 6 / model(SEQUENCES).logits.std()
+        likeliest = model.generate(SEQUENCES[:, :-4], min_new_tokens=4, max_new_tokens=4)
+    assert example("grpo").head_logp(model, likeliest, 4, 96).isfinite().all()
+
+
 def test_a_head_that_does_more_is_refused(example):
     grpo, model = example("grpo"), tiny_model("llama")
     assert_the_models_own(grpo, model)

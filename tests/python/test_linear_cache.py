@@ -73,6 +73,13 @@ def checkpointed_reentrantly(op, hidden, weight, ids):
     loss_of(checkpoint(op, hidden, weight, ids, use_reentrant=True)).backward()
 
 
+def two_forwards_checkpointed(op, hidden, weight, ids):
+    def both(states):
+        return loss_of(op(states, weight, ids)) + op(states.flip(0), weight, ids).sum()
+
+    checkpoint(both, hidden, use_reentrant=False).backward()
+
+
 def offloaded(op, hidden, weight, ids):
     with torch.autograd.graph.save_on_cpu():
         logp = op(hidden, weight, ids)
@@ -92,6 +99,7 @@ TRAINERS = [
     two_forwards,
     checkpointed,
     checkpointed_reentrantly,
+    two_forwards_checkpointed,
     offloaded,
     tied_with_accumulation,
 ]
@@ -134,6 +142,29 @@ def test_the_default_raises_no_peak_and_a_limit_is_kept(lending):
     assert held_and_peak(cache_bytes=100 << 20)[0] <= (100 << 20) + slack
     with torch.no_grad():
         assert held_and_peak(cache_bytes="all")[0] <= held
+
+
+def test_a_loss_summed_over_many_calls_holds_one_cache(lending):
+    before = torch.cuda.memory_allocated()
+    for _ in range(2):  # The backward pass lets the next forward pass cache again.
+        parts = [rollmark.linear_logp(*lending)]
+        one = torch.cuda.memory_allocated() - before
+        parts += [rollmark.linear_logp(*lending) for _ in range(3)]
+        assert torch.cuda.memory_allocated() - before < one + (1 << 20)
+        if rollmark.linear_logp_path(*lending[:2]) == "cuda-wgmma":
+            assert one > lending[1].nbytes
+        torch.autograd.grad(sum(parts).sum(), lending[:2])
+
+
+def test_an_entropy_gradient_on_nearly_equal_logits(device):
+    hidden, weight, ids = leaves(device, 64, 32, 2048)
+    hidden = hidden.detach() / 100
+    entropy = rollmark.linear_logp(hidden, weight, ids, return_entropy=True)[1]
+    (got,) = torch.autograd.grad(entropy.sum(), weight)
+    wide = weight.detach().double().requires_grad_()
+    logps = functional.linear(hidden.double(), wide).log_softmax(-1)
+    (right,) = torch.autograd.grad(-(logps.exp() * logps).sum(), wide)
+    assert ((got - right).norm(dim=1) <= 1e-2 * right.norm(dim=1)).all()
 
 
 def test_the_forward_has_the_same_bits_whatever_is_kept(device):

@@ -103,8 +103,8 @@ def check_shards_that_do_not_fit(group):
     assert all(output.isnan().all() for output in outputs)
 
 
-def check_linear(dtype, edges, group):
-    hidden, weight, bias, ids = float64.head((2, 4), 24, edges[-1], dtype, "cpu")
+def check_linear(dtype, edges, group, rows=(2, 4)):
+    hidden, weight, bias, ids = float64.head(rows, 24, edges[-1], dtype, "cpu")
     start, end = edges[group.rank() :][:2]
 
     def exact(hidden, weight, ids, bias=None):
@@ -145,6 +145,7 @@ def main():
         check_shards_that_do_not_fit(pair)
         check_linear(torch.float32, [0, 1001, 2002], pair)
     check_linear(torch.bfloat16, [0, 900, 900, 2002], world)
+    check_linear(torch.float32, [0, 7, 1500, 2002], world, rows=(3,))
     uneven = [0, 7, 1500, 2002]
     check(logits.bfloat16(), ids, uneven, world, inplace=True, temperature=0.7)
     check(logits, ids, [0, 900, 900, 2002], world)

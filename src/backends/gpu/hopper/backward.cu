@@ -23,6 +23,16 @@ ROLLMARK_DEVICE bool can_scale(float scale, float share) {
   return share >= 0x1p-90F && fabsf(scale) >= 0x1p-110F && fabsf(scale) <= 0x1p100F;
 }
 
+/// An entropy gradient needs the logarithms of the stored exponentials. A cap's derivative has been
+/// folded into those. And they are good to 2^-9, which is too coarse for a row whose logits all lie
+/// close together, unless the log-probability's gradient outweighs that error.
+ROLLMARK_DEVICE bool can_reshape(const LogpBackwardArgs& args, int64_t row) {
+  const RowSummary summary = args.summary[row];
+  const bool flat = summary.sum > 16 && -summary.weighted < 2 * summary.sum;
+  return args.in.softcap == 0 && (!flat || fabsf(args.upstream(args.grad_entropy, row)) <=
+                                               fabsf(args.upstream(args.grad_logp, row)));
+}
+
 // A block of threads for each block of rows.
 __global__ void __launch_bounds__(kBlock)
     prepare_kernel(ROLLMARK_ARGUMENT BackwardPass pass, Rows rows, int64_t first_block) {
@@ -46,11 +56,10 @@ __global__ void __launch_bounds__(kBlock)
     const RowSummary summary = args.summary[row];
     own.to_max = Softmax<false>{own.inverse_temperature}.weight(pass.reference[row], summary.max);
     const float share = own.to_max / summary.sum;
-    reshapes = own.terms.slope != 0;
-    // A NaN in a dead row would spoil the weight's gradient. The logarithm that an entropy gradient
-    // needs is lost once the cap's derivative is folded in.
+    reshapes = fabsf(own.terms.slope) > 0;  // Not for NaN, which only new logits pass on.
+    // A NaN in a dead row would spoil the weight's gradient.
     usable = !contributes ? !is_nan(share)
-             : reshapes   ? can_scale(1, share) && args.in.softcap == 0
+             : reshapes   ? can_scale(1, share) && can_reshape(args, row)
                           : can_scale(own.to_max * own.terms.constant, share);
   }
   const bool live = __syncthreads_or(contributes);
