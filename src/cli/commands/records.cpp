@@ -1,6 +1,8 @@
 // The commands that read records: report, check and compare.
 #include <fmt/core.h>
 
+#include <future>
+
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "records/read.h"
@@ -97,8 +99,9 @@ int compare_command(const CompareOptions& options) {
   }
   if (options.output) guard({*options.output}, {}, options.force);
 
-  const RecordSet base = load_results({options.base});
+  auto loading = std::async(std::launch::async, [&] { return load_results({options.base}); });
   const RecordSet current = load_results({options.current});
+  const RecordSet base = loading.get();
   const auto comparisons = report::compare(base.records, current.records, options.gate);
   const std::string markdown = report::comparison_markdown(comparisons, options.gate.threshold);
   if (options.output) replace_file(*options.output, markdown);
