@@ -17,6 +17,13 @@ file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_
 set_target_properties(${ROLLMARK_LIBRARIES} PROPERTIES INSTALL_RPATH $ORIGIN)
 set_target_properties(rollmark_cli PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
 
+set(shared_dependencies hwy::hwy fmt::fmt)
+if(csv_SOURCE_DIR)
+  install(TARGETS libcsv)
+else()
+  list(APPEND shared_dependencies libcsv)
+endif()
+
 install(TARGETS rollmark_cli)
 install(TARGETS rollmark EXPORT rollmark)
 install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
@@ -35,7 +42,7 @@ if(NOT SKBUILD)
 endif()
 
 # A wheel brings its own copy of each shared dependency, under the name that the loader asks for.
-foreach(dependency hwy::hwy fmt::fmt)
+foreach(dependency ${shared_dependencies})
   get_target_property(type ${dependency} TYPE)
   if(type STREQUAL SHARED_LIBRARY)
     get_target_property(location ${dependency} LOCATION)
