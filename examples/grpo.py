@@ -68,6 +68,8 @@ def head_logp(model, sequences, new_tokens, vocab_size):
     if type(head) is not torch.nn.Linear:  # The `weight` of a LoRA layer leaves the adapter out.
         raise ValueError(f"--linear needs a plain linear head, got {type(head)}")
     profile = rollmark.model_profile(model.config)
+    if profile.logit_scale is None:
+        raise ValueError("--linear needs a head that does no more than scale and cap its logits")
     hidden = model.base_model(sequences[:, :-1], use_cache=False).last_hidden_state
     logp = rollmark.linear_logp(
         hidden[:, -new_tokens:],

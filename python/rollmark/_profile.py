@@ -22,7 +22,7 @@ class ModelProfile(dict[str, Any]):
     num_layers: int | None
     context_length: int | None
     final_logit_softcap: float | None
-    logit_scale: float
+    logit_scale: float | None
     num_experts: int | None
     experts_per_token: int | None
     notes: list[str]

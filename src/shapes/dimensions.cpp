@@ -63,6 +63,11 @@ const Keys kExpertsPerToken = {"num_experts_per_tok",
                                "ffn_config.moe_top_k"};
 const Keys kLogitFactor = {"logit_scale", "lm_head_multiplier", "output_multiplier"};
 const Keys kLogitDivisor = {"logits_scaling", "logits_mup_width_multiplier"};
+// These change the logits in a model's own code, by rules that differ from model to model.
+const Keys kOtherHeadKeys = {"scale_logits",     "logits_scale",     "output_multiplier_scale",
+                             "output_mult",      "width_scale",      "mup_width_scale",
+                             "mup_output_alpha", "mup_scale_factor", "mup_width_multiplier",
+                             "norm_head",        "normalize_head"};
 
 std::optional<int64_t> optional_size(Config& config, Keys keys, Config::Conflict conflict) {
   const std::optional<int64_t> size = config.size(keys, conflict);
@@ -227,8 +232,37 @@ std::optional<int64_t> read_layers(Config& config) {
   return optional_size(config, kLayers, kFirstWins);
 }
 
+/// True unless it is absent, off, or a factor of 1.
+bool has_effect(const Config& config, std::string_view key) {
+  return std::ranges::any_of(config.values(key), [](const Json* value) {
+    return lower_case(value->dump()) != "false" && parse_whole<double>(value->dump()) != 1;
+  });
+}
+
+/// What shows that no known factor gives this model's logits.
+std::optional<std::string> other_head(Config& config, double hidden) {
+  for (const std::string_view key : kOtherHeadKeys) {
+    if (has_effect(config, key)) return fmt::format("the file sets {}", key);
+  }
+  if (config.family_has("logit_scale_depends_on_code") && has_effect(config, "logit_scale"))
+    return "transformers ignores the file's, and the model's own code applies it";
+  if (config.family_has("has_other_head"))
+    return fmt::format("the head of a {} model may do more than multiply", config.family_name());
+  if (config.number({"word_embed_proj_dim"}).value_or(hidden) != hidden)
+    return "the head has the width of word_embed_proj_dim";
+  // In a model's own file, null means no factor.
+  if (config.mentions({"notes"}) && config.mentions({"logit_scale"}) &&
+      config.values("logit_scale").empty())
+    return "so it is in this saved profile";
+  return std::nullopt;
+}
+
 // Each rule is that of the model's class in transformers.
-double read_logit_scale(Config& config, double hidden) {
+std::optional<double> read_logit_scale(Config& config, double hidden) {
+  if (const std::optional<std::string> reason = other_head(config, hidden)) {
+    config.notes.push_back(fmt::format("logit_scale is unknown: {}.", *reason));
+    return std::nullopt;
+  }
   const auto because = [&](double scale, std::string_view reason) {
     config.notes.push_back(fmt::format("logit_scale is {}: {}.", scale, reason));
     return scale;
@@ -269,9 +303,8 @@ ModelProfile read_dimensions(const Json& file) {
   profile.context_length = optional_size(config, kContext, kFirstWins);
   profile.final_logit_softcap = read_softcap(config);
   profile.logit_scale = read_logit_scale(config, static_cast<double>(profile.hidden_size));
-  if (profile.logit_scale <= 0 || !std::isfinite(profile.logit_scale)) {
-    throw InvalidArgument(
-        fmt::format("the logit scale must be positive, not {}", profile.logit_scale));
+  if (const double scale = profile.logit_scale.value_or(1); scale <= 0 || !std::isfinite(scale)) {
+    throw InvalidArgument(fmt::format("the logit scale must be positive, not {}", scale));
   }
   profile.notes = std::move(config.notes);
   return profile;

@@ -89,8 +89,9 @@ ModelProfile load(const std::string& name_or_path, int adapters) {
 }
 
 /// With a decimal point, so that Python reads a float.
-std::string real(double value) {
-  const std::string text = fmt::format("{}", value);
+std::optional<std::string> real(std::optional<double> value) {
+  if (!value) return std::nullopt;
+  const std::string text = fmt::format("{}", *value);
   return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
 }
 
@@ -119,7 +120,6 @@ std::vector<Dimension> dimensions_of(const ModelProfile& profile) {
   const auto text = [](const auto& value) {
     return value ? std::optional(fmt::format("{}", *value)) : std::nullopt;
   };
-  const std::optional<double> cap = profile.final_logit_softcap;
   return {{"hidden_size", std::to_string(profile.hidden_size)},
           {"vocab_size", std::to_string(profile.vocab_size)},
           {"num_q_heads", text(profile.num_q_heads)},
@@ -129,7 +129,7 @@ std::vector<Dimension> dimensions_of(const ModelProfile& profile) {
           {"expert_intermediate_size", text(profile.expert_intermediate_size)},
           {"num_layers", text(profile.num_layers)},
           {"context_length", text(profile.context_length)},
-          {"final_logit_softcap", cap ? std::optional(real(*cap)) : std::nullopt},
+          {"final_logit_softcap", real(profile.final_logit_softcap)},
           {"logit_scale", real(profile.logit_scale)},
           {"num_experts", text(profile.num_experts)},
           {"experts_per_token", text(profile.experts_per_token)}};

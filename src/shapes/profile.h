@@ -23,7 +23,9 @@ struct ModelProfile {
   std::optional<int64_t> num_layers;
   std::optional<int64_t> context_length;
   std::optional<double> final_logit_softcap;
-  double logit_scale = 1;              ///< The factor on the head's output, before the soft cap.
+  /// The factor on the head's output, before the soft cap. Absent if the head is more than a
+  /// product and a factor, or the factor is not known.
+  std::optional<double> logit_scale = 1;
   std::optional<int64_t> num_experts;  ///< Those that tokens are routed to.
   std::optional<int64_t> experts_per_token;
   /// A sentence for each value that was derived or defaulted rather than read.

@@ -100,11 +100,24 @@ TEST(Dimensions, TheLogitScaleIsAFactorHoweverItIsWritten) {
       {R"("model_type": "minicpm3", "dim_model_base": null)", 1},
       {R"("model_type": "t5")", 0.125},
       {R"("model_type": "t5", "tie_word_embeddings": false)", 1},
-      {R"("model_type": "mpt", "n_heads": 4, "logit_scale": "inv_sqrt_d_model")", 1},
+      {R"("model_type": "mpt", "n_heads": 4, "logit_scale": null)", 1},
+      {R"("scale_logits": false, "mup_width_scale": 1.0, "word_embed_proj_dim": 64)", 1},
       {R"("model_type": "aya_vision", "text_config": {"model_type": "cohere2"})", 0.0625},
       {R"("model_type": "cohere2_vision", "text_config": {"model_type": "cohere2"})", 1}};
   for (const auto& [fields, scale] : cases) EXPECT_EQ(with(fields).logit_scale, scale) << fields;
   EXPECT_THAT(refusal([] { with(R"("logits_scaling": 0)"); }), HasSubstr("must be positive"));
+}
+
+TEST(Dimensions, AHeadThatNoKnownFactorDescribesHasNoLogitScale) {
+  for (const char* fields :
+       {R"("model_type": "mpt", "n_heads": 4, "logit_scale": "inv_sqrt_d_model")",
+        R"("scale_logits": true)", R"("mup_width_multiplier": 8.0)", R"("norm_head": true)",
+        R"("model_type": "baichuan")", R"("word_embed_proj_dim": 32)"}) {
+    const ModelProfile profile = with(fields);
+    EXPECT_FALSE(profile.logit_scale) << fields;
+    EXPECT_THAT(profile.notes, testing::Contains(HasSubstr("logit_scale is unknown"))) << fields;
+    EXPECT_FALSE(read(to_json(profile)).logit_scale) << fields;
+  }
 }
 
 TEST(Dimensions, LayersMayBeDescribedOneByOne) {
