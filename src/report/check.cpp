@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "records/error_bounds.h"
 #include "records/statistics.h"
 #include "report/format.h"
 #include "report/ratios.h"
@@ -34,22 +35,6 @@ std::string_view device_kind_of(std::string_view backend) {
   const std::string_view family = backend.substr(0, backend.find('-'));
   if (family == "cuda" || backend.starts_with("cpu-")) return family;
   return family == "hip" ? "rocm" : family == "sycl" ? "xpu" : "";
-}
-
-/// The most that the verifier lets a pass err (docs/method.md). Where its bound grows with the
-/// value, which a record does not hold, this takes the largest that the inputs can give.
-double error_bound(const Case& what) {
-  constexpr double kLargestLogp = 40;
-  const bool ours = what.provider == kFused;
-  const double vector = what.dtype == "float32" ? 1e-3 : 1e-2;
-  const double logp = ours ? 2e-5 + 2e-6 * kLargestLogp : 1e-2 * kLargestLogp;
-  const double rounded_logits = what.dtype == "bfloat16" ? 0x1p-3 : 0x1p-6;
-  const double allowance = ours || what.dtype == "float32" ? 0 : rounded_logits;
-  const std::string& name = what.workload;
-  if (name == "logp" || name == "sampling") return logp;
-  if (name == "logp-train") return std::max(logp, vector);
-  if (name == "linear-logp") return 1e-3 + allowance;
-  return vector + (name == "linear-logp-train" ? allowance : 0);
 }
 
 void check_fields(const Record& record, Findings& rules) {
@@ -148,7 +133,7 @@ void check_backend(const Record& record, Findings& rules) {
 
 void check_proof(const Record& record, Findings& rules) {
   const double error = record.max_error.value_or(NAN);
-  const double bound = error_bound(record.what);
+  const double bound = largest_error_bound(record.what);
   const int64_t rows = record.verified_rows.value_or(0);
   const int64_t least = std::clamp<int64_t>(record.what.tokens(), 1, kLeastVerifiedRows);
   rules.add_if(!(error >= 0), "unverified", "a pass needs max_error against the reference");

@@ -37,6 +37,9 @@ TEST(Check, AcceptsWhatMayBePublished) {
       [](Record& r) { r.what.workload = "logp-train", r.max_error = 0.009; },
       [](Record& r) { r.what.workload = "linear-logp", r.max_error = 9e-4; },
       [](Record& r) { r.what.provider = "native", r.max_error = 0.1; },
+      [](Record& r) { r.what.provider = "native", r.max_error = 0.45; },  // At a logp of -45.
+      [](Record& r) { r.what.provider = "mine", r.what.shape["vocab"] = 1 << 30, r.max_error = 2; },
+      [](Record& r) { r.what.workload = "of-a-later-release", r.max_error = 0.1; },
       [](Record& r) { r.backend = "sycl-cpu", r.environment.device_kind = "xpu"; },
       [](Record& r) { r.what.provider = "native", r.backend = "pytorch-eager"; },
       [](Record& r) {
@@ -66,7 +69,7 @@ TEST(Check, NamesTheOneRuleThatIsBroken) {
       {"unverified", [](Record& r) { r.max_error = 2e-4; }},
       {"unverified", [](Record& r) { r.what.workload = "logp-train", r.max_error = 0.02; }},
       {"unverified", [](Record& r) { r.what.workload = "linear-logp", r.max_error = 2e-3; }},
-      {"unverified", [](Record& r) { r.what.provider = "native", r.max_error = 0.5; }},
+      {"unverified", [](Record& r) { r.what.provider = "native", r.max_error = 0.8; }},
       {"unverified",
        [](Record& r) {
          r.what = {"rope", "native", {}, r.what.shape, "float32"}, r.max_error = 2e-3;

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "records/record.h"
+
+// How far an output may be from the reference (docs/method.md). The verifier applies these to each
+// value, and `rollmark check` holds a record's max_error to `largest_error_bound`.
+namespace rollmark {
+
+/// For a vector, as a share of its norm.
+constexpr double vector_bound(bool has_16_bits) { return has_16_bits ? 1e-2 : 1e-3; }
+
+inline double our_logp_bound(double expected) { return 2e-5 + 2e-6 * std::abs(expected); }
+
+/// Other tools add up a row's float32 terms in long chains, whose error grows with the row.
+inline double peer_logp_bound(double expected, double vocab) {
+  return 10 * std::max(1.0, vocab / 0x1p17) * our_logp_bound(expected);
+}
+
+inline constexpr double kLinearLogpBound = 1e-3;
+
+/// Added to each bound of a linear workload. Peers round the logits, which are under 32, to the
+/// operands' type, and this is twice that error.
+inline double linear_allowance(const Case& of) {
+  if (of.provider == "fused" || of.dtype == "float32") return 0;
+  return of.dtype == "bfloat16" ? 0x1p-3 : 0x1p-6;
+}
+
+/// No pass of this case has a larger max_error.
+inline double largest_error_bound(const Case& of) {
+  // Some bounds grow with the value, which a record does not hold. The made-up logits lie between
+  // -7 and 42, and a row has under 2^31 of them, so no log-probability or logsumexp is this large.
+  constexpr double kLargestLogp = 71;
+  const auto vocab = static_cast<double>(of.shape.contains("vocab") ? of.shape.at("vocab") : 0);
+  const double logp = of.provider == "fused" ? our_logp_bound(kLargestLogp)
+                                             : std::max(peer_logp_bound(kLargestLogp, vocab),
+                                                        vector_bound(true) * kLargestLogp);
+  const double vector = vector_bound(of.dtype != "float32");
+  const std::string& name = of.workload;
+  if (name == "logp" || name == "sampling") return logp;
+  if (name == "logp-train") return std::max(logp, vector);
+  if (name == "linear-logp") return kLinearLogpBound + linear_allowance(of);
+  if (name == "linear-logp-train") return std::max(kLinearLogpBound, vector) + linear_allowance(of);
+  if (name == "attention" || name == "rmsnorm" || name == "rope" || name == "swiglu") return vector;
+  return 1;  // Another workload has bounds of its own, but none passes an error of 100%.
+}
+
+}  // namespace rollmark
