@@ -63,6 +63,7 @@ CsvRow take_csv_row(std::string_view& text, char delimiter) {
     if (csv_error(&parser) == CSV_ENOMEM) throw std::bad_alloc();
     valid = parsed == size;
     at += parsed;
+    if (block[size - 1] == '\n') ++progress.row.line_ends;
     if (progress.row.cells.size() > kMaxColumns) {
       throw InvalidArgument(fmt::format("more cells than the limit of {}", kMaxColumns));
     }
@@ -71,14 +72,17 @@ CsvRow take_csv_row(std::string_view& text, char delimiter) {
     const size_t line_end = std::min(text.find('\n'), text.size());
     progress.row.fault = at < line_end ? CsvRow::Fault::kStrayQuote : CsvRow::Fault::kOpenQuote;
     at = std::min(line_end + 1, text.size());
+    progress.row.line_ends = 1;
   }
   text.remove_prefix(at);
   return std::move(progress.row);
 }
 
 std::string csv_cell(std::string_view cell) {
-  if (cell.find_first_of("\",;\t\n") == std::string::npos && trim(cell) == cell)
-    return std::string(cell);
+  const auto is_special = [](char c) {
+    return c == '"' || c == ',' || c == ';' || c == '\t' || c == '\n';
+  };
+  if (std::ranges::none_of(cell, is_special) && trim(cell) == cell) return std::string(cell);
   std::string quoted(2 * cell.size() + 2, '\0');
   quoted.resize(csv_write(quoted.data(), quoted.size(), cell.data(), cell.size()));
   return quoted;

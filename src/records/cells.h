@@ -16,6 +16,7 @@ struct CsvRow {
 
   std::vector<std::string> cells;  ///< Without the white space outside their quotes.
   Fault fault = Fault::kNone;
+  int64_t line_ends = 0;
 };
 
 /// Takes a row off the start of `text`; of a faulty one, only its first line. Throws

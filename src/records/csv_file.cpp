@@ -115,8 +115,9 @@ Json with_the_rest(Json extra, const Json& object, std::string_view parent) {
 std::string to_cell(const Json& value, Type type) {
   if (type == kVersion) return version_cell(value.text());
   if (type == kText || type == kDate) return text_cell(value.text());
-  const std::string json = value.dump();
-  return json == "null" || json == "{}" || json == "[]" ? "" : json;
+  if (value.is_null()) return "";
+  std::string json = value.dump();
+  return json == "{}" || json == "[]" ? "" : std::move(json);
 }
 
 /// "Latency (ms)" and "latency_ms" name the same column.
@@ -133,6 +134,12 @@ Habit verdict(std::set<Habit> shown, Habit otherwise = Habit::kUnknown) {
   shown.erase(Habit::kUnknown);
   if (shown.size() > 1) return Habit::kUnknown;
   return shown.empty() ? otherwise : *shown.begin();
+}
+
+template <class Habit>
+bool contradict(const std::set<Habit>& shown, Habit assumed) {
+  const auto differs = [&](Habit one) { return one != Habit::kUnknown && one != assumed; };
+  return assumed != Habit::kUnknown && std::ranges::any_of(shown, differs);
 }
 
 class CsvReader {
@@ -161,8 +168,10 @@ class CsvReader {
 
   void read_all() {
     survey();
+    int64_t rows = 0;
     bool in_torn_cell = false;  // Text may hold line breaks, so a torn row may go on for lines.
-    for_each_row([&] {
+    for_each_row(INT64_MAX, [&] {
+      if (++rows > kSurveyedRows) require_same_habits();
       if (is_torn(in_torn_cell)) {
         if (!in_torn_cell) into_.warn("skipped an incomplete row");
         in_torn_cell |= row_.fault == CsvRow::Fault::kOpenQuote;
@@ -179,16 +188,20 @@ class CsvReader {
   }
 
  private:
+  static constexpr int64_t kSurveyedRows = 5000;
+
   /// Passes over blank rows, and the header where two files were joined.
-  void for_each_row(const auto& visit) {
+  void for_each_row(int64_t at_most, const auto& visit) {
     const int64_t header_line = into_.here.line++;
-    for (std::string_view rest = body_; !rest.empty();) {
-      const std::string_view before = rest;
+    for (std::string_view rest = body_; !rest.empty() && at_most > 0;) {
       row_ = take_csv_row(rest, delimiter_);
       const bool blank = std::ranges::all_of(
           row_.cells, [](const std::string& cell) { return trim(cell).empty(); });
-      if (row_.fault != CsvRow::Fault::kNone || (!blank && row_.cells != headings_)) visit();
-      into_.here.line += std::ranges::count(before.substr(0, before.size() - rest.size()), '\n');
+      if (row_.fault != CsvRow::Fault::kNone || (!blank && row_.cells != headings_)) {
+        visit();
+        --at_most;
+      }
+      into_.here.line += row_.line_ends;
     }
     into_.here.line = header_line;
   }
@@ -200,23 +213,35 @@ class CsvReader {
                                                     : trim(row_.cells[found->second]);
   }
 
+  void note_habits() {
+    if (is_remark() || is_torn(true)) return;
+    for (size_t i = 0; i < std::min(row_.cells.size(), layout_.size()); ++i) {
+      const std::string& text = row_.cells[i];
+      const Type type = layout_[i] == nullptr ? kText : layout_[i]->type;
+      // A spreadsheet that does not take 1.5e-06 for a number leaves its point as it was.
+      if (type == kNumber && text.find('e') == std::string::npos)
+        marks_.insert(mark_shown_by(text));
+      if (type == kDate) orders_.insert(order_shown_by(text));
+    }
+  }
+
   /// Finds the decimal mark and the order of dates, for cells that do not show their own.
   void survey() {
-    std::set<DecimalMark> marks;
-    std::set<DateOrder> orders;
-    for_each_row([&] {
-      if (is_remark() || is_torn(true)) return;
-      for (size_t i = 0; i < std::min(row_.cells.size(), layout_.size()); ++i) {
-        const std::string& text = row_.cells[i];
-        const Type type = layout_[i] == nullptr ? kText : layout_[i]->type;
-        // A spreadsheet that does not take 1.5e-06 for a number leaves its point as it was.
-        if (type == kNumber && text.find('e') == std::string::npos)
-          marks.insert(mark_shown_by(text));
-        if (type == kDate) orders.insert(order_shown_by(text));
-      }
-    });
-    mark_ = verdict(marks, delimiter_ == ',' ? DecimalMark::kPoint : DecimalMark::kUnknown);
-    order_ = verdict(orders);
+    for_each_row(kSurveyedRows, [&] { note_habits(); });
+    mark_ = verdict(marks_, delimiter_ == ',' ? DecimalMark::kPoint : DecimalMark::kUnknown);
+    order_ = verdict(orders_);
+  }
+
+  /// For a row that the survey did not reach.
+  void require_same_habits() {
+    note_habits();
+    if (contradict(marks_, mark_)) {
+      throw InvalidArgument(
+          "this row has another decimal mark than those above; use one in a file");
+    }
+    if (contradict(orders_, order_)) {
+      throw InvalidArgument("this row's date has another order than those above; use YYYY-MM-DD");
+    }
   }
 
   /// Only in a file that ends its rows with the schema can a torn row be told from a mistyped one.
@@ -263,6 +288,8 @@ class CsvReader {
         missing = cells[i];
     }
     Json row = Json::object(), gpu_target = row, environment = row, added = row;
+    row.reserve(named);
+    environment.reserve(named);
     for (size_t i = 0; i < named; ++i) {
       if (cells[i].empty() || cells[i] == missing || headings_[i].empty()) continue;
       if (const Column* column = layout_[i]) {
@@ -288,6 +315,8 @@ class CsvReader {
   std::vector<const Column*> layout_;  ///< For each heading; null if it is not one of ours.
   std::unordered_map<std::string_view, size_t> position_;
   size_t needed_cells_ = 0;
+  std::set<DecimalMark> marks_;
+  std::set<DateOrder> orders_;
   DecimalMark mark_ = DecimalMark::kUnknown;
   DateOrder order_ = DateOrder::kUnknown;
   CsvRow row_;
@@ -345,6 +374,7 @@ bool read_csv(std::string_view text, Collector& into) {
       if (std::ranges::count_if(take_csv_row(start, delimiter).cells, column_named) <
           kNamesInAHeader)
         continue;
+      into.expect_rows(text, is_digit);  // A row starts with its batch size.
       into.here.line = line;
       CsvReader(text, delimiter, into).read_all();
       return true;

@@ -17,7 +17,10 @@ std::string_view whole_csv_rows(std::string_view text);
 
 /// Gathers what the readers find, each record once.
 struct Collector {
-  /// Throws InvalidArgument past kMaxRecords.
+  /// Makes room for a record on each line of `text` whose first character passes this test, so
+  /// that a file with too many is refused before it is parsed.
+  void expect_rows(std::string_view text, bool (*starts_row)(char));
+  /// Both throw InvalidArgument past kMaxRecords.
   void add(Record record);
   void warn(std::string_view what);
 

@@ -80,6 +80,7 @@ std::string plain(std::string_view date) { return replace_all(trim(date), "\u202
 std::string utc_now() { return format_time(std::time(nullptr)); }
 
 DateOrder order_shown_by(std::string_view date) {
+  if (is_digits(date.substr(0, 4))) return DateOrder::kUnknown;  // The year is first.
   const bool day_first = time_by(plain(date), kDayFirst).has_value();
   if (day_first == time_by(plain(date), kMonthFirst).has_value()) return DateOrder::kUnknown;
   return day_first ? DateOrder::kDayFirst : DateOrder::kMonthFirst;

@@ -102,10 +102,12 @@ Json encode(const T& value) {
     return value ? encode(*value) : Json();
   } else if constexpr (std::same_as<T, std::vector<double>>) {
     json = Json::array();
+    json.reserve(value.size());
     for (const double item : value) json.push(item);
   } else if constexpr (Map<T>) {
     for (const auto& [key, item] : value) json.add(key, encode(item));
   } else {
+    json.reserve(std::same_as<T, Record> ? 48 : 24);
     if constexpr (std::same_as<T, Record>) json.add("schema", kSchema);
     for_each_field(
         value, [&](std::string_view key, const auto& member) { json.add(key, encode(member)); });

@@ -18,9 +18,14 @@ struct NotResults : InvalidArgument {
   using InvalidArgument::InvalidArgument;
 };
 
+[[noreturn]] void refuse_too_many() {
+  throw InvalidArgument(fmt::format("there are more records than the limit of {}", kMaxRecords));
+}
+
 /// Reads records, lists of records and reports, any number of them one after another.
 void read_json(std::string_view text, std::optional<RecordFormat> format, Collector& into) {
   const std::string_view whole = format == RecordFormat::kJson ? text : whole_json_lines(text);
+  into.expect_rows(text, [](char c) { return c == '{'; });
   bool seen_results = false;
   const auto take = [&](const Json& value, std::string_view list, int64_t line) {
     into.here.line = line;
@@ -103,14 +108,22 @@ std::string Origin::describe() const {
   return on_one_line(file) + (line > 0 ? ":" + std::to_string(line) : "");
 }
 
+void Collector::expect_rows(std::string_view text, bool (*starts_row)(char)) {
+  int64_t rows = 0;
+  for (size_t at = 0; at < text.size(); at = std::min(text.find('\n', at), text.size()) + 1) {
+    if (starts_row(text[at])) ++rows;
+  }
+  // A report's own first line is no row.
+  if (rows > kMaxRecords + (text.starts_with(R"({"report_version")") ? 1 : 0)) refuse_too_many();
+  if (set.records.empty()) set.records.reserve(rows);
+}
+
 void Collector::add(Record record) {
   const size_t hash = hash_of(record);
   for (auto [met, end] = index_by_hash.equal_range(hash); met != end; ++met) {
     if (set.records[met->second] == record) return;
   }
-  if (std::ssize(set.records) == kMaxRecords) {
-    throw InvalidArgument(fmt::format("there are more records than the limit of {}", kMaxRecords));
-  }
+  if (std::ssize(set.records) == kMaxRecords) refuse_too_many();
   index_by_hash.emplace(hash, set.records.size());
   set.records.push_back(std::move(record));
   set.origins.push_back(here);

@@ -11,12 +11,12 @@ namespace rollmark {
 /// The value that this fraction of `values` lies below, interpolated. NaN if there are none.
 inline double quantile(std::span<const double> values, double fraction) {
   if (values.empty()) return NAN;
-  std::vector<double> sorted(values.begin(), values.end());
-  std::ranges::sort(sorted);
-  const double rank = std::clamp(fraction, 0.0, 1.0) * static_cast<double>(sorted.size() - 1);
-  const auto below = static_cast<size_t>(rank);
-  const size_t above = std::min(below + 1, sorted.size() - 1);
-  return std::lerp(sorted[below], sorted[above], rank - std::floor(rank));
+  std::vector<double> copy(values.begin(), values.end());
+  const double rank = std::clamp(fraction, 0.0, 1.0) * static_cast<double>(copy.size() - 1);
+  const auto below = copy.begin() + static_cast<ptrdiff_t>(rank);
+  std::ranges::nth_element(copy, below);
+  const double above = below + 1 == copy.end() ? *below : *std::min_element(below + 1, copy.end());
+  return std::lerp(*below, above, rank - std::floor(rank));
 }
 
 /// NaN if there are none.

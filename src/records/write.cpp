@@ -13,8 +13,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string lines_of(std::span<const Record> records, std::string (*to_line)(const Record&)) {
-  std::string lines;
+/// `lines`, and then a line for each record.
+std::string lines_of(std::span<const Record> records, std::string (*to_line)(const Record&),
+                     std::string lines = {}) {
   for (const Record& record : records) lines += to_line(record);
   return lines;
 }
@@ -74,7 +75,7 @@ std::optional<RecordFormat> record_format_of(const fs::path& path) {
 }
 
 std::string format_records(std::span<const Record> records, RecordFormat format) {
-  if (format == RecordFormat::kCsv) return csv_header() + lines_of(records, to_csv_line);
+  if (format == RecordFormat::kCsv) return lines_of(records, to_csv_line, csv_header());
   return format == RecordFormat::kJson ? json_report(records) : lines_of(records, to_json_line);
 }
 
@@ -84,8 +85,7 @@ void append_csv(const fs::path& path, std::span<const Record> records) {
   const FileLock lock(path);
   const std::string text = existing_text(path);
   const std::string_view kept = appendable_part(path, text);
-  continue_file(path, text, kept,
-                (kept.empty() ? csv_header() : "") + lines_of(records, to_csv_line));
+  continue_file(path, text, kept, lines_of(records, to_csv_line, kept.empty() ? csv_header() : ""));
 }
 
 RecordStream::RecordStream(fs::path path) : path_(std::move(path)) {

@@ -9,6 +9,6 @@ add_custom_target(rollmark_build_info
 rollmark_part(support fmt::fmt)
 target_link_libraries(rollmark_support PRIVATE rapidjson::rapidjson)
 # Reading 100,000 records is spent in these.
-set_source_files_properties(json.cpp text.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+set_source_files_properties(json.cpp text.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
 target_sources(rollmark_support PRIVATE ${build_info})
 add_dependencies(rollmark_support rollmark_build_info)

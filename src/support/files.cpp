@@ -64,7 +64,7 @@ std::string read_text(const fs::path& path, int64_t max_bytes) {
   }
   if (std::ferror(file.get()) != 0) cannot("read", path);
   try {
-    return decode_text(bytes);
+    return decode_text(std::move(bytes));
   } catch (const InvalidArgument& error) {
     throw InvalidArgument(fmt::format("{}: {}", path.string(), error.what()));
   }

@@ -5,6 +5,7 @@
 #include <rapidjson/prettywriter.h>
 #include <rapidjson/reader.h>
 
+#include <array>
 #include <cmath>
 
 namespace rollmark {
@@ -47,12 +48,28 @@ struct Input {
   int64_t line = 1;
 };
 
+void assign_valid(std::string& target, std::string_view bytes) {
+  target = bytes;
+  if (!is_ascii(bytes)) target = valid_utf8(bytes);
+}
+
 }  // namespace
+}  // namespace rollmark
+
+/// Lets the reader keep its position in registers.
+template <>
+struct rapidjson::StreamTraits<rollmark::Input> {
+  static constexpr bool copyOptimization = true;  // NOLINT(readability-identifier-naming)
+};
+
+namespace rollmark {
 
 /// Builds values from the events of RapidJSON's reader.
 class JsonBuilder : public rapidjson::BaseReaderHandler<> {
  public:
-  JsonBuilder(std::string_view text, const JsonTaker* take) : in_{text}, take_(take) {}
+  JsonBuilder(std::string_view text, const JsonTaker* take) : in_{text}, take_(take) {
+    values_.reserve(std::min<size_t>(text.size() / 8, 256));
+  }
 
   /// The next outermost value, if there is one.
   std::optional<Json> next() {
@@ -60,8 +77,9 @@ class JsonBuilder : public rapidjson::BaseReaderHandler<> {
     constexpr unsigned kFlags = kParseStopWhenDoneFlag | kParseNumbersAsStringsFlag |
                                 kParseCommentsFlag | kParseTrailingCommasFlag | kParseNanAndInfFlag;
     held_ = 0;
+    values_.clear();
     const ParseErrorCode code = reader_.Parse<kFlags>(in_, *this).Code();
-    if (code == kParseErrorNone) return std::move(done_);
+    if (code == kParseErrorNone) return values_.empty() ? Json() : std::move(values_.back());
     if (code == kParseErrorTermination && !limit_.empty()) fail(JsonError::Cause::kLimit, limit_);
     if (in_.at < in_.text.size()) {
       fail(JsonError::Cause::kSyntax,
@@ -80,66 +98,76 @@ class JsonBuilder : public rapidjson::BaseReaderHandler<> {
     throw JsonError(error);
   }
 
-  bool Null() { return finish({}, in_.line); }
-  bool Bool(bool value) { return finish(value, in_.line); }
-  bool String(const char* text, size_t size, bool /*copy*/) {
-    return finish(std::string_view(text, size), in_.line);
-  }
+  bool Null() { return scalar(kNull, {}); }
+  bool Bool(bool value) { return scalar(kBoolean, value ? "true" : "false"); }
+  bool String(const char* text, size_t size, bool /*copy*/) { return scalar(kText, {text, size}); }
   bool RawNumber(const char* text, size_t size, bool /*copy*/) {
     const bool finite = is_digit(text[text[0] == '-' ? 1 : 0]);
-    return finish(finite ? Json(Json::Kind::kNumber, {text, size}) : Json(), in_.line);
+    return finite ? scalar(kNumber, {text, size}) : Null();
   }
   bool Key(const char* text, size_t size, bool /*copy*/) {
-    open_.back().key = valid_utf8({text, size});
+    assign_valid(values_.emplace_back().key_, {text, size});
     return true;
   }
-  bool StartObject() { return open(Json::Kind::kObject); }
-  bool StartArray() { return open(Json::Kind::kArray); }
+  bool StartObject() { return open(kObject); }
+  bool StartArray() { return open(kArray); }
   bool EndObject(size_t /*count*/) {
-    const Open closed = std::move(open_.back());
+    const auto [index, line] = open_.back();
     open_.pop_back();
-    Json value(closed.kind, {});
-    value.children_.assign(std::make_move_iterator(values_.begin() + closed.first),
-                           std::make_move_iterator(values_.end()));
-    values_.resize(closed.first);
-    return finish(std::move(value), closed.line);
+    values_[index].children_.assign(std::make_move_iterator(values_.begin() + index + 1),
+                                    std::make_move_iterator(values_.end()));
+    values_.resize(index + 1);
+    return finish(line);
   }
   bool EndArray(size_t count) { return EndObject(count); }
 
  private:
+  using enum Json::Kind;
+
+  /// A list or object that has not ended.
   struct Open {
-    Json::Kind kind;
-    ptrdiff_t first;  ///< Where its values start in `values_`.
+    ptrdiff_t index;  ///< In `values_`, where its children follow it.
     int64_t line;
-    std::string key;  ///< Of the member that is being read.
   };
 
+  const Json& open_at(size_t depth) const { return values_[open_[depth].index]; }
+
+  /// A member was already added, when its key was read.
+  Json& start(Json::Kind kind) {
+    if (open_.empty() || open_at(open_.size() - 1).kind_ == kArray) values_.emplace_back();
+    values_.back().kind_ = kind;
+    return values_.back();
+  }
+
+  bool scalar(Json::Kind kind, std::string_view text) {
+    assign_valid(start(kind).text_, text);
+    return finish(in_.line);
+  }
+
   bool open(Json::Kind kind) {
-    open_.push_back({kind, std::ssize(values_), in_.line});
+    start(kind);
+    open_.push_back({std::ssize(values_) - 1, in_.line});
     if (open_.size() > kMaxDepth) limit_ = fmt::format("it nests past the limit of {}", kMaxDepth);
     return limit_.empty();
   }
 
   bool is_taken(const Json& value, int64_t line) const {
-    using enum Json::Kind;
     if (take_ == nullptr) return false;
     if (open_.empty()) return value.kind_ != kArray && (*take_)(value, {}, line);
-    const size_t outer = open_.front().kind == kArray ? 1 : 0;
+    const size_t outer = open_at(0).kind_ == kArray ? 1 : 0;
     if (open_.size() == outer) return (*take_)(value, {}, line);
-    return open_.size() == outer + 2 && value.kind_ == kObject && open_.back().kind == kArray &&
-           !open_[outer].key.empty() && (*take_)(value, open_[outer].key, line);
+    if (open_.size() != outer + 2 || value.kind_ != kObject) return false;
+    const Json& list = open_at(outer + 1);
+    return list.kind_ == kArray && !list.key_.empty() && (*take_)(value, list.key_, line);
   }
 
-  bool finish(Json&& value, int64_t line) {
-    if (is_taken(value, line)) {
+  /// The last of `values_` is complete.
+  bool finish(int64_t line) {
+    if (is_taken(values_.back(), line)) {
+      values_.pop_back();
       held_ = 0;
-    } else if (open_.empty()) {
-      done_ = std::move(value);
-    } else if (++held_ > kMaxValuesHeld) {
+    } else if (!open_.empty() && ++held_ > kMaxValuesHeld) {
       limit_ = fmt::format("it holds more values than the limit of {}", kMaxValuesHeld);
-    } else {
-      value.key_ = std::move(open_.back().key);
-      values_.push_back(std::move(value));
     }
     return limit_.empty();
   }
@@ -148,8 +176,7 @@ class JsonBuilder : public rapidjson::BaseReaderHandler<> {
   const JsonTaker* take_;
   rapidjson::GenericReader<Utf8, Utf8, Allocator> reader_;
   std::vector<Open> open_;
-  std::vector<Json> values_;  ///< Those of the open lists and objects.
-  Json done_;
+  std::vector<Json> values_;  ///< The open lists and objects, each followed by its children so far.
   size_t held_ = 0;
   std::string limit_;  ///< The one that was passed, as a message.
 };
@@ -173,7 +200,8 @@ void parse_json_values(std::string_view text, const JsonTaker& take) {
 Json::Json(double value) {
   if (!std::isfinite(value)) return;
   kind_ = Kind::kNumber;
-  text_ = fmt::format(FMT_COMPILE("{}"), value);
+  std::array<char, 32> digits;
+  text_.assign(digits.data(), fmt::format_to(digits.data(), FMT_COMPILE("{}"), value));
 }
 
 Json Json::object(std::initializer_list<std::pair<std::string_view, Json>> members) {
@@ -188,7 +216,7 @@ Json& Json::set(std::string_view key, Json value) {
 }
 
 Json& Json::add(std::string_view key, Json value) {
-  value.key_ = valid_utf8(key);
+  assign_valid(value.key_, key);
   children_.push_back(std::move(value));
   return *this;
 }
@@ -274,10 +302,11 @@ void Json::write(auto& writer) const {
 }
 
 std::string Json::dump() const {
+  if (kind_ == Kind::kNumber) return text_;
   Output out;
   rapidjson::Writer<Output, Utf8, Utf8, Allocator> writer(out);
   write(writer);
-  return out.GetString();
+  return {out.GetString(), out.GetSize()};
 }
 
 std::string Json::pretty() const {

@@ -36,6 +36,7 @@ class Json {
   static Json array() { return {Kind::kArray, {}}; }
   static Json object(std::initializer_list<std::pair<std::string_view, Json>> members = {});
 
+  void reserve(size_t count) { children_.reserve(count); }
   Json& push(Json element) { return add({}, std::move(element)); }
   /// `set` replaces a member of that name. `add` does not look for one.
   Json& set(std::string_view key, Json value);

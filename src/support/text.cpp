@@ -14,10 +14,6 @@ struct Output {
   std::string text;
 };
 
-bool is_ascii(std::string_view bytes) {
-  return std::ranges::all_of(bytes, [](unsigned char c) { return c < 0x80; });
-}
-
 }  // namespace
 
 std::string_view trim(std::string_view text) {
@@ -67,10 +63,10 @@ std::string valid_utf8(std::string_view bytes) {
   return text;
 }
 
-std::string decode_text(std::string_view bytes) {
+std::string decode_text(std::string bytes) {
   if (is_ascii(bytes) && bytes.find('\r') == std::string::npos &&
       bytes.find('\0') == std::string::npos)
-    return std::string(bytes);
+    return bytes;
   Output out;
   out.text.reserve(bytes.size());
   rapidjson::MemoryStream raw(bytes.data(), bytes.size());
@@ -99,7 +95,7 @@ std::string on_one_line(std::string_view text) {
 std::string excerpt(std::string_view text) {
   size_t length = std::min<size_t>(text.size(), 40);
   while (length < text.size() && (text[length] & 0xC0) == 0x80) ++length;  // A whole character.
-  return "'" + on_one_line(text.substr(0, length)) + (length < text.size() ? "...'" : "'");
+  return '\'' + on_one_line(text.substr(0, length)) + (length < text.size() ? "...'" : "'");
 }
 
 }  // namespace rollmark

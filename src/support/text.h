@@ -17,6 +17,12 @@ inline bool is_digits(std::string_view text) {
   return !text.empty() && std::ranges::all_of(text, [](char c) { return is_digit(c); });
 }
 
+inline bool is_ascii(std::string_view bytes) {
+  char bits = 0;
+  for (const char c : bytes) bits |= c;
+  return (bits & 0x80) == 0;
+}
+
 /// Absent unless all of the text is one number that `T` can hold.
 template <class T>
 std::optional<T> parse_whole(std::string_view text, auto... base) {
@@ -41,7 +47,7 @@ std::string valid_utf8(std::string_view bytes);
 
 /// UTF-8 with "\n" line ends, from UTF-8 or UTF-16 with any. What a crash leaves at the end of a
 /// file, half a character or zeros, is dropped. Throws InvalidArgument, naming the line.
-std::string decode_text(std::string_view bytes);
+std::string decode_text(std::string bytes);
 
 /// With a space for each control character, so that it cannot break a line or drive a terminal.
 std::string on_one_line(std::string_view text);

@@ -191,6 +191,24 @@ TEST(Reader, LimitsWhatOneRecordHolds) {
   EXPECT_THAT(refusal_of(R"({"schema":1,"x":[)" + list + "]}"), HasSubstr("limit of 1000000"));
 }
 
+TEST(Reader, RefusesTooManyRecordsBeforeItParsesAny) {
+  std::string lines;
+  std::string rows = "batch_size,workload,status,schema\n";
+  for (int i = 0; i <= kMaxRecords; ++i) lines += "{?\n", rows += "1\"\n";
+  EXPECT_THAT(refusal_of(lines), HasSubstr("more records than the limit"));
+  EXPECT_THAT(refusal_of(rows), HasSubstr("more records than the limit"));
+}
+
+TEST(Reader, RefusesALongCsvThatChangesItsHabits) {
+  std::string start = "workload;status;latency_ms;date;schema\n";
+  for (int i = 0; i < 6000; ++i) start += "logp;pass;0,5;25/03/2026;1\n";
+  const Record last = parse_records(start + "logp;pass;1,234;01/02/2026;1\n", "f").records.back();
+  EXPECT_EQ(last.latency_ms, 1.234);
+  EXPECT_EQ(last.environment.date, "2026-02-01T00:00:00Z");
+  EXPECT_THAT(refusal_of(start + "logp;pass;0.5;;1\n"), HasSubstr(":6002: this row has another"));
+  EXPECT_THAT(refusal_of(start + "logp;pass;;03/25/2026;1\n"), HasSubstr("another order"));
+}
+
 TEST(Case, KeysAreEqualExactlyWhenCasesAre) {
   const std::vector<Case> cases{{.workload = "ab"},       {.workload = "a", .provider = "b"},
                                 {.model = "a"},           {.shape = {{"k", 1}}},

@@ -138,6 +138,15 @@ TEST(Tables, TargetsArePendingUntilTheyHaveAResultForThatWorkload) {
             Texts(5, "pending"));
 }
 
+TEST(Tables, NoTargetIsAskedForAWorkloadThatThisReleaseCannotRun) {
+  std::vector records{made_up("fused", 2)};
+  records[0].what.workload = "theirs";
+  const Dashboard dashboard = dashboard_of(records);
+  EXPECT_THAT(column(table(dashboard, "theirs Results"), "Environment", true), testing::IsEmpty());
+  EXPECT_THAT(column(table(dashboard, "Environment Matrix"), "Environment ID", true),
+              testing::UnorderedElementsAre("h200", "mi300x", "max-1100", "atlas-900-a2"));
+}
+
 TEST(Tables, CallEachEnvironmentByAShortNameThatTheMatrixHas) {
   std::vector records{on_cpu("Small(R) CPU", 2, made_up("fused", 2)),
                       on_cpu("Wide CPU", 16, made_up("fused", 2)), made_up("fused", 2),

@@ -166,7 +166,8 @@ Section environment_section(const Results& results, std::span<const Record> reco
   for (const ResultSpan target : split(results.pending, Same::kEnvironment)) {
     Sources sources;
     for (const Result& result : target) sources.push_back(&result);
-    if (sources.size() == results.workloads.size()) add(sources, "");
+    if (std::ranges::count(results.absent_targets, target[0].environment_name, &Target::name) > 0)
+      add(sources, "");
   }
   section.leading = section.sources.size();
   for (const std::string& gap : missing_shares(records)) {

@@ -156,14 +156,16 @@ std::string script_data(const Results& results, std::span<const Section* const> 
   std::string lines;
   Json texts = Json::array();
   std::unordered_map<std::string, size_t> indexes;
+  indexes.reserve(4 * results.latest.size());
   const auto index_of = [&](const std::string& text) {
     const auto [entry, is_new] = indexes.try_emplace(text, indexes.size());
     if (is_new) texts.push(text);
     return entry->second;
   };
   const auto packed = [&](std::initializer_list<std::string_view> values) {
-    Json list = Json::array();
-    for (const std::string_view value : values) list.push(index_of(std::string(value)));
+    std::string list;
+    for (const std::string_view value : values)
+      add_part(list, std::to_string(index_of(std::string(value))), ",");
     return list;
   };
 
@@ -174,17 +176,17 @@ std::string script_data(const Results& results, std::span<const Section* const> 
       const Record& record = *result.record;
       const Case& what = record.what;
       // In the order of TEXT_FIELDS and NUMBER_FIELDS. A chart over commits shows a single case.
-      Json line = packed({list, record.environment.id, result.environment_name,
-                          what.model.value_or(list == "pending" ? "" : "none"), what.workload,
-                          what.dtype, what.provider, result.state(), result.reason(),
-                          list == "past" ? result.label() : result.series,
-                          format_commit(record.environment), record.environment.date});
-      line.push(what.tokens());
+      lines += '[' + packed({list, record.environment.id, result.environment_name,
+                             what.model.value_or(list == "pending" ? "" : "none"), what.workload,
+                             what.dtype, what.provider, result.state(), result.reason(),
+                             list == "past" ? result.label() : result.series,
+                             format_commit(record.environment), record.environment.date});
+      lines += ',' + std::to_string(what.tokens());
       for (const auto figure : {record.latency_ms, record.tokens_per_sec, record.floor_ms,
                                 record.peak_vram_gb, record.extra_vram_gb}) {
-        line.push(passed(record) ? figure : std::nullopt);
+        lines += ',' + Json(passed(record) ? figure : std::nullopt).dump();
       }
-      lines += line.dump() + '\n';
+      lines += "]\n";
     }
   };
   add_results("latest", results.latest);
@@ -195,17 +197,17 @@ std::string script_data(const Results& results, std::span<const Section* const> 
     for (size_t i = 0; i < section->sources.size(); ++i) {
       Json sources = Json::array();
       for (const Result* result : section->sources[i]) sources.push(line_of.at(result));
-      Json line = packed({section->id}).push(std::move(sources));
+      lines += '[' + packed({section->id}) + ',' + sources.dump();
       for (const auto& [text, style, note] : section->table.rows[i]) {
         const bool is_plain = style == Style::kPlain && note.empty();
-        line.push(is_plain ? index_of(text) : packed({text, class_of(style), note}));
+        lines +=
+            is_plain ? ',' + packed({text}) : ",[" + packed({text, class_of(style), note}) + ']';
       }
-      lines += line.dump() + '\n';
+      lines += "]\n";
     }
   }
   // Without "<", no text can end the script element.
-  for (const char c : texts.dump()) lines += c == '<' ? "\\u003c" : std::string_view(&c, 1);
-  return lines;
+  return std::move(lines) + replace_all(texts.dump(), "<", "\\u003c");
 }
 
 }  // namespace

@@ -32,7 +32,8 @@ std::vector<WorkloadInfo> workloads_of(std::span<const Record> records,
   std::erase_if(declared, [&](const WorkloadInfo& workload) {
     return measured.erase(workload.name) == 0 && !workload.runs_by_default;
   });
-  for (const std::string& name : measured) declared.push_back({name, name});
+  for (const std::string& name : measured)
+    declared.push_back({.name = name, .title = name, .is_declared = false});
   return declared;
 }
 
@@ -209,9 +210,11 @@ void Results::add_pending() {
     measured.emplace(target_in(results[0].environment()), results[0].workload);
   }
   for (const Target& target : targets()) {
-    const size_t before = pending.size();
+    bool has_results = false;
     for (const WorkloadInfo& workload : workloads) {
-      if (measured.contains({&target, &workload})) continue;
+      const bool is_measured = measured.contains({&target, &workload});
+      has_results |= is_measured;
+      if (is_measured || !workload.is_declared) continue;
       placeholders_.push_back({.what = {.workload = workload.name},
                                .status = Status::kPending,
                                .command = command_for(target, workload.name),
@@ -223,7 +226,7 @@ void Results::add_pending() {
                          .workload = &workload,
                          .environment_name = target.name});
     }
-    if (pending.size() - before == workloads.size()) absent_targets.push_back(&target);
+    if (!has_results) absent_targets.push_back(&target);
   }
 }
 
@@ -240,12 +243,8 @@ void Results::link_baselines() {
 }
 
 std::string command_for(const Target& target, std::string_view workload) {
-  // A name that is not ours would need quoting, and `run` would refuse it.
-  const bool plain = !workload.empty() && !workload.starts_with('-') &&
-                     workload.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") ==
-                         std::string_view::npos;
   return fmt::format("rollmark run --device {}{}{} --output-dir results/{}", target.device_kind,
-                     plain ? " --workloads " : "", plain ? workload : "", target.name);
+                     workload.empty() ? "" : " --workloads ", workload, target.name);
 }
 
 const Result* fastest_except(ResultSpan results, std::string_view provider) {

@@ -28,6 +28,7 @@ struct WorkloadInfo {
   std::string description;  ///< Our own words, with `code` in backticks.
   bool runs_by_default = false;
   std::vector<SettingInfo> settings;  ///< In the order to show them.
+  bool is_declared = true;            ///< False if this release cannot run it.
 };
 
 /// A record, with what a dashboard knows about it from the rules and from its neighbours.
@@ -76,7 +77,7 @@ class Results {
   std::vector<Result> latest;
   /// A result for each commit, oldest first, of each case that several commits measured.
   std::vector<Result> history;
-  /// A placeholder for each target device and workload that has no result.
+  /// A placeholder for each target device and declared workload that has no result.
   std::vector<Result> pending;
   /// Those that run by default or have a result: the declared ones in order, then others by name.
   std::vector<WorkloadInfo> workloads;
