@@ -5,6 +5,7 @@
 #include <cmath>
 #include <mutex>
 
+#include "records/error_bounds.h"
 #include "reference/convert.h"
 
 namespace rollmark::bench {
@@ -94,6 +95,6 @@ std::vector<double> Row::expect_line(int which, int64_t line, std::span<const do
   return got;
 }
 
-double relative_bound(DType dtype) { return size_of(dtype) == 2 ? 1e-2 : 1e-3; }
+double relative_bound(DType dtype) { return vector_bound(size_of(dtype) == 2); }
 
 }  // namespace rollmark::bench

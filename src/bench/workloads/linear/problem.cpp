@@ -7,6 +7,7 @@
 #include "bench/workloads/linear/floor.h"
 #include "bench/workloads/linear/reference.h"
 #include "bench/workloads/logp/problem.h"
+#include "records/error_bounds.h"
 
 namespace rollmark::bench {
 namespace {
@@ -16,7 +17,6 @@ enum OutputIndex : uint8_t { kLogp, kEntropy };
 
 /// With less, a row's softmax would be too flat to show in its hidden gradient.
 constexpr float kLogitDeviation = 3;
-constexpr double kLogpBound = 1e-3;
 constexpr int64_t kTokensWithWeightRows = 32;
 /// Large enough that a peer's float16 logit gradients survive.
 constexpr float kUpstreamMean = 8;
@@ -28,12 +28,6 @@ struct Expected {
   std::map<int64_t, TokenReference> tokens;
   std::map<int64_t, std::vector<double>> grad_weight;
 };
-
-/// Peers round the logits, which are under 32, to the operands' type. This is twice that error.
-double rounding_allowance(const Case& of) {
-  if (of.provider == "fused" || dtype_of(of) == DType::kFloat32) return 0;
-  return dtype_of(of) == DType::kBFloat16 ? 0x1p-3 : 0x1p-6;
-}
 
 /// `rows` with that share of its runs of 1 turned to 0, evenly, and never the first.
 std::vector<double> without_share(std::vector<double> rows, double share) {
@@ -54,7 +48,7 @@ class LinearProblem : public Problem {
       : case_(of),
         work_(of, passes),
         training_(training_of(of, passes)),
-        allowance_(rounding_allowance(of)),
+        allowance_(linear_allowance(of)),
         grad_hidden_(work_.has_entropy ? 2 : 1),
         grad_weight_(grad_hidden_ + 1) {
     const DType dtype = dtype_of(of);
@@ -116,7 +110,7 @@ class LinearProblem : public Problem {
   void check(Row& row) const override {
     const auto& expected = std::any_cast<const Expected&>(row.expected());
     const TokenReference& token = expected.tokens.at(row.index());
-    const double bound = work_.scored[row.index()] * (kLogpBound + allowance_);
+    const double bound = work_.scored[row.index()] * (kLinearLogpBound + allowance_);
     row.expect_near(kLogp, row.result(kLogp), token.logp, bound);
     if (work_.has_entropy) row.expect_near(kEntropy, row.result(kEntropy), token.entropy, bound);
     if (work_.trains) row.expect_line(grad_hidden_, row.index(), token.grad_hidden, {}, allowance_);

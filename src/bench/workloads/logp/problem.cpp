@@ -4,17 +4,13 @@
 #include <cmath>
 
 #include "bench/sizes.h"
+#include "records/error_bounds.h"
 #include "reference/convert.h"
 #include "reference/logp.h"
 #include "rollmark/logp.h"
 
 namespace rollmark::bench {
 namespace {
-
-// Other tools add up a row's float32 terms in long chains, whose error grows with the row.
-double peer_allowance(size_t vocab) {
-  return 10 * std::max(1.0, static_cast<double>(vocab) / 0x1p17);
-}
 
 bool holds_16_bits(double value) {
   return value == reference::round_to(DType::kBFloat16, value) ||
@@ -48,8 +44,6 @@ Input logits_input(const Case& of, std::vector<int64_t> shape) {
           {.kind = flat ? Distribution::Kind::kNormal : Distribution::Kind::kPeaked}};
 }
 
-double our_logp_bound(double expected) { return 2e-5 + 2e-6 * std::abs(expected); }
-
 LogpProblem::LogpProblem(const Case& of) : softcap_(softcap_of(of)), ours_(of.provider == "fused") {
   const std::vector<int64_t> tokens = sizes(of, {"batch", "seq_len"});
   const Distribution ids{.kind = Distribution::Kind::kIds, .bound = of.shape.at("vocab")};
@@ -65,7 +59,8 @@ void LogpProblem::check(Row& row) const {
   const reference::Scaling scaling{.softcap = softcap_};
   const double expected = reference::log_softmax(logits, scaling).at(id);
   const double got = row.result(0);
-  double bound = our_logp_bound(expected) * (ours_ ? 1 : peer_allowance(logits.size()));
+  double bound = ours_ ? our_logp_bound(expected)
+                       : peer_logp_bound(expected, static_cast<double>(logits.size()));
   if (!ours_ && holds_16_bits(got)) {
     // Such a result may be the difference of two numbers that were both rounded.
     const double logsumexp = scaling.capped(logits[id]) - expected;

@@ -15,9 +15,6 @@ std::optional<double> softcap_of(const Case& of);
 /// Logits of the case's type and distribution.
 Input logits_input(const Case& of, std::vector<int64_t> shape);
 
-/// How far one of our own log-probabilities may be from the reference.
-double our_logp_bound(double expected);
-
 /// The selected log-probability of logits [batch, seq_len, vocab].
 class LogpProblem : public Problem {
  public:

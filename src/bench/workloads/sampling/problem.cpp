@@ -8,6 +8,7 @@
 #include "bench/sizes.h"
 #include "bench/workloads/logp/problem.h"
 #include "bench/workloads/sampling/rules.h"
+#include "records/error_bounds.h"
 #include "reference/logp.h"
 #include "rollmark/sample.h"
 
