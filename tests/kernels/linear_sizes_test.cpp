@@ -19,8 +19,8 @@ Sizes on_hopper(int64_t tokens, int64_t hidden, int64_t vocab) {
 }
 
 TEST(LinearSizes, TheDefaultCacheDoesNotRaiseThePeak) {
-  for (const int64_t tokens : {1, 100, 1024, 1500, 4096, 5000, 65536}) {
-    for (const int64_t hidden : {896, 4096, 8192}) {
+  for (const int64_t tokens : {1, 100, 1024, 1500, 4096, 5000, 8192, 65536}) {
+    for (const int64_t hidden : {768, 896, 4096, 8192}) {
       for (const int64_t vocab : {32000, 50257, 151936, 262144}) {
         const Sizes sizes = on_hopper(tokens, hidden, vocab);
         for (LinearTraining training : {LinearTraining{}, LinearTraining{.weight = false},
@@ -28,7 +28,7 @@ TEST(LinearSizes, TheDefaultCacheDoesNotRaiseThePeak) {
           const int64_t cached = peak_bytes(sizes, training);
           training.cache_bytes = 0;
           const int64_t uncached = peak_bytes(sizes, training);
-          EXPECT_LE(cached, uncached + uncached / 20) << tokens << " " << hidden << " " << vocab;
+          EXPECT_LE(cached, uncached + kMebibyte) << tokens << " " << hidden << " " << vocab;
         }
       }
     }

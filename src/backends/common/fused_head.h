@@ -111,6 +111,9 @@ class BackwardSteps {
  public:
   virtual ~BackwardSteps() = default;
 
+  /// The columns that a chunk should take when `left` remain: up to `most`, a multiple of kTile.
+  virtual int64_t next_count(int64_t most, int64_t left) const = 0;
+
   /// Makes the chunk's memory ready for the next three calls.
   virtual void differentiate(const Chunk& chunk) = 0;
   virtual void add_to_hidden(const Chunk& chunk) = 0;

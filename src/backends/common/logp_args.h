@@ -108,12 +108,13 @@ struct LogpBackwardArgs {
     float selected;
   };
 
-  /// All zero for a row that does not contribute.
+  /// All zero if the row's upstream gradients are.
   ROLLMARK_PORTABLE Terms terms(int64_t row, float inverse_temperature) const {
     const RowSummary of = summary[row];
-    const float by_logp = upstream(grad_logp, row) * inverse_temperature;
-    const float by_entropy = upstream(grad_entropy, row) * inverse_temperature;
-    if (!contributes(row)) return {};
+    const float given[2] = {upstream(grad_logp, row), upstream(grad_entropy, row)};
+    if (given[0] == 0 && given[1] == 0) return {};
+    const float by_logp = given[0] * inverse_temperature;
+    const float by_entropy = given[1] * inverse_temperature;
     // A row whose id is outside the vocabulary gave NaN, and so does its gradient.
     const float share = is_nan(of.selected) ? kNaN : 1 / of.sum;
     return {of.max, (by_entropy * of.weighted * share - by_logp) * share, -by_entropy * share,

@@ -42,7 +42,9 @@ __global__ void __launch_bounds__(kBackwardThreads)
   const auto out = Row<T>::of(args.grad_logits, index, args.padded_columns);
   const int head = out.stride == 1 ? (16 - out.misalignment()) % 16 / sizeof(T) : 0;
   const int selected = settings.column;
-  const bool contributes = args.contributes(index);
+  // What args.contributes says, without reading the row's operands a second time.
+  const bool contributes =
+      settings.counts && (gradient.terms.selected != 0 || gradient.terms.slope != 0);
 
   if (const int column = lane_index(); tile_index == 0 && column < min(head, out.columns)) {
     const bool counts = contributes && column < logits.columns;
@@ -50,7 +52,7 @@ __global__ void __launch_bounds__(kBackwardThreads)
   }
   if (head + tile_index * Tile<T>::kColumns >= out.columns) return;
 
-  const Tile<T> tile = contributes ? logits.from(head).tile(tile_index) : Tile<T>{};
+  const Tile<T> tile = settings.counts ? logits.from(head).tile(tile_index) : Tile<T>{};
   // `pair` takes two neighbouring logits, and whether each is the id.
   const auto write = [&](auto pair) {
 #pragma unroll

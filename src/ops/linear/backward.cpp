@@ -43,7 +43,9 @@ class Backward {
       if (out.bias) steps->write_bias(chunk, columns_of(*out.bias, chunk.first, chunk.count));
       const int64_t end = chunk.first + chunk.count;
       for (int64_t first = chunk.first; out.weight && first < end;) {
-        const Chunk piece = chunk.columns(first, lent ? cache.end_of_piece(first) : end);
+        const int64_t count =
+            lent ? steps->next_count(cache.room_from(first), end - first) : chunk.count;
+        const Chunk piece = chunk.columns(first, first + count);
         steps->write_weight(piece, rows_of(*out.weight, first, piece.count));
         first += piece.count;
       }
@@ -51,8 +53,7 @@ class Backward {
     take(cache.lent, true);
     take(cache.own, false);
     for (int64_t first = cache.end(); !cache.shape.frozen && first < args.in.columns;) {
-      const int64_t left = args.in.columns - first;
-      const int64_t count = library_ ? Chunking::next(width_, left) : std::min(width_, left);
+      const int64_t count = steps->next_count(width_, args.in.columns - first);
       take({first, count, chunk_, args.in.rows}, false);
       first += count;
     }
@@ -97,8 +98,9 @@ void clear_the_rest(const Job& job, const Gradients& out, int64_t columns,
 }  // namespace
 
 LinearPlan plan_backward(const Sizes& of, const Wanted& wanted, const CacheShape& cache) {
-  // A second copy of the hidden states comes out of the chunk's share.
-  const bool two_copies = of.fused && of.packs_hidden && wanted.weight;
+  // A second copy of the hidden states comes out of the chunk's share, unless one chunk does.
+  const bool two_copies = of.fused && of.packs_hidden && wanted.weight &&
+                          chunk_bytes(of) < fused::panels_bytes(of.tokens, of.vocab);
   return Backward::chunking(of, wanted, cache)
       .plan(chunk_bytes(of) - (two_copies ? of.hidden_bytes(of.dtype) : 0));
 }

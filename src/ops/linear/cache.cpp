@@ -146,11 +146,11 @@ Cache::Cache(const Job& job, const LinearCache& given, int64_t columns) {
                 fused::panels_bytes(of.tokens, shape.lent_columns);
 }
 
-int64_t Cache::end_of_piece(int64_t first) const {
+int64_t Cache::room_from(int64_t first) const {
   const int64_t free_bytes = static_cast<std::byte*>(lent.columns(first, lent.count).memory) -
                              static_cast<std::byte*>(gradient_.data);
   const int64_t free_rows = free_bytes / (gradient_.row_stride * size_of(gradient_.dtype));
-  return std::min(free_rows / kTile * kTile, lent.count);
+  return free_rows / kTile * kTile - first;
 }
 
 }  // namespace rollmark::linear

@@ -14,8 +14,9 @@ struct Cache {
 
   /// The columns that the two chunks hold.
   int64_t end() const { return own.first + own.count; }
-  /// Where a piece of the gradient that starts at `first` must end, to spare its own exponentials.
-  int64_t end_of_piece(int64_t first) const;
+  /// How many rows of the gradient, from `first` on, can be written before the lent exponentials of
+  /// those same columns are reached.
+  int64_t room_from(int64_t first) const;
 
   CacheShape shape;
   float* complement = nullptr;

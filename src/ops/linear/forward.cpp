@@ -33,10 +33,11 @@ class FusedForward {
     const int64_t fitting =
         kPartialsBytes / std::max<int64_t>(fused::partials_bytes(1, of.vocab), 1);
     const int64_t rows = equal_turns(of, fitting / kTile);
-    const int64_t chunk_bytes = of.library.chunk_bytes - fused::partials_bytes(rows, of.vocab);
+    const int64_t room =
+        std::min(chunk_bytes(of), of.library.chunk_bytes) - fused::partials_bytes(rows, of.vocab);
     return {{},
             chunking(of, frozen, equal_turns(of, 1)).minimum_bytes(),
-            chunking(of, frozen, rows).plan(chunk_bytes).recommended_bytes};
+            chunking(of, frozen, rows).plan(room).recommended_bytes};
   }
 
   /// The longest turns that fit, and that leave a frozen head no more than about 16 chunks.

@@ -11,6 +11,10 @@ class LibrarySteps final : public BackwardSteps {
     job.kernels.convert({.to = buffers.ones, .fill = 1}, execution);
   }
 
+  int64_t next_count(int64_t most, int64_t left) const override {
+    return Chunking::next(most, left);
+  }
+
   void differentiate(const Chunk& chunk) override {
     Head head = job_.head(pass_.head.hidden, chunk.first, chunk.count);
     weight_ = head.weight = buffers_.products.readable(job_, head.weight, execution_);

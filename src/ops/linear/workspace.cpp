@@ -47,4 +47,16 @@ int64_t Chunking::width(int64_t workspace_bytes) const {
   return ceil_div(steps_, chunks) * kStep;
 }
 
+int64_t chunk_bytes(const Sizes& of) {
+  // Each chunk is a pass over the hidden states or their gradient, so it should outweigh them.
+  const int64_t most = std::max(of.library.chunk_bytes, of.hidden_bytes(DType::kFloat32));
+  if (!of.fused) return most;
+  // That of equal chunks over the whole vocabulary. Fewer columns, the rest being cached, might
+  // otherwise be cut into wider chunks, and the cache would raise the peak.
+  const Chunking whole(of.vocab, [&](Arena& arena, int64_t width) {
+    arena.take(fused::panels_bytes(of.tokens, width));
+  });
+  return whole.plan(most).recommended_bytes - Arena().needed();
+}
+
 }  // namespace rollmark::linear

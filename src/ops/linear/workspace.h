@@ -64,9 +64,7 @@ class Chunking {
   int64_t step_bytes_;
 };
 
-/// Each chunk is a pass over the hidden states or their gradient, so it should outweigh them.
-inline int64_t chunk_bytes(const Sizes& of) {
-  return std::max(of.library.chunk_bytes, of.hidden_bytes(DType::kFloat32));
-}
+/// The memory that a pass should spend on its chunks.
+int64_t chunk_bytes(const Sizes& of);
 
 }  // namespace rollmark::linear

@@ -218,8 +218,8 @@ __global__ void __launch_bounds__(kThreads)
 
 class Backward final : public BackwardSteps {
  public:
-  Backward(const BackwardPass& pass, int device, void* stream)
-      : scope_(device), pass_(pass), stream_(stream) {
+  Backward(const BackwardPass& pass, int device, int processors, void* stream)
+      : scope_(device), pass_(pass), pairs_(processors / 2), stream_(stream) {
     launch(kName, prepare_kernel, blocks_, {kBlock / kLanes}, stream, pass, rows_);
     if (pass.summed) return;
     widen_bias(pass.head.bias, pass.scratch.bias, stream);
@@ -228,6 +228,16 @@ class Backward final : public BackwardSteps {
     if (pass.scaled_hidden.data == nullptr) return;
     launch(kName, is_half() ? scale_hidden_kernel<Half> : scale_hidden_kernel<BFloat>, count_,
            {kThreads / kLanes}, stream, pass.head.hidden, rows_, pass.scaled_hidden);
+  }
+
+  // The weight's gradient has few tiles with long sums, so a last round that leaves most pairs of
+  // blocks idle costs more than another chunk does.
+  int64_t next_count(int64_t most, int64_t left) const override {
+    const int64_t across = ceil_div(pass_.head.weight.columns, kTile);
+    const int64_t rounds = most / kTile * across / pairs_;
+    if (left <= most || rounds == 0 || pass_.scaled_hidden.data == nullptr)
+      return std::min(most, left);
+    return std::max<int64_t>(rounds * pairs_ / across, 1) * kTile;
   }
 
   void differentiate(const Chunk& chunk) override {
@@ -277,6 +287,7 @@ class Backward final : public BackwardSteps {
 
   DeviceScope scope_;
   BackwardPass pass_;
+  int pairs_;
   void* stream_;
   int64_t count_ = pass_.args.in.rows;
   int64_t blocks_ = ceil_div(count_, kBlock);
@@ -285,8 +296,9 @@ class Backward final : public BackwardSteps {
 
 }  // namespace
 
-std::unique_ptr<BackwardSteps> start_backward(const BackwardPass& pass, int device, void* stream) {
-  return std::make_unique<Backward>(pass, device, stream);
+std::unique_ptr<BackwardSteps> start_backward(const BackwardPass& pass, int device, int processors,
+                                              void* stream) {
+  return std::make_unique<Backward>(pass, device, processors, stream);
 }
 
 }  // namespace rollmark::gpu::hopper

@@ -7,7 +7,7 @@ namespace {
 
 class HopperHead final : public FusedHead {
  public:
-  explicit HopperHead(int device) : device_(device) {}
+  HopperHead(int device, int processors) : device_(device), processors_(processors) {}
 
   std::string name() const override { return "wgmma"; }
   bool can_read(const Matrix& operand) const override { return hopper::can_copy(operand); }
@@ -19,11 +19,12 @@ class HopperHead final : public FusedHead {
 
   std::unique_ptr<BackwardSteps> backward(const BackwardPass& pass,
                                           const Execution& execution) override {
-    return hopper::start_backward(pass, device_, execution.stream);
+    return hopper::start_backward(pass, device_, processors_, execution.stream);
   }
 
  private:
   int device_;
+  int processors_;
 };
 
 }  // namespace
@@ -33,7 +34,7 @@ std::unique_ptr<FusedHead> open_fused_head(int device, const Chip& chip) {
   check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, device),
         "describing the device");
   if (major != 9 || chip.largest_team == 1) return nullptr;
-  return std::make_unique<HopperHead>(device);
+  return std::make_unique<HopperHead>(device, chip.processors);
 }
 
 }  // namespace rollmark::gpu
