@@ -135,7 +135,10 @@ void decode(const Json& json, Status& status) {
 void decode(const Json& json, Params::mapped_type& setting) {
   const std::string text = json.kind() == Json::Kind::kText ? json.text() : json.dump();
   const std::optional<double> number = parse_whole<double>(text);
-  setting = number && std::isfinite(*number) ? Params::mapped_type(*number) : text;
+  // In quotes, "50" is the number, but "0123" and "1.10" would lose a digit.
+  const bool is_number = number && std::isfinite(*number) &&
+                         (json.kind() != Json::Kind::kText || Json(*number).text() == text);
+  setting = is_number ? Params::mapped_type(*number) : text;
 }
 
 void decode(const Json& json, std::vector<double>& values) {

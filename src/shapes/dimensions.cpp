@@ -276,7 +276,7 @@ std::optional<double> read_logit_scale(Config& config, double hidden) {
     return because(*base / hidden, "dim_model_base over the hidden size");
   }
   if (const std::optional<double> scaling = config.number(kLogitDivisor)) {
-    if (config.family_has("logits_scaling_multiplies")) return *scaling;
+    if (config.family_has("logits_scaling_multiplies")) return scaling;
     return because(1 / *scaling, fmt::format("the model divides its logits by {}", *scaling));
   }
   return config.number(kLogitFactor).value_or(1);

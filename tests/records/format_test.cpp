@@ -209,6 +209,11 @@ TEST(Reader, RefusesALongCsvThatChangesItsHabits) {
   EXPECT_THAT(refusal_of(start + "logp;pass;;03/25/2026;1\n"), HasSubstr("another order"));
 }
 
+TEST(Reader, KeepsEveryDigitOfAQuotedSetting) {
+  const RecordSet set = parse_records(R"({"schema":1,"params":{"k":"50","tag":"1.10"}})", "f");
+  EXPECT_EQ(set.records.at(0).what.params, (Params{{"k", 50.0}, {"tag", "1.10"}}));
+}
+
 TEST(Case, KeysAreEqualExactlyWhenCasesAre) {
   const std::vector<Case> cases{{.workload = "ab"},       {.workload = "a", .provider = "b"},
                                 {.model = "a"},           {.shape = {{"k", 1}}},
