@@ -6,6 +6,9 @@
 
 namespace rollmark {
 
+inline constexpr int64_t kMaxSupport = 1024;
+inline constexpr int64_t kMaxTopN = 64;
+
 /// Applied in this order: scale, soft cap, temperature, top-k, top-p, min-p. Equal logits are kept
 /// or dropped together, the largest always stays, and a logit of -inf is never drawn. A scalar out
 /// of range is refused; a value out of range in a tensor gives token -1 for its row.
@@ -32,18 +35,34 @@ struct SampleOptions {
   std::optional<TensorView> random_words{};
   /// Above 0. The model's factor on its logits.
   double scale = 1;
+  /// Up to kMaxSupport; 0 is off. The places in `SampleOutputs::support`. Where the filters keep
+  /// more tokens than this, the draw is among the likeliest that fit, lowest id first among equals.
+  int64_t max_support = 0;
+  /// Up to kMaxTopN; 0 is off. The places in `SampleOutputs::top_tokens`.
+  int64_t top_n = 0;
 };
 
-/// Dense buffers with one value per row.
+/// Dense buffers, with one value per row unless a shape is given.
 struct SampleOutputs {
   TensorView token;            ///< int64.
   TensorView logp;             ///< float32, under the distribution that was really sampled.
   TensorView unfiltered_logp;  ///< float32, the very bits that selected_logp gives for the token.
+
+  /// With `max_support`, and only then: int32 [..., max_support]. The ids that could be drawn,
+  /// likeliest first, then -1.
+  std::optional<TensorView> support{};
+  /// Likewise, int32. How many tokens the filters kept, which may exceed `max_support`.
+  std::optional<TensorView> support_size{};
+  /// With `top_n`, and only then: int64 [..., top_n]. The likeliest ids, whatever the filters keep,
+  /// lowest first among equals. Places beyond the vocabulary hold -1.
+  std::optional<TensorView> top_tokens{};
+  /// Likewise, float32 [..., top_n]. The bits that selected_logp gives for them, and -inf for -1.
+  std::optional<TensorView> top_logp{};
 };
 
 /// Draws a token for each row of logits [..., V]: the first kept column at which the running
 /// probability passes the row's uniform number. A row with no finite logit, or with a NaN or +inf,
-/// gives token -1 and NaN.
+/// gives -1 for every id, NaN for every log-probability, and a support_size of 0.
 void sample(const TensorView& logits, const SampleOutputs& out, const SampleOptions& options = {},
             const Execution& execution = {});
 

@@ -64,14 +64,25 @@ void run_logp_backward(Tensor logits, Tensor token_ids, Tensor summary, Fields b
   });
 }
 
-void run_sample(Tensor logits, Fields outputs, const SampleArguments& arguments, int threads) {
+void run_sample(Tensor logits, Fields outputs, const SampleArguments& arguments,
+                int64_t max_support, int64_t top_n, int threads) {
   const Call call("sample", threads);
   const TensorView matrix = call.view("logits", logits);
-  const SampleOutputs out{
+  SampleOutputs out{
       .token = call.output("token", outputs.attr("token")),
       .logp = call.output("logp", outputs.attr("logp")),
       .unfiltered_logp = call.output("unfiltered_logp", outputs.attr("unfiltered_logp"))};
-  const SampleOptions options = sample_options(call, arguments);
+  if (max_support > 0) {
+    out.support = call.output("support", outputs.attr("support"));
+    out.support_size = call.output("support_size", outputs.attr("support_size"));
+  }
+  if (top_n > 0) {
+    out.top_tokens = call.output("top_tokens", outputs.attr("top_tokens"));
+    out.top_logp = call.output("top_logp", outputs.attr("top_logp"));
+  }
+  SampleOptions options = sample_options(call, arguments);
+  options.max_support = max_support;
+  options.top_n = top_n;
   call.run(matrix.device,
            [&](const Execution& execution) { sample(matrix, out, options, execution); });
 }
@@ -110,6 +121,8 @@ NB_MODULE(_C, module) {
   using namespace rollmark::python;
   module.attr("__version__") = std::string(rollmark::build_info().version);
   module.attr("SUMMARY_FLOATS") = rollmark::kSummaryFloats;
+  module.attr("MAX_SUPPORT") = rollmark::kMaxSupport;
+  module.attr("MAX_TOP_N") = rollmark::kMaxTopN;
   module.def("attach", attach);
   module.def("check_storage", check_storage);
   module.def("selected_logp", run_logp);

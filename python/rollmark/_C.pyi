@@ -5,10 +5,12 @@ from torch import Tensor
 from ._linear_cache import Cache, Training
 from ._linear_ops import Gradients, Head
 from ._outputs import Outputs, Upstream
-from ._sample import Sample
+from ._sample import RankedSample, Sample
 
 __version__: str
 SUMMARY_FLOATS: int
+MAX_SUPPORT: int
+MAX_TOP_N: int
 
 def attach(tensor_type: type[Tensor], /) -> None: ...
 def check_storage(op: str, name: str, tensor: Tensor, /) -> None: ...
@@ -58,7 +60,13 @@ def plan_dense_linear_cache(
 ) -> tuple[int, bool, bool]: ...
 def linear_logp_path(inputs: Head, /) -> str: ...
 def sample(
-    logits: Tensor, outputs: Sample, options: tuple[object, ...], threads: int, /
+    logits: Tensor,
+    outputs: Sample | RankedSample,
+    options: tuple[object, ...],
+    max_support: int,
+    top_n: int,
+    threads: int,
+    /,
 ) -> None: ...
 def profile_json(name_or_path: bytes, /) -> str: ...
 def config_profile_json(config: str, /) -> str: ...

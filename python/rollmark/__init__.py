@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 __all__ = [
     "ModelProfile",
+    "RankedSample",
     "Sample",
     "__version__",
     "compat",
@@ -20,6 +21,7 @@ __all__ = [
 
 _HOMES = {
     "ModelProfile": "._profile",
+    "RankedSample": "._sample",
     "Sample": "._sample",
     "__version__": "._C",
     "compat": ".compat",
@@ -36,7 +38,7 @@ if TYPE_CHECKING:
     from ._linear import linear_logp, linear_logp_path
     from ._logp import selected_logp
     from ._profile import ModelProfile, model_profile
-    from ._sample import Sample, sample
+    from ._sample import RankedSample, Sample, sample
 else:
 
     def __getattr__(name):

@@ -39,9 +39,9 @@ def allocate_outputs(matrix: Tensor, with_entropy: bool, with_summary: bool = Tr
     )
 
 
-def with_placeholders(outputs: Outputs) -> tuple[Tensor, ...]:
+def with_placeholders(outputs: tuple[Any, ...]) -> tuple[Tensor, ...]:
     """An op's outputs are always tensors: one that was not asked for is empty."""
-    return tuple(outputs.logp.new_empty(0) if output is None else output for output in outputs)
+    return tuple(outputs[0].new_empty(0) if output is None else output for output in outputs)
 
 
 def mark_outputs(

@@ -2,7 +2,7 @@
 
 import numbers
 import threading
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, overload
 
 import torch
 from torch import Tensor
@@ -11,6 +11,10 @@ from . import _C
 from ._allocation import per_row
 from ._arguments import integer, integer_per_row, real, real_per_row, tensor
 from ._library import LIBRARY, define, is_plain, returns
+from ._outputs import with_placeholders
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 class Sample(NamedTuple):
@@ -24,25 +28,68 @@ class Sample(NamedTuple):
     """float32: the very bits that `selected_logp` gives for the token at that temperature."""
 
 
+class RankedSample(NamedTuple):
+    """What `sample` gives with `max_support` or `top_n`. A pair that was not asked for is None."""
+
+    token: Tensor
+    logp: Tensor
+    unfiltered_logp: Tensor
+    support: Any
+    """int32 [..., max_support]: the ids that could be drawn, likeliest first, then -1."""
+    support_size: Any
+    """int32: how many tokens the filters kept, which may exceed `max_support`."""
+    top_tokens: Any
+    """int64 [..., top_n]: the likeliest ids, lowest first among equals; -1 past the vocabulary."""
+    top_logp: Any
+    """float32 [..., top_n]: the very bits that `selected_logp` gives for them; -inf for -1."""
+
+
+class _Settings(TypedDict, total=False):
+    temperature: float | Tensor
+    top_k: int | Tensor | None
+    top_p: float | Tensor | None
+    min_p: float | Tensor | None
+    seed: int | Tensor | None
+    offset: int | Tensor | None
+    scale: float
+    softcap: float | None
+    vocab_size: int | None
+
+
+@overload
+def sample(  # type: ignore[overload-overlap]
+    logits: Tensor,
+    *,
+    max_support: Literal[0] = 0,
+    top_n: Literal[0] = 0,
+    **settings: "Unpack[_Settings]",
+) -> Sample: ...
+@overload
+def sample(
+    logits: Tensor, *, max_support: int = 0, top_n: int = 0, **settings: "Unpack[_Settings]"
+) -> RankedSample: ...
 def sample(
     logits: Tensor,
     *,
     temperature: float | Tensor = 1.0,
-    top_k: int | Tensor = 0,
-    top_p: float | Tensor = 1.0,
-    min_p: float | Tensor = 0.0,
+    top_k: int | Tensor | None = 0,
+    top_p: float | Tensor | None = 1.0,
+    min_p: float | Tensor | None = 0.0,
     seed: int | Tensor | None = None,
     offset: int | Tensor | None = None,
     scale: float = 1.0,
     softcap: float | None = None,
     vocab_size: int | None = None,
-) -> Sample:
+    max_support: int = 0,
+    top_n: int = 0,
+) -> Sample | RankedSample:
     """Draws a token for each row of logits, exactly, and never waits for the device.
 
     The order is scale, soft cap, temperature, top-k, top-p, min-p. Equal logits are kept or dropped
     together, and the largest always stays. A setting that takes a tensor takes one on the logits'
     device, with a value per row. A row with no finite logit, with a NaN or +inf, or with a
-    per-row setting out of range gives token -1 and NaN. The outputs have no gradient.
+    per-row setting out of range gives token -1 and NaN. The outputs have no gradient. None turns
+    a filter off.
 
     Args:
         logits: [..., V] in float16, bfloat16 or float32, with any strides.
@@ -58,12 +105,17 @@ def sample(
         scale: The model's factor on its logits, above 0.
         softcap: Logits become `softcap * tanh(logits / softcap)`.
         vocab_size: Columns from here on are padding.
+        max_support: Up to 1024. Adds `support` and `support_size`. Where the filters keep more
+            tokens than this, the draw is among the likeliest that fit, lowest id first.
+        top_n: Up to 64. Adds `top_tokens` and `top_logp`, which no filter changes.
     """
     tensor("logits", logits)
     temperatures, temperature = real_per_row("temperature", temperature)
-    top_ks, top_k = integer_per_row("top_k", top_k)
-    top_ps, top_p = real_per_row("top_p", top_p)
-    min_ps, min_p = real_per_row("min_p", min_p)
+    top_ks, top_k = integer_per_row("top_k", 0 if top_k is None else top_k)
+    top_ps, top_p = real_per_row("top_p", 1.0 if top_p is None else top_p)
+    min_ps, min_p = real_per_row("min_p", 0.0 if min_p is None else min_p)
+    max_support = _length("max_support", max_support, _C.MAX_SUPPORT)
+    top_n = _length("top_n", top_n, _C.MAX_TOP_N)
     if offset is None and seed is None:
         offset = 0  # A fresh seed needs no hash to make the draw independent.
     offsets, offset = (None, None) if offset is None else integer_per_row("offset", offset)
@@ -78,7 +130,26 @@ def sample(
         None if vocab_size is None else integer("vocab_size", vocab_size),
         real("scale", scale),
     )  # fmt: skip
-    return _draw(logits, options) if plain else Sample(*_SAMPLE(logits, *options))
+    if not (max_support or top_n):
+        return _draw(logits, options) if plain else Sample(*_SAMPLE(logits, *options))
+    if plain:
+        return _draw_ranked(logits, max_support, top_n, options)
+    drawn = RankedSample(*_SAMPLE_RANKED(logits, max_support, top_n, *options))
+    return RankedSample(
+        *drawn[:3],
+        drawn.support if max_support else None,
+        drawn.support_size if max_support else None,
+        drawn.top_tokens if top_n else None,
+        drawn.top_logp if top_n else None,
+    )
+
+
+def _length(name: str, value: object, most: int) -> int:
+    """Checked here, since it sizes an output before C++ sees it."""
+    length = value if type(value) is int else integer(name, value)
+    if not 0 <= length <= most:
+        raise ValueError(f"sample: {name} must be from 0 to {most}, got {length}")
+    return length
 
 
 def _given_seed(seed: Any) -> tuple[Tensor | None, int]:
@@ -119,16 +190,47 @@ def _allocate(logits: Tensor) -> Sample:
 
 def _draw(logits: Tensor, options: tuple[object, ...]) -> Sample:
     outputs = _allocate(logits)
-    _C.sample(logits, outputs, options, torch.get_num_threads())
+    _C.sample(logits, outputs, options, 0, 0, torch.get_num_threads())
     return outputs
 
 
-_SAMPLE = define(
-    "sample(Tensor logits, Tensor? temperatures, float temperature, Tensor? top_ks, SymInt top_k, "
+def _allocate_ranked(logits: Tensor, max_support: int, top_n: int) -> RankedSample:
+    drawn = _allocate(logits)
+    rows, empty = drawn.token.shape, drawn.token.new_empty
+    return RankedSample(
+        *drawn,
+        empty((*rows, max_support), dtype=torch.int32) if max_support else None,
+        empty(rows, dtype=torch.int32) if max_support else None,
+        empty((*rows, top_n)) if top_n else None,
+        empty((*rows, top_n), dtype=torch.float32) if top_n else None,
+    )
+
+
+def _draw_ranked(
+    logits: Tensor, max_support: int, top_n: int, options: tuple[object, ...]
+) -> RankedSample:
+    outputs = _allocate_ranked(logits, max_support, top_n)
+    _C.sample(logits, outputs, options, max_support, top_n, torch.get_num_threads())
+    return outputs
+
+
+_OPTIONS_SCHEMA = (
+    "Tensor? temperatures, float temperature, Tensor? top_ks, SymInt top_k, "
     "Tensor? top_ps, float top_p, Tensor? min_ps, float min_p, Tensor? seeds, SymInt seed, "
-    "Tensor? offsets, SymInt? offset, float? softcap, SymInt? vocab_size, float scale) "
-    f"-> {returns(Sample._fields)}",
+    "Tensor? offsets, SymInt? offset, float? softcap, SymInt? vocab_size, float scale"
+)
+_SAMPLE = define(
+    f"sample(Tensor logits, {_OPTIONS_SCHEMA}) -> {returns(Sample._fields)}",
     lambda logits, *options: tuple(_draw(logits, options)),
     lambda logits, *_: tuple(_allocate(logits)),
 )
-LIBRARY.impl("sample", torch.library.fallthrough_kernel, "Autograd")  # type: ignore[no-untyped-call]
+_SAMPLE_RANKED = define(
+    f"sample_ranked(Tensor logits, SymInt max_support, SymInt top_n, {_OPTIONS_SCHEMA}) "
+    f"-> {returns(RankedSample._fields)}",
+    lambda logits, support, n, *options: with_placeholders(
+        _draw_ranked(logits, support, n, options)
+    ),
+    lambda logits, support, n, *_: with_placeholders(_allocate_ranked(logits, support, n)),
+)
+for _name in ("sample", "sample_ranked"):
+    LIBRARY.impl(_name, torch.library.fallthrough_kernel, "Autograd")  # type: ignore[no-untyped-call]

@@ -8,6 +8,48 @@ namespace {
 
 bool is_share(float value) { return value >= 0 && value <= 1; }
 
+/// A setting that gives the length of a list, and so asks for the outputs that go with it.
+class ListSetting {
+ public:
+  ListSetting(const Batch& batch, std::string_view name, int64_t length, int64_t most)
+      : batch_(batch), name_(name), length_(static_cast<int>(length)) {
+    if (length < 0 || length > most) {
+      batch.refuse(name, "be from 0 to " + std::to_string(most), std::to_string(length));
+    }
+  }
+
+  int length() const { return length_; }
+
+  template <class T>
+  T* output(std::string_view name, const std::optional<TensorView>& tensor, DType dtype,
+            int64_t per_row) const {
+    if (tensor.has_value() != (length_ > 0)) {
+      batch_.refuse(name, "be given exactly when " + std::string(name_) + " is above 0",
+                    tensor ? "a tensor" : "none");
+    }
+    return tensor ? static_cast<T*>(batch_.buffer(name, *tensor, dtype, per_row)) : nullptr;
+  }
+
+ private:
+  const Batch& batch_;
+  std::string_view name_;
+  int length_;
+};
+
+RankedOutputs ranked_outputs(const Batch& batch, const SampleOutputs& out,
+                             const SampleOptions& options) {
+  const ListSetting support(batch, "max_support", options.max_support, kMaxSupport);
+  const ListSetting top(batch, "top_n", options.top_n, kMaxTopN);
+  return {
+      .max_support = support.length(),
+      .top_n = top.length(),
+      .support = support.output<int32_t>("support", out.support, DType::kInt32, support.length()),
+      .support_size = support.output<int32_t>("support_size", out.support_size, DType::kInt32, 1),
+      .top_tokens = top.output<int64_t>("top_tokens", out.top_tokens, DType::kInt64, top.length()),
+      .top_logp = top.output<float>("top_logp", out.top_logp, DType::kFloat32, top.length()),
+  };
+}
+
 }  // namespace
 
 void sample(const TensorView& logits, const SampleOutputs& out, const SampleOptions& options,
@@ -32,6 +74,7 @@ void sample(const TensorView& logits, const SampleOutputs& out, const SampleOpti
       .logp = static_cast<float*>(batch.buffer("logp", out.logp, DType::kFloat32)),
       .unfiltered_logp = static_cast<float*>(
           batch.buffer("unfiltered_logp", out.unfiltered_logp, DType::kFloat32)),
+      .ranked = ranked_outputs(batch, out, options),
   };
   if (batch.rows() == 0) return;
   Backend& backend = backend_for(logits.device);
@@ -40,6 +83,7 @@ void sample(const TensorView& logits, const SampleOutputs& out, const SampleOpti
     backend.hash_rows({args.logits, args.rows, args.columns, args.token}, execution);
     args.offset.rows = {args.token, DType::kInt64, 1, {args.rows}, {1}};
   }
+  if (args.ranked.wanted()) return backend.sample_ranked(args, execution);
   backend.sample(args, execution);
 }
 

@@ -26,6 +26,7 @@ struct Arguments {
   TensorView token = tensor(6, DType::kInt64, {2});
   LogpOptions options;
   SampleOptions sampling;
+  std::optional<TensorView> support;
 };
 
 struct Refusal {
@@ -120,7 +121,7 @@ TEST(Refusals, Sample) {
   expect_refusals(
       "sample",
       [](A a) {
-        sample(a.logits, {a.token, a.logp, a.other}, a.sampling);
+        sample(a.logits, {a.token, a.logp, a.other, a.support}, a.sampling);
       },
       {{"temperature must be finite and at least 0, got -1",
         [](A a) { a.sampling.temperature = -1.0; }},
@@ -135,6 +136,16 @@ TEST(Refusals, Sample) {
        {"random_words must be", [](A a) { a.sampling.random_words = a.other; }},
        {"softcap must be finite and above 0, got 0", [](A a) { a.sampling.softcap = 0; }},
        {"vocab_size must be from 1 to 5, got 6", [](A a) { a.sampling.vocab_size = 6; }},
+       {"max_support must be from 0 to 1024, got 1025", [](A a) { a.sampling.max_support = 1025; }},
+       {"top_n must be from 0 to 64, got -1", [](A a) { a.sampling.top_n = -1; }},
+       {"top_tokens must be given exactly when top_n is above 0, got none",
+        [](A a) { a.sampling.top_n = 1; }},
+       {"support must be given exactly when max_support", [](A a) { a.support = a.ids; }},
+       {"support must hold 6 values",
+        [](A a) {
+          a.sampling.max_support = 3;
+          a.support = a.tensor(7, DType::kInt32, {2, 2});
+        }},
        {"token must be int64, got int32", [](A a) { a.token.dtype = DType::kInt32; }},
        {"unfiltered_logp must hold 2 values", [](A a) { a.other.shape[0] = 3; }}});
 }

@@ -27,6 +27,23 @@ PerRow<int64_t> per_row(Operands& operands, const std::vector<int64_t>& values) 
   return operands.integers(values);
 }
 
+// Left out of the call if it has no values.
+template <class T>
+class OptionalOutput {
+ public:
+  OptionalOutput(DType dtype, int64_t count) {
+    if (count > 0) tensor_ = output_buffer(dtype, count);
+  }
+
+  std::optional<TensorView> view() const {
+    return tensor_ ? std::optional(tensor_->view()) : std::nullopt;
+  }
+  std::vector<T> read() const { return tensor_ ? tensor_->read_as<T>() : std::vector<T>{}; }
+
+ private:
+  std::optional<DeviceTensor> tensor_;
+};
+
 int64_t offset_for(const SampleCall& call, int64_t row) {
   if (!call.offsets.empty()) return cyclic(call.offsets, row);
   uint32_t hash = 0;
@@ -86,10 +103,11 @@ double uniform_for(const SampleCall& call, int64_t row) {
 }
 
 std::string describe(const SampleCall& call) {
-  return fmt::format("logits {}, {} settings, softcap {}, vocab_size {}, threads {}",
-                     describe(call.logits.view), call.settings.size() == 1 ? "scalar" : "per-row",
-                     call.softcap.value_or(0), call.vocab_size.value_or(call.logits.columns()),
-                     call.threads);
+  return fmt::format(
+      "logits {}, {} settings, softcap {}, vocab_size {}, threads {}, max_support {}, top_n {}",
+      describe(call.logits.view), call.settings.size() == 1 ? "scalar" : "per-row",
+      call.softcap.value_or(0), call.vocab_size.value_or(call.logits.columns()), call.threads,
+      call.max_support, call.top_n);
 }
 
 std::string describe(const Settings& settings) {
@@ -107,7 +125,9 @@ SampleResult run(const SampleCall& call) {
       .seed = per_row(operands, call.seeds),
       .softcap = call.softcap,
       .vocab_size = call.vocab_size,
-      .scale = call.scale};
+      .scale = call.scale,
+      .max_support = call.max_support,
+      .top_n = call.top_n};
   if (!call.offsets.empty()) options.offset = per_row(operands, call.offsets);
   if (!call.words.empty()) options.random_words = operands.integers(call.words);
   return run(call.logits, options, call.threads);
@@ -117,9 +137,17 @@ SampleResult run(const Logits& logits, const SampleOptions& options, int threads
   const DeviceTensor token = output_buffer(DType::kInt64, logits.rows());
   const DeviceTensor logp = output_buffer(DType::kFloat32, logits.rows());
   const DeviceTensor unfiltered = output_buffer(DType::kFloat32, logits.rows());
-  sample(logits.view, {token.view(), logp.view(), unfiltered.view()}, options,
-         {.threads = threads});
-  return {token.read_as<int64_t>(), logp.read_as<float>(), unfiltered.read_as<float>()};
+  const OptionalOutput<int32_t> support(DType::kInt32, logits.rows() * options.max_support);
+  const OptionalOutput<int32_t> size(DType::kInt32, options.max_support > 0 ? logits.rows() : 0);
+  const OptionalOutput<int64_t> top_tokens(DType::kInt64, logits.rows() * options.top_n);
+  const OptionalOutput<float> top_logp(DType::kFloat32, logits.rows() * options.top_n);
+  sample(logits.view,
+         {token.view(), logp.view(), unfiltered.view(), support.view(), size.view(),
+          top_tokens.view(), top_logp.view()},
+         options, {.threads = threads});
+  return {token.read_as<int64_t>(), logp.read_as<float>(), unfiltered.read_as<float>(),
+          support.read(),           size.read(),           top_tokens.read(),
+          top_logp.read()};
 }
 
 Fault check_bits(const SampleCall& call, const SampleResult& want) {

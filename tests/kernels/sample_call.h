@@ -27,12 +27,18 @@ struct SampleCall {
   OperandStyle style{};
   int threads = 0;
   double scale = 1;
+  int64_t max_support = 0;
+  int64_t top_n = 0;
 };
 
 struct SampleResult {
   std::vector<int64_t> token;
   std::vector<float> logp;
   std::vector<float> unfiltered_logp;
+  std::vector<int32_t> support{};
+  std::vector<int32_t> support_size{};
+  std::vector<int64_t> top_tokens{};
+  std::vector<float> top_logp{};
 };
 
 /// Greedy, no filter, each filter alone from its tightest to its loosest, and combinations.

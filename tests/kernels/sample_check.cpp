@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "kernels/logp_call.h"
 #include "reference/convert.h"
@@ -91,6 +92,14 @@ bool is_valid(const Settings& s) {
          s.min_p >= 0 && s.min_p <= 1;
 }
 
+Settings settings_of(const SampleCall& call, int64_t row) {
+  Settings settings = cyclic(call.settings, row);
+  for (double* value : {&settings.temperature, &settings.top_p, &settings.min_p}) {
+    *value = reference::round_to(call.style.reals, *value);
+  }
+  return settings;
+}
+
 // Sorts each distinct row once, and keeps a kept set for as long as the next rows share it.
 class Judge {
  public:
@@ -101,7 +110,7 @@ class Judge {
     const auto [entry, is_new] = rankings_.try_emplace(logits.data());
     if (is_new) entry->second = reference::ranked(logits);
     const Row& ranking = entry->second;
-    const Settings settings = settings_of(row);
+    const Settings settings = settings_of(call_, row);
 
     if (ranking.empty() || !is_valid(settings)) {
       const bool refused = token == -1 && std::isnan(logp) && std::isnan(unfiltered);
@@ -120,14 +129,6 @@ class Judge {
   }
 
  private:
-  Settings settings_of(int64_t row) const {
-    Settings settings = cyclic(call_.settings, row);
-    for (double* value : {&settings.temperature, &settings.top_p, &settings.min_p}) {
-      *value = reference::round_to(call_.style.reals, *value);
-    }
-    return settings;
-  }
-
   const SampleCall& call_;
   std::map<const double*, Row> rankings_;
   std::optional<KeptSet> kept_;
@@ -149,7 +150,132 @@ std::vector<float> trainer_logp(const SampleCall& call, const std::vector<int64_
       .logp;
 }
 
+// The lists of one call, and what they are held against.
+class RankedJudge {
+ public:
+  explicit RankedJudge(const SampleCall& call) : call_(call), got_(run(call)) {
+    SampleCall plain = call;
+    plain.max_support = plain.top_n = 0;
+    plain_ = run(plain);
+    trainer_ = trainer_logp(call, got_.token);
+    for (int64_t place = 0; place < call.top_n; ++place) {
+      std::vector<int64_t> ids(call.logits.rows());
+      for (int64_t row = 0; row < std::ssize(ids); ++row) {
+        ids[row] = got_.top_tokens[row * call.top_n + place];
+      }
+      trainer_top_.push_back(trainer_logp(call, ids));
+    }
+  }
+
+  Fault check(int64_t row) {
+    const std::span<const double> logits = call_.logits.row(row, call_.vocab_size);
+    const bool failed = plain_.token[row] < 0;
+    const Order& order = failed ? none_ : order_of(logits);
+    Fault fault = check_top(row, order.ids);
+    if (fault.empty() && call_.max_support > 0) fault = check_support(row, order);
+    if (!fault.empty()) return fault;
+    if (failed) {
+      const bool both = std::isnan(got_.logp[row]) && std::isnan(got_.unfiltered_logp[row]);
+      return got_.token[row] == -1 && both ? "" : "the row should give -1 and NaN";
+    }
+    const bool fits = call_.max_support == 0 || got_.support_size[row] <= call_.max_support;
+    return (fits ? check_as_plain(row) : check_drawn_from_support(row, logits, order)) +
+           same_bits("unfiltered_logp", {&got_.unfiltered_logp[row], 1}, {&trainer_[row], 1});
+  }
+
+ private:
+  struct Order {
+    std::vector<int64_t> ids;
+    Row finite;
+  };
+
+  const Order& order_of(std::span<const double> logits) {
+    const auto [entry, is_new] = orders_.try_emplace(logits.data());
+    Order& order = entry->second;
+    if (!is_new) return order;
+    order = {std::vector<int64_t>(logits.size()), reference::ranked(logits)};
+    std::iota(order.ids.begin(), order.ids.end(), 0);
+    std::ranges::sort(order.ids, {}, [&](int64_t id) { return std::pair(-logits[id], id); });
+    return order;
+  }
+
+  Fault check_top(int64_t row, const std::vector<int64_t>& ids) const {
+    for (int64_t place = 0; place < call_.top_n; ++place) {
+      const int64_t id = got_.top_tokens[row * call_.top_n + place];
+      const float logp = got_.top_logp[row * call_.top_n + place];
+      const int64_t want = place < std::ssize(ids) ? ids[place] : -1;
+      if (id != want) return fmt::format("top token {} is {}, not {}", place, id, want);
+      if (id < 0 && agrees(logp, ids.empty() ? kNotANumber : -kInf)) continue;
+      Fault fault = same_bits("top_logp", {&logp, 1}, {&trainer_top_[place][row], 1});
+      if (!fault.empty()) return fault;
+    }
+    return {};
+  }
+
+  // With the filters tightened by `slacks` times the slack.
+  int64_t kept(int64_t row, const Row& finite, double slacks) const {
+    const Settings settings = settings_of(call_, row);
+    if (finite.empty()) return 0;
+    if (settings.temperature == 0) return 1;
+    const reference::Scaling scaling{settings.temperature, call_.softcap, call_.scale};
+    const double lowest =
+        reference::lowest_kept(finite, scaling, tightened(settings, slacks * slack_for(scaling)));
+    return std::ranges::upper_bound(finite, lowest, std::greater{}) - finite.begin();
+  }
+
+  Fault check_support(int64_t row, const Order& order) const {
+    const int64_t size = got_.support_size[row];
+    const int64_t least = kept(row, order.finite, 1);
+    const int64_t most = kept(row, order.finite, -1);
+    if (size < least || size > most) {
+      return fmt::format("support_size is {}, not from {} to {}", size, least, most);
+    }
+    for (int64_t place = 0; place < call_.max_support; ++place) {
+      const int64_t id = got_.support[row * call_.max_support + place];
+      const int64_t want = place < size ? order.ids[place] : -1;
+      if (id != want) return fmt::format("support {} is {}, not {}", place, id, want);
+    }
+    return {};
+  }
+
+  Fault check_as_plain(int64_t row) const {
+    if (got_.token[row] == plain_.token[row]) {
+      return same_bits("logp", {&got_.logp[row], 1}, {&plain_.logp[row], 1});
+    }
+    return fmt::format("token {}, but {} from the plain call", got_.token[row], plain_.token[row]);
+  }
+
+  Fault check_drawn_from_support(int64_t row, std::span<const double> logits,
+                                 const Order& order) const {
+    const int64_t token = got_.token[row];
+    if (token < 0 || token >= std::ssize(logits)) return "the token is outside the vocabulary";
+    Row masked(logits.size(), -kInf);
+    for (const int64_t id : std::span(order.ids).first(call_.max_support)) masked[id] = logits[id];
+    const KeptSet support(masked, std::span(order.finite).first(call_.max_support),
+                          {.temperature = settings_of(call_, row).temperature}, call_);
+    return support.check(token, got_.logp[row], uniform_for(call_, row));
+  }
+
+  const SampleCall& call_;
+  SampleResult got_;
+  SampleResult plain_;
+  std::vector<float> trainer_;
+  std::vector<std::vector<float>> trainer_top_;  // By place, then by row.
+  std::map<const double*, Order> orders_;
+  Order none_;
+};
+
 }  // namespace
+
+Fault check_ranked(const SampleCall& call) {
+  RankedJudge judge(call);
+  Faults faults;
+  for (int64_t row = 0; row < call.logits.rows(); ++row) {
+    const Fault fault = judge.check(row);
+    if (!fault.empty()) faults.add(row, describe(cyclic(call.settings, row)) + ": " + fault);
+  }
+  return faults.summary("sample, " + describe(call));
+}
 
 Fault check(const SampleCall& call, const SampleResult& result) {
   const std::vector<float> trainer = trainer_logp(call, result.token);

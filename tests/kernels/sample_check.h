@@ -10,4 +10,8 @@ namespace rollmark::test {
 Fault check(const SampleCall& call, const SampleResult& result);
 inline Fault check(const SampleCall& call) { return check(call, run(call)); }
 
+/// Runs a call with max_support or top_n, and judges its lists by a stable sort. A row whose
+/// support fits must have the bits of the plain call, and any other is judged as a draw from it.
+Fault check_ranked(const SampleCall& call);
+
 }  // namespace rollmark::test

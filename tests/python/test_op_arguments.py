@@ -52,7 +52,12 @@ LOGP_ONLY = [
 ]
 SAMPLE_ONLY = [
     ({"top_k": 2.5}, TypeError, "top_k must be an integer .* got float"),
-    ({"top_k": None}, TypeError, "top_k must be an integer .* got NoneType"),
+    ({"max_support": 1025}, ValueError, "max_support must be from 0 to 1024, got 1025"),
+    ({"max_support": 2**62}, ValueError, "max_support must be from 0 to 1024"),
+    ({"max_support": True}, TypeError, "max_support must be an integer, got bool"),
+    ({"top_n": 65}, ValueError, "top_n must be from 0 to 64, got 65"),
+    ({"top_n": -1}, ValueError, "top_n must be from 0 to 64, got -1"),
+    ({"top_n": IDS}, TypeError, "top_n must be an integer, got Tensor"),
     ({"top_k": torch.ones(4)}, ValueError, "top_k must be int32 or int64"),
     ({"top_p": 7}, ValueError, "top_p must be from 0 to 1, got 7"),
     ({"min_p": -0.5}, ValueError, "min_p must be from 0 to 1"),

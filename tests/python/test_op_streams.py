@@ -16,7 +16,9 @@ def every_op(logits, ids):
     (gradient,) = torch.autograd.grad((logp + entropy).sum(), leaf)
     drawn = rollmark.sample(logits, top_k=50, top_p=0.9, seed=ids)
     stepped = rollmark.sample(logits, seed=ids, offset=ids).token
-    return rollmark.selected_logp(logits, ids), entropy.detach(), gradient, *drawn, stepped
+    ranked = rollmark.sample(logits, top_p=0.9, seed=ids, max_support=64, top_n=8)
+    scored = rollmark.selected_logp(logits, ids)
+    return scored, entropy.detach(), gradient, *drawn, stepped, *ranked
 
 
 def captured(work):

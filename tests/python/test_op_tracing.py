@@ -51,11 +51,13 @@ def test_opcheck(device, every_option):
                 logits, ids, mask=ids > 5, return_entropy=True, **shared
             )
             rollmark.sample(logits, top_k=ids, top_p=0.9, seed=ids, offset=3, **shared)
+            rollmark.sample(logits, seed=1, max_support=5, top_n=2, **shared)
         else:
             outputs = [rollmark.selected_logp(logits, ids)]
             rollmark.sample(logits, seed=1)
+            rollmark.sample(logits, seed=1, top_n=2)
         float64.weighted_sum(*outputs).backward()
-    assert len(recorder.calls) == 3
+    assert len(recorder.calls) == 4
     recorder.opcheck()
 
 
@@ -113,6 +115,17 @@ def test_a_decode_loop_is_not_compiled_at_every_step(device):
         for output, expected in zip(compiled(*arguments), step(*arguments), strict=True):
             assert_same_bits(output, expected)
     assert counter.frame_count <= 2
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_compiled_support_and_top_n(device, backend):
+    def step(logits, max_support, top_n):
+        return rollmark.sample(logits, top_k=9, seed=1, max_support=max_support, top_n=top_n)
+
+    compiled = torch.compile(step, fullgraph=True, backend=backend)
+    for batch, *lengths in [(3, 16, 4), (5, 8, 2), (5, 0, 2)]:
+        arguments = peaked(batch, 257, device=device), *lengths
+        torch.testing.assert_close(compiled(*arguments), step(*arguments), rtol=0, atol=0)
 
 
 def both_ops(logits, ids):

@@ -92,6 +92,10 @@ class Backend {
   virtual void sample(const SampleArgs& /*args*/, const Execution& /*execution*/) {
     throw lacks("sample");
   }
+  /// Fills `SampleArgs::ranked` too.
+  virtual void sample_ranked(const SampleArgs& /*args*/, const Execution& /*execution*/) {
+    throw lacks("sample with max_support or top_n");
+  }
   virtual void hash_rows(const RowHashArgs& /*args*/, const Execution& /*execution*/) {
     throw lacks("row hash, which sample needs unless it is given an offset");
   }

@@ -2,6 +2,7 @@
 
 #include "backends/common/logp_args.h"
 #include "backends/common/philox.h"
+#include "rollmark/sample.h"
 
 namespace rollmark {
 
@@ -14,6 +15,54 @@ struct SampleRow {
   float top_p;
   float min_p;
 };
+
+/// A logit and its place in the row.
+struct Candidate {
+  float logit;
+  int column;
+
+  /// The order of the support and of the top n.
+  ROLLMARK_PORTABLE bool outranks(const Candidate& other) const {
+    return logit > other.logit || (logit == other.logit && column < other.column);
+  }
+};
+
+/// The outputs that list a row's likeliest tokens. A pair is there if its length is above 0.
+struct RankedOutputs {
+  int max_support = 0;
+  int top_n = 0;
+  int32_t* support = nullptr;
+  int32_t* support_size = nullptr;
+  int64_t* top_tokens = nullptr;
+  float* top_logp = nullptr;
+
+  ROLLMARK_PORTABLE bool wanted() const { return max_support > 0 || top_n > 0; }
+
+  ROLLMARK_PORTABLE void store_top(int64_t row, int place, int id, float logp) const {
+    top_tokens[row * top_n + place] = id;
+    top_logp[row * top_n + place] = id < 0 ? -kInfinity : logp;
+  }
+
+  /// Each of `threads` callers fills its share of the places.
+  ROLLMARK_PORTABLE void store_failure(int64_t row, int thread = 0, int threads = 1) const {
+    if (max_support > 0 && thread == 0) support_size[row] = 0;
+    for (int i = thread; i < max_support; i += threads) support[row * max_support + i] = -1;
+    for (int i = thread; i < top_n; i += threads) {
+      top_tokens[row * top_n + i] = -1;
+      top_logp[row * top_n + i] = kNaN;
+    }
+  }
+};
+
+/// The logit of -inf that has `before` others to its left, with column -1 if there is none. These
+/// end the top n of a row that has fewer finite logits, so at most n columns are read.
+template <class Row>
+ROLLMARK_PORTABLE Candidate masked_candidate(const Row& row, int64_t before) {
+  for (int column = 0; column < row.columns; ++column) {
+    if (row[column] == -kInfinity && before-- == 0) return {-kInfinity, column};
+  }
+  return {-kInfinity, -1};
+}
 
 /// Validated, and never empty of rows or columns.
 struct SampleArgs {
@@ -32,6 +81,7 @@ struct SampleArgs {
   int64_t* token = nullptr;
   float* logp = nullptr;
   float* unfiltered_logp = nullptr;
+  RankedOutputs ranked{};
 
   ROLLMARK_PORTABLE SampleRow row(int64_t index) const {
     const float inverse = temperature.inverse(index);

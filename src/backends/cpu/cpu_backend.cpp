@@ -26,6 +26,10 @@ class CpuBackend final : public Backend {
     sample_rows(active_kernels(), args, execution.threads);
   }
 
+  void sample_ranked(const SampleArgs& args, const Execution& execution) override {
+    sample(args, execution);
+  }
+
   void hash_rows(const RowHashArgs& args, const Execution& execution) override {
     cpu::hash_rows(active_kernels(), args, execution.threads);
   }

@@ -17,6 +17,8 @@ class Filters {
   void min_p(float p);
 
   const Candidates& left() const { return left_; }
+  /// Whether `left().logits` is a shortlist: all of the row's logits from some value up.
+  bool listed() const { return listed_; }
   /// The row's column for one of `left().logits`.
   int64_t column(int64_t place) const { return listed_ ? columns_[place] : place; }
   /// The lowest column that holds the largest logit. Call it in place of any filter.

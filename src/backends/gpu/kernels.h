@@ -9,5 +9,6 @@ namespace rollmark::gpu {
 void selected_logp(const LogpArgs& args, const Chip& chip, void* stream);
 void selected_logp_backward(const LogpBackwardArgs& args, const Chip& chip, void* stream);
 void sample(const SampleArgs& args, const Chip& chip, void* stream);
+void sample_ranked(const SampleArgs& args, const Chip& chip, void* stream);
 
 }  // namespace rollmark::gpu

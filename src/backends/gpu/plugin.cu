@@ -65,6 +65,11 @@ class GpuBackend final : public Backend {
     gpu::sample(args, chip_, execution.stream);
   }
 
+  void sample_ranked(const SampleArgs& args, const Execution& execution) override {
+    const DeviceScope scope(device_);
+    gpu::sample_ranked(args, chip_, execution.stream);
+  }
+
   void hash_rows(const RowHashArgs& args, const Execution& execution) override {
     const DeviceScope scope(device_);
     gpu::hash_rows(args, execution.stream);

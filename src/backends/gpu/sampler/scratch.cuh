@@ -1,14 +1,10 @@
 // The sampler's lists in shared memory. Only those of the team's leader are used.
 #pragma once
 
+#include "backends/common/sample_args.h"
 #include "backends/gpu/softmax.cuh"
 
 namespace rollmark::gpu {
-
-struct Candidate {
-  float logit;
-  int column;
-};
 
 /// For shortlist.cuh. A slice is the columns of one span that one lane reads.
 struct Shortlist {
@@ -38,13 +34,27 @@ struct BandList {
   uint4 logits[kBytes / 16];
 };
 
+/// For ranking.cuh: the row's largest logits, on their way to being sorted.
+struct RankList {
+  static constexpr int kSize = 3 * kMaxSupport;
+
+  Candidate candidates[kSize];
+  union {
+    uint16_t slices[kSize];  ///< Those to read.
+    uint16_t by_bin[kSize];  ///< Places in `candidates`.
+  };
+  int bins[kSamplerThreads];
+};
+
 /// The counts are zeroed before the scan, which saves a barrier after it.
 struct Scratch {
   int listed_slices;
   int listed_logits;
+  int kept_logits;  ///< 0 unless keep_nucleus has counted them.
   union {
     Shortlist shortlist;
     BandList band;
+    RankList ranks;
   };
 };
 
@@ -53,6 +63,12 @@ static __shared__ Scratch scratch;
 /// The first of `count` new places in a list.
 ROLLMARK_DEVICE int reserve(int& listed, int count) {
   return count > 0 ? atomicAdd(&listed, count) : 0;
+}
+
+/// Adds each lane's count to a total. Called by a whole warp.
+ROLLMARK_DEVICE void add_to(int& total, unsigned count) {
+  const int sum = warp_count(count);
+  if (lane_index() == 0) atomicAdd(&total, sum);
 }
 
 /// Clears the lowest bit that is set, and gives its number.

@@ -20,26 +20,73 @@ struct SliceMaxima {
   ROLLMARK_DEVICE int operator[](int i) const {
     return slice(i) < count ? scratch.shortlist.slice_maxima[slice(i)] : INT16_MIN;
   }
+
+  /// Bit i is set if this thread's i-th slice may reach the threshold.
+  ROLLMARK_DEVICE unsigned reaching(float threshold) const {
+    unsigned bits = 0;
+#pragma unroll
+    for (int i = 0; i < kEach; ++i) bits |= ((*this)[i] >= coarse_ordinal(threshold)) << i;
+    return bits;
+  }
 };
 
-/// A threshold that at least k logits reach, and usually few more. Each thread offers the largest
-/// of its maxima, and the block searches for a value that k of those reach.
-ROLLMARK_DEVICE float shortlist_threshold(SliceMaxima maxima, int k, float row_max) {
-  int best = INT16_MIN;
-#pragma unroll
-  for (int i = 0; i < SliceMaxima::kEach; ++i) best = max(best, maxima[i]);
-
+/// A value that at least k of some slices' maxima reach, and usually few more, or else the lowest
+/// float. count_from(coarse ordinal) says how many do. Called by the whole block.
+template <class Count>
+ROLLMARK_DEVICE float value_reached_by(int k, float row_max, Count count_from) {
   // Bisection. The answer is usually near the row's maximum, so `stride` keeps the first tries
   // there.
   int low = INT16_MIN;
   int high = coarse_ordinal(row_max) + 1;
   for (int stride = 128; high - low > 1; stride = min(4 * stride, 1 << 15)) {
     const int middle = max(low + (high - low) / 2, high - stride);
-    const int reached = __syncthreads_count(best >= middle);
+    const int reached = count_from(middle);
     (reached >= k ? low : high) = middle;
     if (reached >= k && reached <= k + k / 4) break;
   }
   return value_of(max(low * (1 << 16), ordinal_of(-kLargestFloat)));
+}
+
+/// A threshold that at least k logits reach. Each thread offers the largest of its maxima.
+ROLLMARK_DEVICE float shortlist_threshold(SliceMaxima maxima, int k, float row_max) {
+  int best = INT16_MIN;
+#pragma unroll
+  for (int i = 0; i < SliceMaxima::kEach; ++i) best = max(best, maxima[i]);
+  return value_reached_by(k, row_max, [&](int from) { return __syncthreads_count(best >= from); });
+}
+
+/// Appends the logits from `threshold` up in the vector at `first`. False if they do not fit, but
+/// they are counted in `listed_logits` all the same.
+template <class T, int kRoom>
+ROLLMARK_DEVICE bool list_vector(const Row<T>& row, int first, float threshold,
+                                 Candidate (&candidates)[kRoom]) {
+  const Vector<T> vector = row.vector(first);
+  int hits = 0;
+#pragma unroll
+  for (int j = 0; j < Vector<T>::kSize; ++j) hits += vector[j] >= threshold;
+  int slot = reserve(scratch.listed_logits, hits);
+  if (slot + hits > kRoom) return false;
+#pragma unroll
+  for (int j = 0; j < Vector<T>::kSize; ++j) {
+    if (vector[j] >= threshold) candidates[slot++] = {vector[j], first + j};
+  }
+  return true;
+}
+
+/// The same for `count` slices. A thread takes a vector, so that a few slices are fetched in one
+/// round trip.
+template <class T, bool kCapped, class List>
+ROLLMARK_DEVICE void list_slices(const ScannedRow<T, kCapped>& in, const int& count,
+                                 float threshold, List& list) {
+  constexpr unsigned kVectors = Tile<T>::kVectors;
+  for (unsigned i = threadIdx.x; i < count * kVectors; i += kSamplerThreads) {
+    const int slice = list.slices[i / kVectors];
+    const int span = slice / kLanes;
+    for (int tile = in.spans.first_tile(span); tile < in.spans.end_tile(span); ++tile) {
+      const int first = Tile<T>::column(tile, slice % kLanes, i % kVectors);
+      if (!list_vector(in.row, first, threshold, list.candidates)) break;
+    }
+  }
 }
 
 /// Lists the logits from `threshold` up, in any order. A count above Shortlist::kSize means
@@ -48,43 +95,23 @@ template <class T, bool kCapped>
 ROLLMARK_DEVICE int fill_shortlist(const ScannedRow<T, kCapped>& in, SliceMaxima maxima,
                                    float threshold) {
   Shortlist& list = scratch.shortlist;
-  unsigned reaching = 0;
-#pragma unroll
-  for (int i = 0; i < SliceMaxima::kEach; ++i)
-    reaching |= (maxima[i] >= coarse_ordinal(threshold)) << i;
+  unsigned reaching = maxima.reaching(threshold);
   for (int slot = reserve(scratch.listed_slices, __popc(reaching)); reaching != 0; ++slot) {
     const int slice = SliceMaxima::slice(take_lowest(reaching));
     if (slot < Shortlist::kSize) list.slices[slot] = slice;
   }
   __syncthreads();
   if (scratch.listed_slices > Shortlist::kSize) return scratch.listed_slices;
-
-  // A thread for each vector, so that all are fetched in one round trip.
-  constexpr unsigned kVectors = Tile<T>::kVectors;
-  for (unsigned i = threadIdx.x; i < scratch.listed_slices * kVectors; i += kSamplerThreads) {
-    const int slice = list.slices[i / kVectors];
-    const int span = slice / kLanes;
-    for (int tile = in.spans.first_tile(span); tile < in.spans.end_tile(span); ++tile) {
-      const int first = Tile<T>::column(tile, slice % kLanes, i % kVectors);
-      const Vector<T> vector = in.row.vector(first);
-      int hits = 0;
-#pragma unroll
-      for (int j = 0; j < Vector<T>::kSize; ++j) hits += vector[j] >= threshold;
-      int slot = reserve(scratch.listed_logits, hits);
-      if (slot + hits > Shortlist::kSize) break;
-#pragma unroll
-      for (int j = 0; j < Vector<T>::kSize; ++j) {
-        if (vector[j] >= threshold) list.candidates[slot++] = {vector[j], first + j};
-      }
-    }
-  }
+  list_slices(in, scratch.listed_slices, threshold, list);
   __syncthreads();
   return scratch.listed_logits;
 }
 
 /// Sorts by value and by column, by counting the candidates that come before each. The list was
-/// filled in an order that varies from run to run, and sums over it must not.
-ROLLMARK_DEVICE void sort_shortlist(int count) {
+/// filled in an order that varies from run to run, and sums over it must not. Also calls
+/// note(rank by value, candidate) once for each.
+template <class Note>
+ROLLMARK_DEVICE void sort_shortlist(int count, Note note) {
   constexpr int kGroup = 8;  // Lanes for each candidate.
   Shortlist& list = scratch.shortlist;
   for (int first = 0; first < count; first += kSamplerThreads / kGroup) {
@@ -101,16 +128,16 @@ ROLLMARK_DEVICE void sort_shortlist(int count) {
     if (i >= count || threadIdx.x % kGroup > 0) continue;
     list.descending[places >> 16] = own.logit;
     list.by_column[places & 0xFFFF] = own;
+    note(places >> 16, own);
   }
   __syncthreads();
 }
 
-/// Filters and draws among the candidates. `threshold` is min-p's.
+/// Filters and draws among the sorted candidates. Raises `threshold` from min-p's to the last one.
 template <bool kCapped>
 ROLLMARK_DEVICE Draw draw_from_shortlist(int count, const Softmax<kCapped>& softmax,
-                                         const SampleRow& settings, float threshold,
+                                         const SampleRow& settings, float& threshold,
                                          double uniform) {
-  sort_shortlist(count);
   const float* descending = scratch.shortlist.descending;
   const bool listed = threadIdx.x < count;
   const float origin = softmax.origin(descending[0]);
@@ -124,7 +151,7 @@ ROLLMARK_DEVICE Draw draw_from_shortlist(int count, const Softmax<kCapped>& soft
     cut =
         descending[pick_thread(listed ? weight(descending[threadIdx.x]) : 0, count, share).thread];
   }
-  cut = fmaxf(cut, threshold);
+  threshold = cut = fmaxf(cut, threshold);
   const Candidate own =
       listed ? scratch.shortlist.by_column[threadIdx.x] : Candidate{-kInfinity, -1};
   const ThreadChoice choice = pick_thread(weight(own.logit), count, uniform);

@@ -1,0 +1,136 @@
+// The sampler that also lists the likeliest tokens: its support, and the top n. It finds the
+// threshold by the very steps of sample.cu, so that a row whose support fits draws the same. The
+// leader then sorts the largest logits (ranking.cuh), unless a shortlist has done so already.
+#include "backends/gpu/kernels.h"
+#include "backends/gpu/launch.cuh"
+#include "backends/gpu/sampler/ranking.cuh"
+#include "backends/gpu/sampler/task.cuh"
+
+namespace rollmark::gpu {
+namespace {
+
+/// What is known of a row so far. All threads of the leader hold the same.
+struct Progress {
+  float threshold;
+  int sorted;  ///< How many logits are in Sorted.
+  int kept;    ///< How many the filters keep; 0 until they are counted.
+  bool drawn;  ///< A token is stored, which stands if the support can hold all that is kept.
+};
+
+/// Draws, sorts and counts, unless the shortlist overflows.
+template <class T, bool kCapped>
+ROLLMARK_DEVICE Progress try_shortlist(const SampleArgs& args, const Task<T, kCapped>& task) {
+  const ScannedRow<T, kCapped>& in = task.in;
+  const SliceMaxima maxima{in.spans.count * kLanes};
+  float threshold =
+      shortlist_threshold(maxima, static_cast<int>(task.settings.top_k), in.whole.max);
+  const int listed = fill_shortlist(in, maxima, threshold);
+  if (listed > Shortlist::kSize) return {threshold, 0, 0, false};
+  threshold = min_p_threshold(task);
+  sort_shortlist(listed, [](int place, Candidate own) { Sorted::put(place, own); });
+  const Draw drawn =
+      draw_from_shortlist(listed, in.softmax, task.settings, threshold, task.uniform);
+  const int kept =
+      __syncthreads_count(threadIdx.x < listed && Sorted::at(threadIdx.x).logit >= threshold);
+  if (drawn.column >= 0) store_draw(args, task, drawn, true);
+  return {threshold, listed, kept, true};
+}
+
+/// Reads the row only if every sorted logit is kept, and there may be more.
+template <class T, bool kCapped>
+ROLLMARK_DEVICE int count_kept(const ScannedRow<T, kCapped>& in, Progress row, int wanted) {
+  int own = 0;
+  for (int i = threadIdx.x; i < row.sorted; i += kSamplerThreads) {
+    own += Sorted::at(i).logit >= row.threshold;
+  }
+  const int among_sorted = block_total(own);
+  return among_sorted < wanted ? among_sorted : count_from(in, row.threshold);
+}
+
+template <class T, bool kCapped>
+ROLLMARK_DEVICE void store_lists(const RankedOutputs& out, const Task<T, kCapped>& task,
+                                 Progress row) {
+  for (int i = threadIdx.x; i < out.max_support; i += kSamplerThreads) {
+    out.support[task.index * out.max_support + i] = i < row.kept ? Sorted::at(i).column : -1;
+  }
+  if (out.max_support > 0 && threadIdx.x == 0) out.support_size[task.index] = row.kept;
+  // The last threads, which are the least likely to have other work.
+  if (const int place = kSamplerThreads - 1 - threadIdx.x; place < out.top_n) {
+    const ScannedRow<T, kCapped>& in = task.in;
+    const Candidate own =
+        place < row.sorted ? Sorted::at(place) : masked_candidate(in.row, place - row.sorted);
+    out.store_top(task.index, place, own.column,
+                  logp_of(in.softmax.summary(in.whole, own.logit), in.softmax.inverse_temperature));
+  }
+}
+
+/// How many of the largest logits the outputs can show.
+ROLLMARK_DEVICE int places(const RankedOutputs& out, const SampleRow& settings) {
+  return max(settings.greedy ? 1 : out.max_support, out.top_n);
+}
+
+/// The leader's work once the threshold is known and slices are marked. Kept out of line, or its
+/// values would take the registers of the passes before it.
+template <class T, bool kCapped>
+ROLLMARK_DEVICE_COLD void rank_and_draw(const SampleArgs& args, const Task<T, kCapped>& task,
+                                        Progress row) {
+  const RankedOutputs& out = args.ranked;
+  const ScannedRow<T, kCapped>& in = task.in;
+  if (row.sorted == 0) row.sorted = rank_marked(in, places(out, task.settings));
+  if (task.settings.greedy) row.kept = 1;
+  if (row.kept == 0 && out.max_support > 0)
+    row.kept = count_kept(in, row, places(out, task.settings));
+  store_lists(out, task, row);
+
+  const bool truncated = out.max_support > 0 && row.kept > out.max_support;
+  if (row.drawn && !truncated) return;
+  const Draw drawn = truncated ? draw_from_sorted(in, out.max_support, task.uniform)
+                               : draw_from(in, row.threshold, task.uniform);
+  if (drawn.column < 0) return;
+  store_draw(args, task, drawn, truncated || needs_threshold<kCapped>(task.settings));
+}
+
+template <class T, bool kCapped>
+ROLLMARK_DEVICE void draw_and_list(const SampleArgs& args, Task<T, kCapped>& task) {
+  const ScannedRow<T, kCapped>& in = task.in;
+  Progress row{task.settings.greedy ? in.whole.max : -kLargestFloat, 0, 0, false};
+  if (uses_shortlist(task.settings)) row = try_shortlist(args, task);
+  if (row.sorted < args.ranked.top_n) row.sorted = 0;
+  if (row.sorted == 0 && in.team.leads()) {
+    mark_slices({in.spans.count * kLanes}, places(args.ranked, task.settings), in.whole.max);
+  }
+  if (!row.drawn && needs_threshold<kCapped>(task.settings)) {
+    const float threshold = filter<true>(task, row.threshold);
+    if (!in.team.leads()) return;
+    row = {threshold, 0, scratch.kept_logits, false};
+    __syncthreads();
+    if (threadIdx.x == 0) task.in.team.size = 1;  // rank_marked starts with a barrier.
+  }
+  rank_and_draw(args, task, row);
+}
+
+template <class T, bool kCapped>
+__global__ void __launch_bounds__(kSamplerThreads, kMaxThreads / kSamplerThreads)
+    ranked_sample_kernel(ROLLMARK_ARGUMENT SampleArgs args, Spans<T> spans, int64_t first_row) {
+  __shared__ Task<T, kCapped> task;
+
+  if (threadIdx.x == 0) scratch.kept_logits = 0;
+  if (!scan_row(args, spans, first_row, task)) return;
+  if (merge_row(task)) return draw_and_list(args, task);
+  if (!task.in.team.leads()) return;
+  if (threadIdx.x == 0) args.store_failure(task.index);
+  args.ranked.store_failure(task.index, threadIdx.x, kSamplerThreads);
+}
+
+}  // namespace
+
+void sample_ranked(const SampleArgs& args, const Chip& chip, void* stream) {
+  with_element_type(args.logits.rows.dtype, [&]<class T>(T) {
+    const Spans<T> spans(static_cast<int>(args.columns));
+    launch("sample",
+           args.softcap > 0 ? ranked_sample_kernel<T, true> : ranked_sample_kernel<T, false>,
+           args.rows, sampler_shape(args.rows, spans.count, chip), stream, args, spans);
+  });
+}
+
+}  // namespace rollmark::gpu

@@ -1,0 +1,223 @@
+// Sorts the largest logits of a row, up to kMaxSupport of them, in the leader alone. As for a
+// shortlist, the slices' maxima say which few parts of the row to read again.
+#pragma once
+
+#include "backends/gpu/sampler/shortlist.cuh"
+#include "backends/gpu/sampler/threshold.cuh"
+
+namespace rollmark::gpu {
+
+/// The sorted logits. They borrow the histogram's memory, since a block has no more.
+struct Sorted {
+  static_assert(Histogram::kBins >= kMaxSupport);
+
+  ROLLMARK_DEVICE static Candidate at(int place) {
+    return {__uint_as_float(histogram.lower[place]), static_cast<int>(histogram.upper[place])};
+  }
+  ROLLMARK_DEVICE static void put(int place, Candidate candidate) {
+    histogram.lower[place] = __float_as_uint(candidate.logit);
+    histogram.upper[place] = candidate.column;
+  }
+};
+
+/// Lane i gets the sum over warp i. Called by the whole block, and a barrier, like the next two.
+ROLLMARK_DEVICE int warp_sums(int own) {
+  __shared__ int sums[kSamplerWarps];
+  const int in_warp = warp_count(own);
+  if (lane_index() == 0) sums[warp_index()] = in_warp;
+  __syncthreads();
+  const int sum = lane_index() < kSamplerWarps ? sums[lane_index()] : 0;
+  __syncthreads();
+  return sum;
+}
+
+ROLLMARK_DEVICE int block_total(int own) { return warp_count(warp_sums(own)); }
+
+struct BlockSum {
+  int before;  ///< Over the threads before this one.
+  int total;
+};
+
+ROLLMARK_DEVICE BlockSum block_sum(int own) {
+  const int sums = warp_sums(own);
+  const int earlier_warps = warp_count(lane_index() < warp_index() ? sums : 0);
+  return {earlier_warps + running_sum(own) - own, static_cast<int>(warp_count(sums))};
+}
+
+/// What the ranking needs of the slices' maxima, which top-p's list overwrites.
+struct MarkedSlices {
+  using Bits = std::conditional_t<(SliceMaxima::kEach > 16), uint32_t, uint16_t>;
+
+  float floor;
+  Bits reaching[kSamplerThreads];
+};
+
+static __shared__ MarkedSlices marked;
+
+/// Finds a floor that `wanted` logits reach, if so many are finite, and the slices that hold them.
+ROLLMARK_DEVICE void mark_slices(SliceMaxima maxima, int wanted, float row_max) {
+  int own[SliceMaxima::kEach];
+#pragma unroll
+  for (int i = 0; i < SliceMaxima::kEach; ++i) own[i] = maxima[i];
+  const float floor = value_reached_by(wanted, row_max, [&](int from) {
+    int count = 0;
+#pragma unroll
+    for (int i = 0; i < SliceMaxima::kEach; ++i) count = pinned(count + (own[i] >= from));
+    return block_total(count);
+  });
+  marked.reaching[threadIdx.x] = maxima.reaching(floor);
+  if (threadIdx.x == 0) marked.floor = floor;
+}
+
+/// Lists the logits from the marked floor up. A count above RankList::kSize means overflow.
+template <class T, bool kCapped>
+ROLLMARK_DEVICE int list_marked(const ScannedRow<T, kCapped>& in) {
+  unsigned reaching = marked.reaching[threadIdx.x];
+  const BlockSum slices = block_sum(__popc(reaching));
+  if (slices.total > RankList::kSize) return slices.total;
+  for (int slot = slices.before; reaching != 0; ++slot) {
+    scratch.ranks.slices[slot] = SliceMaxima::slice(take_lowest(reaching));
+  }
+  if (threadIdx.x == 0) scratch.listed_logits = 0;
+  __syncthreads();
+  list_slices(in, slices.total, marked.floor, scratch.ranks);
+  __syncthreads();
+  return scratch.listed_logits;
+}
+
+/// The same for any floor, from every span that reaches it.
+template <class T, bool kCapped>
+ROLLMARK_DEVICE_COLD int list_row(const ScannedRow<T, kCapped>& in, float floor) {
+  __syncthreads();
+  if (threadIdx.x == 0) scratch.listed_logits = 0;
+  __syncthreads();
+  for (int span = warp_index(); span < in.spans.count; span += kSamplerWarps) {
+    if (span_partials[span].max < floor) continue;
+    const int end = in.spans.end_tile(span) * Tile<T>::kColumns;
+#pragma unroll 1
+    for (int first = Tile<T>::column(in.spans.first_tile(span), lane_index(), 0); first < end;
+         first += Tile<T>::kVectorStep) {
+      list_vector(in.row, first, floor, scratch.ranks.candidates);
+    }
+  }
+  __syncthreads();
+  return scratch.listed_logits;
+}
+
+/// Appends the first logits that equal `tie`, until `wanted` are listed. Gives the new count.
+template <class T, bool kCapped>
+ROLLMARK_DEVICE int list_first_ties(const ScannedRow<T, kCapped>& in, float tie, int count,
+                                    int wanted) {
+  static_assert(Tile<T>::kColumns % kSamplerThreads == 0);
+  for (int first = 0; count < wanted && first < in.row.columns; first += kSamplerThreads) {
+    if (span_partials[first / Tile<T>::kColumns / in.spans.tiles_each].max < tie) continue;
+    const int column = first + threadIdx.x;
+    const bool ties = in.row[column] == tie;
+    const BlockSum found = block_sum(ties);
+    if (ties) scratch.ranks.candidates[count + found.before] = {tie, column};
+    count += found.total;
+  }
+  return min(count, wanted);
+}
+
+/// For when the largest logits lie close together, or many are equal: raises the marked floor to
+/// the last of the `wanted` largest, and lists at least those.
+template <class T, bool kCapped>
+ROLLMARK_DEVICE int list_exactly(const ScannedRow<T, kCapped>& in, int wanted) {
+  const float last = lowest_within(in, marked.floor, Quota::top_k(wanted));
+  __syncthreads();
+  if (threadIdx.x == 0) marked.floor = last;
+  const int count = list_row(in, last);
+  if (count <= RankList::kSize) return count;
+  const int above = list_row(in, value_of(ordinal_of(marked.floor) + 1));
+  return list_first_ties(in, marked.floor, above, wanted);
+}
+
+/// Puts the first `wanted` of `count` listed candidates in Sorted. A counting sort shares them out
+/// among bins, whose order must agree with `precedes`, and each is then compared with its own bin.
+template <class Bin, class Precedes>
+ROLLMARK_DEVICE void sort_listed(int count, int wanted, Bin bin_of, Precedes precedes) {
+  RankList& list = scratch.ranks;
+  const auto each = [&](auto visit) {
+#pragma unroll 1
+    for (int i = threadIdx.x; i < count; i += kSamplerThreads) visit(i);
+  };
+  list.bins[threadIdx.x] = 0;
+  __syncthreads();
+  each([&](int i) { atomicAdd(&list.bins[bin_of(list.candidates[i])], 1); });
+  __syncthreads();
+  list.bins[threadIdx.x] = block_sum(list.bins[threadIdx.x]).before;
+  __syncthreads();
+  each([&](int i) { list.by_bin[atomicAdd(&list.bins[bin_of(list.candidates[i])], 1)] = i; });
+  __syncthreads();  // Each bin now holds its end.
+  each([&](int i) {
+    const Candidate own = list.candidates[list.by_bin[i]];
+    const int bin = bin_of(own);
+    const int first = bin > 0 ? list.bins[bin - 1] : 0;
+    if (first >= wanted) return;
+    int place = first;
+#pragma unroll 4
+    for (int j = first; j < list.bins[bin]; ++j) {
+      place += precedes(list.candidates[list.by_bin[j]], own);
+    }
+    if (place < wanted) Sorted::put(place, own);
+  });
+  __syncthreads();
+}
+
+inline constexpr float kLastSortBin = kSamplerThreads - 1;
+
+/// Puts the `wanted` largest finite logits in Sorted, and gives how many there are. The leader must
+/// be a team of one, and have marked slices for at least as many.
+template <class T, bool kCapped>
+ROLLMARK_DEVICE int rank_marked(const ScannedRow<T, kCapped>& in, int wanted) {
+  int count = list_marked(in);
+  if (count > RankList::kSize) count = list_exactly(in, wanted);
+  // A floor far below would leave all that matters in the first bin.
+  const float max = in.whole.max;
+  const float density = fminf(kLastSortBin / fminf(max - marked.floor, 32), kLargestFloat);
+  sort_listed(
+      count, wanted,
+      [&](Candidate own) { return nearest_integer((max - own.logit) * density, kLastSortBin); },
+      [](Candidate other, Candidate own) { return other.outranks(own); });
+  return min(count, wanted);
+}
+
+/// How many logits reach the threshold, by a pass over the row.
+template <class T, bool kCapped>
+ROLLMARK_DEVICE_COLD int count_from(const ScannedRow<T, kCapped>& in, float threshold) {
+  int count = 0;
+  each_tile(in, threshold, [&](const Tile<T>& tile, int) {
+#pragma unroll
+    for (int i = 0; i < Tile<T>::kSize; ++i) count = pinned(count + (tile[i] >= threshold));
+  });
+  return block_total(count);
+}
+
+/// Draws among the first `count` in Sorted, in the order of their columns, and leaves them in that.
+template <class T, bool kCapped>
+ROLLMARK_DEVICE Draw draw_from_sorted(const ScannedRow<T, kCapped>& in, int count, double uniform) {
+  __syncthreads();  // The list may still be in use as a shortlist.
+  for (int i = threadIdx.x; i < count; i += kSamplerThreads) {
+    scratch.ranks.candidates[i] = Sorted::at(i);
+  }
+  const float density = __fdividef(kLastSortBin, in.row.columns);
+  sort_listed(
+      count, count,
+      [&](Candidate own) { return nearest_integer(own.column * density, kLastSortBin); },
+      [](Candidate other, Candidate own) { return other.column < own.column; });
+
+  static_assert(kMaxSupport <= 2 * kSamplerThreads);
+  const float origin = in.origin();
+  const auto weight = [&](int place) {
+    return place < count ? in.softmax.weight(Sorted::at(place).logit, origin) : 0;
+  };
+  const float first = weight(2 * threadIdx.x);
+  const float second = weight(2 * threadIdx.x + 1);
+  const ThreadChoice choice = pick_thread(double{first} + second, (count + 1) / 2, uniform);
+  const Candidate own = Sorted::at(2 * threadIdx.x + (second > 0 && first <= choice.rest));
+  return {choice.thread == threadIdx.x ? own.column : -1, own.logit,
+          static_cast<float>(choice.total)};
+}
+
+}  // namespace rollmark::gpu
