@@ -19,6 +19,8 @@
 // 5. Draw. The leader picks a span by its kept weight, reads it again and picks a column. With a
 //    shortlist it picks from that. The thread that holds the column stores the outputs.
 //
+// With max_support or top_n, the kernel of sample_ranked.cu runs in place of this one.
+//
 // Every branch around a barrier tests values that are the same in all the threads that it joins.
 #include "backends/gpu/kernels.h"
 #include "backends/gpu/launch.cuh"

@@ -36,6 +36,17 @@ ROLLMARK_DEVICE Progress try_shortlist(const SampleArgs& args, const Task<T, kCa
   return {threshold, listed, kept, true};
 }
 
+/// How many logits keep_nucleus has kept, or 0 if the threshold was found another way. A barrier.
+template <class T>
+ROLLMARK_DEVICE int nucleus_size(const SampleRow& settings, float threshold) {
+  const int listed = settings.top_k == 0 ? scratch.listed_logits : 0;  // Else it is a shortlist's.
+  int own = threadIdx.x == 0 ? scratch.above_band : 0;
+  for (int i = threadIdx.x; i < listed; i += kSamplerThreads) {
+    own += ListedLogits<T>::at(i) >= threshold;
+  }
+  return block_total(own);
+}
+
 /// Reads the row only if every sorted logit is kept, and there may be more.
 template <class T, bool kCapped>
 ROLLMARK_DEVICE int count_kept(const ScannedRow<T, kCapped>& in, Progress row, int wanted) {
@@ -102,8 +113,7 @@ ROLLMARK_DEVICE void draw_and_list(const SampleArgs& args, Task<T, kCapped>& tas
   if (!row.drawn && needs_threshold<kCapped>(task.settings)) {
     const float threshold = filter<true>(task, row.threshold);
     if (!in.team.leads()) return;
-    row = {threshold, 0, scratch.kept_logits, false};
-    __syncthreads();
+    row = {threshold, 0, nucleus_size<T>(task.settings, threshold), false};
     if (threadIdx.x == 0) task.in.team.size = 1;  // rank_marked starts with a barrier.
   }
   rank_and_draw(args, task, row);
@@ -114,7 +124,7 @@ __global__ void __launch_bounds__(kSamplerThreads, kMaxThreads / kSamplerThreads
     ranked_sample_kernel(ROLLMARK_ARGUMENT SampleArgs args, Spans<T> spans, int64_t first_row) {
   __shared__ Task<T, kCapped> task;
 
-  if (threadIdx.x == 0) scratch.kept_logits = 0;
+  if (threadIdx.x == 0) scratch.above_band = 0;
   if (!scan_row(args, spans, first_row, task)) return;
   if (merge_row(task)) return draw_and_list(args, task);
   if (!task.in.team.leads()) return;

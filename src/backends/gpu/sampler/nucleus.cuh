@@ -40,7 +40,7 @@ template <bool kCounts, class T, bool kCapped>
 ROLLMARK_DEVICE void list_band(const ScannedRow<T, kCapped>& in, Band band) {
   Scratch& leader = in.team.in_block(0, scratch);
   const Softmax<kCapped> softmax = in.softmax;
-  float count_above = 0;  // The compiler would regroup an integer sum, and spill its terms.
+  unsigned count_above = 0;
   // Backwards, since what the scan read last is likeliest to be in the cache.
   for (int span = in.spans.count - 1 - in.team.warp(); span >= 0; span -= in.team.warps()) {
     const float max = span_partials[span].max;
@@ -56,7 +56,7 @@ ROLLMARK_DEVICE void list_band(const ScannedRow<T, kCapped>& in, Band band) {
             const bool is_above = any_above && tile[i] >= band.high;
             const float weight = softmax.weight(tile[i], origin);
             above[i % 2] = pinned(is_above ? above[i % 2] + weight : above[i % 2]);
-            if constexpr (kCounts) count_above = pinned(is_above ? count_above + 1 : count_above);
+            if constexpr (kCounts) count_above = pinned(count_above + is_above);
             hits = pinned(hits | (tile[i] >= band.low && !is_above ? 1U << i : 0));
           }
         };
@@ -68,7 +68,10 @@ ROLLMARK_DEVICE void list_band(const ScannedRow<T, kCapped>& in, Band band) {
     const float sum = warp_sum(above[0] + above[1]);
     if (lane_index() == 0) leader.band.above[span] = sum;
   }
-  if constexpr (kCounts) add_to(leader.kept_logits, static_cast<unsigned>(count_above));
+  if constexpr (kCounts) {
+    const int count = warp_count(count_above);
+    if (lane_index() == 0) atomicAdd(&leader.above_band, count);
+  }
   in.team.sync();
 }
 
@@ -133,19 +136,9 @@ ROLLMARK_DEVICE void keep_listed_from(const ScannedRow<T, kCapped>& in, float cu
   }
 }
 
-/// Adds the listed logits from `cut` up to the count of those above the band.
-template <class T>
-ROLLMARK_DEVICE void count_listed_from(float cut) {
-  unsigned count = 0;
-  for (int i = threadIdx.x; i < scratch.listed_logits; i += kSamplerThreads) {
-    count += ListedLogits<T>::at(i) >= cut;
-  }
-  add_to(scratch.kept_logits, count);
-}
-
 /// Makes the leader's span sums those of what top-p keeps from `threshold` up, and gives the leader
 /// the lowest such logit. Gives every block NaN, and changes nothing, if the guess was wrong.
-/// With kCounts it also sets the leader's `kept_logits`, which must be 0 before.
+/// With kCounts it adds to the leader's `above_band`, and a wrong guess leaves both counts 0.
 template <bool kCounts, class T, bool kCapped>
 ROLLMARK_DEVICE_COLD float keep_nucleus(const ScannedRow<T, kCapped>& in, float threshold,
                                         float sum, float top_p) {
@@ -170,12 +163,11 @@ ROLLMARK_DEVICE_COLD float keep_nucleus(const ScannedRow<T, kCapped>& in, float 
     if (!isnan(cut)) {
       in.team.arrive();  // The other blocks wait in the `sync` below, and may now leave.
       keep_listed_from(in, cut);
-      if constexpr (kCounts) count_listed_from<T>(cut);
       __syncthreads();
       return cut;
     }
     __syncthreads();
-    if (kCounts && threadIdx.x == 0) scratch.kept_logits = 0;
+    if (kCounts && threadIdx.x == 0) scratch.above_band = scratch.listed_logits = 0;
     if (threadIdx.x < in.team.size) in.team.in_block(threadIdx.x, result) = kNaN;
   }
   in.team.sync();

@@ -50,7 +50,7 @@ struct RankList {
 struct Scratch {
   int listed_slices;
   int listed_logits;
-  int kept_logits;  ///< 0 unless keep_nucleus has counted them.
+  int above_band;  ///< Counted only for a support.
   union {
     Shortlist shortlist;
     BandList band;
@@ -63,12 +63,6 @@ static __shared__ Scratch scratch;
 /// The first of `count` new places in a list.
 ROLLMARK_DEVICE int reserve(int& listed, int count) {
   return count > 0 ? atomicAdd(&listed, count) : 0;
-}
-
-/// Adds each lane's count to a total. Called by a whole warp.
-ROLLMARK_DEVICE void add_to(int& total, unsigned count) {
-  const int sum = warp_count(count);
-  if (lane_index() == 0) atomicAdd(&total, sum);
 }
 
 /// Clears the lowest bit that is set, and gives its number.
