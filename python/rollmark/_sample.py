@@ -57,7 +57,7 @@ class _Settings(TypedDict, total=False):
 
 
 @overload
-def sample(  # type: ignore[overload-overlap]
+def sample(
     logits: Tensor,
     *,
     max_support: Literal[0] = 0,

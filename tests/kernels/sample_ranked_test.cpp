@@ -111,12 +111,12 @@ TEST_P(SampleRanked, RandomCalls) {
 }
 
 TEST_P(LargeSampleRanked, RealVocabulariesAndEveryLaunchShape) {
-  if (!on_gpu()) GTEST_SKIP() << "a CPU ranks a long row as it does a short one";
   for (const auto& [dtype, columns] :
        {std::pair(DType::kBFloat16, 151936), {DType::kFloat32, 50257}, {DType::kFloat16, 262145}}) {
     const std::vector<Row> rows = pattern_rows(columns, 6);
-    const Logits logits(dtype, rows, Layout::dense(140, columns));
+    const Logits logits(dtype, rows, Layout::dense(on_gpu() ? 140 : 6, columns));
     for (const int64_t batch : {6, 42, 140}) {
+      if (batch > logits.rows()) break;
       ASSERT_NO_FAULT(check_ranked(
           {.logits = logits.first(batch),
            .settings = batch == 6 ? std::vector<Settings>{{.top_p = 0.9}} : few_settings(),
