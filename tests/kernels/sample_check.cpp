@@ -179,7 +179,7 @@ class RankedJudge {
       return got_.token[row] == -1 && both ? "" : "the row should give -1 and NaN";
     }
     const bool fits = call_.max_support == 0 || got_.support_size[row] <= call_.max_support;
-    return (fits ? check_as_plain(row) : check_drawn_from_support(row, logits, order)) +
+    return (fits ? check_as_plain(row) : check_drawn_from_support(row, order)) +
            same_bits("unfiltered_logp", {&got_.unfiltered_logp[row], 1}, {&trainer_[row], 1});
   }
 
@@ -245,15 +245,13 @@ class RankedJudge {
     return fmt::format("token {}, but {} from the plain call", got_.token[row], plain_.token[row]);
   }
 
-  Fault check_drawn_from_support(int64_t row, std::span<const double> logits,
-                                 const Order& order) const {
-    const int64_t token = got_.token[row];
-    if (token < 0 || token >= std::ssize(logits)) return "the token is outside the vocabulary";
-    Row masked(logits.size(), -kInf);
-    for (const int64_t id : std::span(order.ids).first(call_.max_support)) masked[id] = logits[id];
-    const KeptSet support(masked, std::span(order.finite).first(call_.max_support),
-                          {.temperature = settings_of(call_, row).temperature}, call_);
-    return support.check(token, got_.logp[row], uniform_for(call_, row));
+  Fault check_drawn_from_support(int64_t row, const Order& order) const {
+    const int64_t place = std::ranges::find(order.ids, got_.token[row]) - order.ids.begin();
+    if (place >= call_.max_support) return "the token is outside the support";
+    const auto logits = std::span(order.finite).first(call_.max_support);
+    const KeptSet support(logits, logits, {.temperature = settings_of(call_, row).temperature},
+                          call_);
+    return support.check(place, got_.logp[row], uniform_for(call_, row));
   }
 
   const SampleCall& call_;

@@ -23,13 +23,10 @@ Ranking::Ranking(const Candidates& of, int64_t wanted) {
 }
 
 Draw Ranking::draw(const Candidates& of, int64_t count, double position) const {
-  std::array<Candidate, kMaxSupport> by_column;
-  std::copy_n(best_.begin(), count, by_column.begin());
-  std::ranges::sort(std::span(by_column).first(count), {}, &Candidate::column);
   std::array<float, kMaxSupport> values;
-  for (int64_t i = 0; i < count; ++i) values[i] = by_column[i].logit;
+  for (int64_t i = 0; i < count; ++i) values[i] = best_[i].logit;
   const Draw drawn = cpu::draw(of.among(Row::of(values.data(), count)), position);
-  return {by_column[drawn.column].column, drawn.mass};
+  return {best_[drawn.column].column, drawn.mass};
 }
 
 int64_t count_candidates(const Candidates& of) {

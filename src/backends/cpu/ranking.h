@@ -15,7 +15,7 @@ class Ranking {
   int64_t size() const { return size_; }
   const Candidate& operator[](int64_t place) const { return best_[place]; }
 
-  /// Draws among the first `count`, in the order of their columns. `of` keeps them all.
+  /// Draws among the first `count`, in that order. `of` keeps them all.
   Draw draw(const Candidates& of, int64_t count, double position) const;
 
  private:

@@ -80,6 +80,10 @@ ROLLMARK_DEVICE int places(const RankedOutputs& out, const SampleRow& settings) 
   return max(settings.greedy ? 1 : out.max_support, out.top_n);
 }
 
+ROLLMARK_DEVICE bool overflows(const RankedOutputs& out, int kept) {
+  return out.max_support > 0 && kept > out.max_support;
+}
+
 /// The leader's work once the threshold is known and slices are marked. Kept out of line, or its
 /// values would take the registers of the passes before it.
 template <class T, bool kCapped>
@@ -87,13 +91,17 @@ ROLLMARK_DEVICE_COLD void rank_and_draw(const SampleArgs& args, const Task<T, kC
                                         Progress row) {
   const RankedOutputs& out = args.ranked;
   const ScannedRow<T, kCapped>& in = task.in;
-  if (row.sorted == 0) row.sorted = rank_marked(in, places(out, task.settings));
+  if (row.sorted == 0) {
+    // What the filters keep is enough for both lists, and may be far less than was marked.
+    if (row.kept > 0 && row.kept >= out.top_n) raise_marked_floor(row.threshold);
+    row.sorted = rank_marked(in, places(out, task.settings));
+  }
   if (task.settings.greedy) row.kept = 1;
   if (row.kept == 0 && out.max_support > 0)
     row.kept = count_kept(in, row, places(out, task.settings));
   store_lists(out, task, row);
 
-  const bool truncated = out.max_support > 0 && row.kept > out.max_support;
+  const bool truncated = overflows(out, row.kept);
   if (row.drawn && !truncated) return;
   const Draw drawn = truncated ? draw_from_sorted(in, out.max_support, task.uniform)
                                : draw_from(in, row.threshold, task.uniform);
@@ -107,6 +115,9 @@ ROLLMARK_DEVICE void draw_and_list(const SampleArgs& args, Task<T, kCapped>& tas
   Progress row{task.settings.greedy ? in.whole.max : -kLargestFloat, 0, 0, false};
   if (uses_shortlist(task.settings)) row = try_shortlist(args, task);
   if (row.sorted < args.ranked.top_n) row.sorted = 0;
+  if (row.sorted > 0 && !overflows(args.ranked, row.kept)) {
+    return store_lists(args.ranked, task, row);
+  }
   if (row.sorted == 0 && in.team.leads()) {
     mark_slices({in.spans.count * kLanes}, places(args.ranked, task.settings), in.whole.max);
   }

@@ -69,6 +69,17 @@ ROLLMARK_DEVICE void mark_slices(SliceMaxima maxima, int wanted, float row_max) 
   if (threadIdx.x == 0) marked.floor = floor;
 }
 
+/// Raises the marked floor, and drops the slices of spans that lie under it.
+ROLLMARK_DEVICE void raise_marked_floor(float floor) {
+  unsigned kept = 0;
+  for (unsigned bits = marked.reaching[threadIdx.x]; bits != 0;) {
+    const int i = take_lowest(bits);
+    kept |= unsigned{span_partials[SliceMaxima::slice(i) / kLanes].max >= floor} << i;
+  }
+  marked.reaching[threadIdx.x] = kept;
+  if (threadIdx.x == 0) marked.floor = fmaxf(marked.floor, floor);
+}
+
 /// Lists the logits from the marked floor up. A count above RankList::kSize means overflow.
 template <class T, bool kCapped>
 ROLLMARK_DEVICE int list_marked(const ScannedRow<T, kCapped>& in) {
@@ -134,9 +145,14 @@ ROLLMARK_DEVICE int list_exactly(const ScannedRow<T, kCapped>& in, int wanted) {
 }
 
 /// Puts the first `wanted` of `count` listed candidates in Sorted. A counting sort shares them out
-/// among bins, whose order must agree with `precedes`, and each is then compared with its own bin.
-template <class Bin, class Precedes>
-ROLLMARK_DEVICE void sort_listed(int count, int wanted, Bin bin_of, Precedes precedes) {
+/// among bins of equal width in value, and each is then compared with its own bin.
+ROLLMARK_DEVICE void sort_listed(int count, int wanted, float max) {
+  // A floor far below, as in a masked row, would leave all that matters in the first bin.
+  constexpr float kLastBin = kSamplerThreads - 1;
+  const float density = fminf(kLastBin / fminf(max - marked.floor, 128), kLargestFloat);
+  const auto bin_of = [&](Candidate own) {
+    return nearest_integer((max - own.logit) * density, kLastBin);
+  };
   RankList& list = scratch.ranks;
   const auto each = [&](auto visit) {
 #pragma unroll 1
@@ -158,14 +174,12 @@ ROLLMARK_DEVICE void sort_listed(int count, int wanted, Bin bin_of, Precedes pre
     int place = first;
 #pragma unroll 4
     for (int j = first; j < list.bins[bin]; ++j) {
-      place += precedes(list.candidates[list.by_bin[j]], own);
+      place += list.candidates[list.by_bin[j]].outranks(own);
     }
     if (place < wanted) Sorted::put(place, own);
   });
   __syncthreads();
 }
-
-inline constexpr float kLastSortBin = kSamplerThreads - 1;
 
 /// Puts the `wanted` largest finite logits in Sorted, and gives how many there are. The leader must
 /// be a team of one, and have marked slices for at least as many.
@@ -173,13 +187,7 @@ template <class T, bool kCapped>
 ROLLMARK_DEVICE int rank_marked(const ScannedRow<T, kCapped>& in, int wanted) {
   int count = list_marked(in);
   if (count > RankList::kSize) count = list_exactly(in, wanted);
-  // A floor far below would leave all that matters in the first bin.
-  const float max = in.whole.max;
-  const float density = fminf(kLastSortBin / fminf(max - marked.floor, 32), kLargestFloat);
-  sort_listed(
-      count, wanted,
-      [&](Candidate own) { return nearest_integer((max - own.logit) * density, kLastSortBin); },
-      [](Candidate other, Candidate own) { return other.outranks(own); });
+  sort_listed(count, wanted, in.whole.max);
   return min(count, wanted);
 }
 
@@ -194,19 +202,9 @@ ROLLMARK_DEVICE_COLD int count_from(const ScannedRow<T, kCapped>& in, float thre
   return block_total(count);
 }
 
-/// Draws among the first `count` in Sorted, in the order of their columns, and leaves them in that.
+/// Draws among the first `count` in Sorted, in that order.
 template <class T, bool kCapped>
 ROLLMARK_DEVICE Draw draw_from_sorted(const ScannedRow<T, kCapped>& in, int count, double uniform) {
-  __syncthreads();  // The list may still be in use as a shortlist.
-  for (int i = threadIdx.x; i < count; i += kSamplerThreads) {
-    scratch.ranks.candidates[i] = Sorted::at(i);
-  }
-  const float density = __fdividef(kLastSortBin, in.row.columns);
-  sort_listed(
-      count, count,
-      [&](Candidate own) { return nearest_integer(own.column * density, kLastSortBin); },
-      [](Candidate other, Candidate own) { return other.column < own.column; });
-
   static_assert(kMaxSupport <= 2 * kSamplerThreads);
   const float origin = in.origin();
   const auto weight = [&](int place) {
