@@ -59,7 +59,7 @@ ROLLMARK_DEVICE void mark_slices(SliceMaxima maxima, int wanted, float row_max) 
   int own[SliceMaxima::kEach];
 #pragma unroll
   for (int i = 0; i < SliceMaxima::kEach; ++i) own[i] = maxima[i];
-  const float floor = value_reached_by(wanted, row_max, [&](int from) {
+  const float floor = value_reached_by<2>(wanted, row_max, [&](int from) {
     int count = 0;
 #pragma unroll
     for (int i = 0; i < SliceMaxima::kEach; ++i) count = pinned(count + (own[i] >= from));
@@ -80,6 +80,36 @@ ROLLMARK_DEVICE void raise_marked_floor(float floor) {
   if (threadIdx.x == 0) marked.floor = fmaxf(marked.floor, floor);
 }
 
+/// A thread takes a vector of the listed slices at a time, and fetches its next meanwhile.
+template <class T, bool kCapped>
+ROLLMARK_DEVICE void list_slices(const ScannedRow<T, kCapped>& in, int count) {
+  constexpr unsigned kVectors = Tile<T>::kVectors;
+  const Row<T> row = in.row;
+  const float floor = marked.floor;
+  const unsigned end = count * kVectors;
+  if (threadIdx.x >= end) return;
+#pragma unroll 1
+  for (int tile = 0; tile < in.spans.tiles_each; ++tile) {
+    const auto column = [&](unsigned i) {
+      const unsigned slice = scratch.ranks.slices[i / kVectors];
+      return Tile<T>::column(in.spans.first_tile(slice / kLanes) + tile, slice % kLanes,
+                             i % kVectors);
+    };
+    int next_first = column(threadIdx.x);
+    Vector<T> next = row.vector(next_first);
+#pragma unroll 1
+    for (unsigned i = threadIdx.x; i < end; i += kSamplerThreads) {
+      const int first = next_first;
+      const Vector<T> vector = next;
+      if (i + kSamplerThreads < end) {
+        next_first = column(i + kSamplerThreads);
+        next = row.vector(next_first);
+      }
+      list_vector(vector, first, floor, scratch.ranks.candidates);
+    }
+  }
+}
+
 /// Lists the logits from the marked floor up. A count above RankList::kSize means overflow.
 template <class T, bool kCapped>
 ROLLMARK_DEVICE int list_marked(const ScannedRow<T, kCapped>& in) {
@@ -91,7 +121,7 @@ ROLLMARK_DEVICE int list_marked(const ScannedRow<T, kCapped>& in) {
   }
   if (threadIdx.x == 0) scratch.listed_logits = 0;
   __syncthreads();
-  list_slices(in, slices.total, marked.floor, scratch.ranks);
+  list_slices(in, slices.total);
   __syncthreads();
   return scratch.listed_logits;
 }
@@ -108,7 +138,7 @@ ROLLMARK_DEVICE_COLD int list_row(const ScannedRow<T, kCapped>& in, float floor)
 #pragma unroll 1
     for (int first = Tile<T>::column(in.spans.first_tile(span), lane_index(), 0); first < end;
          first += Tile<T>::kVectorStep) {
-      list_vector(in.row, first, floor, scratch.ranks.candidates);
+      list_vector(in.row.vector(first), first, floor, scratch.ranks.candidates);
     }
   }
   __syncthreads();

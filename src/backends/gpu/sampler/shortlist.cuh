@@ -32,13 +32,13 @@ struct SliceMaxima {
 
 /// A value that at least k of some slices' maxima reach, and usually few more, or else the lowest
 /// float. count_from(coarse ordinal) says how many do. Called by the whole block.
-template <class Count>
+template <int kGrowth, class Count>
 ROLLMARK_DEVICE float value_reached_by(int k, float row_max, Count count_from) {
   // Bisection. The answer is usually near the row's maximum, so `stride` keeps the first tries
   // there.
   int low = INT16_MIN;
   int high = coarse_ordinal(row_max) + 1;
-  for (int stride = 128; high - low > 1; stride = min(4 * stride, 1 << 15)) {
+  for (int stride = 128; high - low > 1; stride = min(kGrowth * stride, 1 << 15)) {
     const int middle = max(low + (high - low) / 2, high - stride);
     const int reached = count_from(middle);
     (reached >= k ? low : high) = middle;
@@ -52,15 +52,15 @@ ROLLMARK_DEVICE float shortlist_threshold(SliceMaxima maxima, int k, float row_m
   int best = INT16_MIN;
 #pragma unroll
   for (int i = 0; i < SliceMaxima::kEach; ++i) best = max(best, maxima[i]);
-  return value_reached_by(k, row_max, [&](int from) { return __syncthreads_count(best >= from); });
+  return value_reached_by<4>(k, row_max,
+                             [&](int from) { return __syncthreads_count(best >= from); });
 }
 
-/// Appends the logits from `threshold` up in the vector at `first`. False if they do not fit, but
-/// they are counted in `listed_logits` all the same.
+/// Appends the logits from `threshold` up in a vector that starts at `first`. False if they do not
+/// fit, but they are counted in `listed_logits` all the same.
 template <class T, int kRoom>
-ROLLMARK_DEVICE bool list_vector(const Row<T>& row, int first, float threshold,
+ROLLMARK_DEVICE bool list_vector(const Vector<T> vector, int first, float threshold,
                                  Candidate (&candidates)[kRoom]) {
-  const Vector<T> vector = row.vector(first);
   int hits = 0;
 #pragma unroll
   for (int j = 0; j < Vector<T>::kSize; ++j) hits += vector[j] >= threshold;
@@ -71,22 +71,6 @@ ROLLMARK_DEVICE bool list_vector(const Row<T>& row, int first, float threshold,
     if (vector[j] >= threshold) candidates[slot++] = {vector[j], first + j};
   }
   return true;
-}
-
-/// The same for `count` slices. A thread takes a vector, so that a few slices are fetched in one
-/// round trip.
-template <class T, bool kCapped, class List>
-ROLLMARK_DEVICE void list_slices(const ScannedRow<T, kCapped>& in, const int& count,
-                                 float threshold, List& list) {
-  constexpr unsigned kVectors = Tile<T>::kVectors;
-  for (unsigned i = threadIdx.x; i < count * kVectors; i += kSamplerThreads) {
-    const int slice = list.slices[i / kVectors];
-    const int span = slice / kLanes;
-    for (int tile = in.spans.first_tile(span); tile < in.spans.end_tile(span); ++tile) {
-      const int first = Tile<T>::column(tile, slice % kLanes, i % kVectors);
-      if (!list_vector(in.row, first, threshold, list.candidates)) break;
-    }
-  }
 }
 
 /// Lists the logits from `threshold` up, in any order. A count above Shortlist::kSize means
@@ -102,7 +86,17 @@ ROLLMARK_DEVICE int fill_shortlist(const ScannedRow<T, kCapped>& in, SliceMaxima
   }
   __syncthreads();
   if (scratch.listed_slices > Shortlist::kSize) return scratch.listed_slices;
-  list_slices(in, scratch.listed_slices, threshold, list);
+
+  // A thread for each vector, so that all are fetched in one round trip.
+  constexpr unsigned kVectors = Tile<T>::kVectors;
+  for (unsigned i = threadIdx.x; i < scratch.listed_slices * kVectors; i += kSamplerThreads) {
+    const int slice = list.slices[i / kVectors];
+    const int span = slice / kLanes;
+    for (int tile = in.spans.first_tile(span); tile < in.spans.end_tile(span); ++tile) {
+      const int first = Tile<T>::column(tile, slice % kLanes, i % kVectors);
+      if (!list_vector(in.row.vector(first), first, threshold, list.candidates)) break;
+    }
+  }
   __syncthreads();
   return scratch.listed_logits;
 }
