@@ -10,6 +10,7 @@
 #   sampling  the same for each filter, on peaked and on flat logits
 #   training  logp with its backward, and the layer workloads
 #   linear    linear logp, forward and with backward
+#   liger     the same cases for Liger, whose Hopper kernel needs packages of its own
 #   head      the same with backward for four heads, cached and frozen, beside torch.compile
 #   rows      one head with masked rows, rows with no gradient, and the entropy
 #   softcap   logp, its backward and sampling, with and without a soft cap
@@ -27,7 +28,7 @@
 #   threads   the CPU kernels on 1, 2, 4, 8 and 16 threads
 set -uo pipefail
 
-suite=(profiler logp sampling training linear head rows softcap models shapes compiled)
+suite=(profiler logp sampling training linear liger head rows softcap models shapes compiled)
 usage() {
   sed -n '2,/^set /s/^# \?//p' "$0" >&2
   exit 2
@@ -70,13 +71,21 @@ stage_training() {
     "$(list logp-train-{native,liger,fused} {rmsnorm,swiglu,rope}-{native,liger} attention-native)"
 }
 
-stage_linear() {
+# measure_linear SUFFIX WORKLOAD...
+measure_linear() {
   local workloads
-  workloads=$(list linear-logp{,-train}-{native,liger,fused})
-  measure results/linear --workloads "$workloads" --tokens 16,128,1024,4096,8192,16384,65536
-  measure results/linear-2048 --workloads "$workloads" --model llama-3.2-1b --dtype bfloat16 \
+  workloads=$(list "${@:2}")
+  measure "results/linear$1" --workloads "$workloads" --tokens 16,128,1024,4096,8192,16384,65536
+  measure "results/linear-2048$1" --workloads "$workloads" --model llama-3.2-1b --dtype bfloat16 \
     --batch-sizes 8 --seq-lens 512 --vocab-sizes 131072
 }
+
+stage_linear() {
+  measure_linear "" linear-logp{,-train}-{native,fused}
+  measure results/linear-one-row --model qwen3-8b --tokens 1 --workloads linear-logp-fused
+}
+
+stage_liger() { measure_linear -liger linear-logp{,-train}-liger; }
 
 stage_head() {
   for head in qwen2.5-0.5b:8192 qwen3-30b-a3b:8192 llama-3-8b:4096 qwen3-8b:16384; do
