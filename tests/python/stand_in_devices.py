@@ -24,6 +24,7 @@ PROPERTIES = {
     "xpu": {"name": "Stand-in GPU Max 1100", "driver_version": "1.6.33578"},
     "npu": {"name": "Ascend910B3 stand-in"},
 }
+MEMORY_GIB = {"cuda": 80, "rocm": 192, "xpu": 48, "npu": 64}  # A target is matched by it.
 
 
 class StandInEvent:
@@ -51,14 +52,15 @@ def stand_in_module(kind, old):
     def cannot_tell(device):
         raise RuntimeError("The device doesn't support querying the available free memory.")
 
+    total = MEMORY_GIB[kind] * GIB
     module = SimpleNamespace(
         Event=StandInEvent,
         is_available=lambda: True,
         device_count=lambda: 2,
         set_device=lambda device: None,
         synchronize=lambda device: None,
-        get_device_properties=lambda _: SimpleNamespace(total_memory=8 * GIB, **PROPERTIES[kind]),
-        mem_get_info=cannot_tell if old else lambda device: (7 * GIB, 8 * GIB),
+        get_device_properties=lambda _: SimpleNamespace(total_memory=total, **PROPERTIES[kind]),
+        mem_get_info=cannot_tell if old else lambda device: (7 * GIB, total),
         empty_cache=lambda: None,
         memory_allocated=allocated,
         memory_reserved=allocated,

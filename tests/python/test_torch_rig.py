@@ -44,14 +44,16 @@ def pending_commands(sweeps, records):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("kind", "architecture", "driver", "runtime"),
+    ("kind", "architecture", "driver", "runtime", "memory"),
     [
-        ("rocm", "CDNA 3", "6.12.12", "ROCm 6.4.43482"),
-        ("xpu", "Xe-HPC", "1.6.33578", "oneAPI 2025.3.2"),
-        ("npu", "Ascend 910B", "25.2", "CANN 8.2.RC1"),
+        ("rocm", "CDNA 3", "6.12.12", "ROCm 6.4.43482", 192),
+        ("xpu", "Xe-HPC", "1.6.33578", "oneAPI 2025.3.2", 48),
+        ("npu", "Ascend 910B", "25.2", "CANN 8.2.RC1", 64),
     ],
 )
-def test_the_owners_command_fills_a_stand_ins_row(sweeps, kind, architecture, driver, runtime):
+def test_the_owners_command_fills_a_stand_ins_row(
+    sweeps, kind, architecture, driver, runtime, memory
+):
     sweeps.run("--smoke --device cpu --workloads logp-fused", kind=kind)
     (command,) = [line for line in pending_commands(sweeps, "reports") if kind in line]
     assert f"`{command}`" in (ROOT / "docs/devices.md").read_text()
@@ -65,7 +67,7 @@ def test_the_owners_command_fills_a_stand_ins_row(sweeps, kind, architecture, dr
     assert (native["latency_ms"], native["floor_ms"]) == (1, 1)
     assert native["extra_vram_gb"] == pytest.approx(0.25, abs=1e-6)
     expected = {"architecture": architecture, "driver": driver, "runtime": runtime}
-    expected |= {"device_kind": kind, "compute_capability": None, "memory_gb": 8}
+    expected |= {"device_kind": kind, "compute_capability": None, "memory_gb": memory}
     assert native["environment"].items() >= expected.items()
     assert command not in pending_commands(sweeps, "results")
 
