@@ -71,21 +71,15 @@ stage_training() {
     "$(list logp-train-{native,liger,fused} {rmsnorm,swiglu,rope}-{native,liger} attention-native)"
 }
 
-# measure_linear SUFFIX WORKLOAD...
-measure_linear() {
-  local workloads
-  workloads=$(list "${@:2}")
-  measure "results/linear$1" --workloads "$workloads" --tokens 16,128,1024,4096,8192,16384,65536
-  measure "results/linear-2048$1" --workloads "$workloads" --model llama-3.2-1b --dtype bfloat16 \
-    --batch-sizes 8 --seq-lens 512 --vocab-sizes 131072
-}
+linear_tokens=16,128,1024,4096,8192,16384,65536
 
 stage_linear() {
-  measure_linear "" linear-logp{,-train}-{native,fused}
-  measure results/linear-one-row --model qwen3-8b --tokens 1 --workloads linear-logp-fused
+  measure results/linear --tokens $linear_tokens --workloads "$(list linear-logp{,-train}-{native,fused})"
 }
 
-stage_liger() { measure_linear -liger linear-logp{,-train}-liger; }
+stage_liger() {
+  measure results/linear-liger --tokens $linear_tokens --workloads "$(list linear-logp{,-train}-liger)"
+}
 
 stage_head() {
   for head in qwen2.5-0.5b:8192 qwen3-30b-a3b:8192 llama-3-8b:4096 qwen3-8b:16384; do
@@ -134,7 +128,6 @@ survey() {
 
 stage_survey() {
   survey logits --workloads "$(list {logp,logp-train,sampling}-fused)" --top-k 0,50 --repeat 10
-  survey linear --workloads "$(list linear-logp{,-train}-fused)" --warmup 3 --repeat 5
 }
 
 stage_host() {
