@@ -57,6 +57,13 @@ def refuse_tangent(name: str, tensor: Tensor) -> None:
         raise RuntimeError(f"{name} has a tangent: forward-mode differentiation is not supported")
 
 
+def has_memory(*gradients: Tensor | None) -> bool:
+    """Autograd has two kinds of gradient with none: batched ones, and lazy zeros."""
+    return all(
+        x is None or (torch._C._has_storage(x) and not x._is_zerotensor()) for x in gradients
+    )
+
+
 def is_plain(*tensors: Tensor | None) -> bool:
     """Whether nothing traces this call, and each tensor's memory holds its values.
 

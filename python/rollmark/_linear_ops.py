@@ -8,7 +8,7 @@ from torch import Tensor
 
 from . import _C, _shards
 from ._arguments import LOGP_OPTIONS_SCHEMA, refuse_learned_temperature
-from ._library import LIBRARY, define, is_plain, refuse_gradient, returns
+from ._library import LIBRARY, define, has_memory, is_plain, refuse_gradient, returns
 from ._linear_cache import Cache, Training, allocate_cache
 from ._outputs import (
     UPSTREAM_SCHEMA,
@@ -190,10 +190,7 @@ def _can_spend(cache: Cache, head: Head, upstream: Upstream) -> bool:
     """Whether the lent memory can become the gradient, which takes going around the dispatcher."""
     if torch.is_grad_enabled() or not is_plain(*head, *cache, *upstream):
         return False
-    # Autograd has two kinds of gradient with no memory: batched ones, and lazy zeros.
-    return cache.lent.numel() > 0 and all(
-        x is None or (torch._C._has_storage(x) and not x._is_zerotensor()) for x in upstream
-    )
+    return cache.lent.numel() > 0 and has_memory(*upstream)
 
 
 def _gradient(ctx: Any, *by_outputs: Tensor | None) -> tuple[Tensor | None, ...]:

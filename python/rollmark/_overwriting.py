@@ -7,7 +7,7 @@ graph saves its outputs under counters of their own. So this looks at who else h
 import torch
 from torch import Tensor
 
-from ._library import is_plain
+from ._library import has_memory, is_plain
 
 
 def hooks_are_saving() -> bool:
@@ -22,10 +22,7 @@ def can_overwrite(logits: Tensor, others: tuple[Tensor | None, ...]) -> bool:
         return False
     if torch._C._autograd._get_current_graph_task_keep_graph():
         return False
-    # Autograd has two kinds of gradient with no memory: batched ones, and lazy zeros.
-    if any(x is not None and (x._is_zerotensor() or not torch._C._has_storage(x)) for x in others):
-        return False
-    return not _may_overlap(logits) and _is_spare(logits)
+    return has_memory(*others) and not _may_overlap(logits) and _is_spare(logits)
 
 
 def _may_overlap(logits: Tensor) -> bool:

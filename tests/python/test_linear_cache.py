@@ -5,6 +5,7 @@ import functools
 import pytest
 import torch
 from float64 import assert_head_gradients, head
+from test_op_streams import captured
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
@@ -218,16 +219,10 @@ def test_a_graph_follows_a_mask_that_changes(lending, frozen):
         logp = rollmark.linear_logp(hidden, weight, ids, mask=mask)
         return logp.detach(), *torch.autograd.grad(loss_of(logp), inputs)
 
-    side = torch.cuda.Stream()
-    side.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(side):
-        step()
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        captured = step()
+    graph, outputs = captured(step)
     mask[100:700] = 0
     graph.replay()
-    torch.testing.assert_close(captured, step(), atol=0, rtol=0)
+    torch.testing.assert_close(outputs, step(), atol=0, rtol=0)
 
 
 @pytest.mark.filterwarnings("ignore:There is a performance drop")
