@@ -12,6 +12,11 @@ namespace rollmark {
 /// For a vector, as a share of its norm.
 constexpr double vector_bound(bool has_16_bits) { return has_16_bits ? 1e-2 : 1e-3; }
 
+/// A peer may err by a few times as much as plain PyTorch does on the same values in the same type.
+constexpr double peer_bound(double least, double plain_error) {
+  return std::max(least, 3 * plain_error);
+}
+
 inline double our_logp_bound(double expected) { return 2e-5 + 2e-6 * std::abs(expected); }
 
 /// Other tools add up a row's float32 terms in long chains, whose error grows with the row.
