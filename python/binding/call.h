@@ -11,6 +11,11 @@ namespace rollmark::python {
 
 namespace nb = nanobind;
 
+using Tensor = nb::handle;  // Or None, where the C++ API has an optional.
+using Fields = nb::handle;  // A named tuple of those, with the fields of the C++ struct.
+using OptionalReal = std::optional<double>;
+using OptionalInteger = std::optional<int64_t>;
+
 /// Call once, with torch.Tensor, before any tensor is read.
 void attach(nb::handle tensor_type);
 

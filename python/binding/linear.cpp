@@ -2,17 +2,12 @@
 
 #include <nanobind/stl/string.h>
 
+#include "head.h"
 #include "logp_arguments.h"
 #include "rollmark/linear.h"
 
 namespace rollmark::python {
 namespace {
-
-LinearInputs inputs_of(const Call& call, Fields inputs) {
-  return {.hidden = call.view("hidden", inputs.attr("hidden")),
-          .weight = call.view("weight", inputs.attr("weight")),
-          .bias = call.optional_view("bias", inputs.attr("bias"))};
-}
 
 LinearGradients gradients_of(const Call& call, Fields gradients) {
   return {.hidden = call.optional_output("grad_hidden", gradients.attr("hidden")),
@@ -38,15 +33,6 @@ LinearCache cache_of(const Call& call, Fields cache, const TensorView& weight) {
         TensorView::dense(lent->data, weight.dtype, {2 * lent->elements()}, lent->device);
   }
   return kept;
-}
-
-/// Calls op(workspace, execution). `reserve` takes the bytes that are wanted, and returns a tensor.
-template <class Op>
-void run_in_workspace(const Call& call, const LinearPlan& plan, nb::handle reserve, const Op& op) {
-  const nb::object tensor = reserve(plan.recommended_bytes);
-  const TensorView memory = call.output("workspace", tensor);
-  const std::span workspace(static_cast<std::byte*>(memory.data), memory.elements());
-  call.run(memory.device, [&](const Execution& execution) { op(workspace, execution); });
 }
 
 void run_forward(Fields tensors, Tensor token_ids, Fields outputs, Fields kept,

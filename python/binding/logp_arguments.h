@@ -11,11 +11,6 @@
 
 namespace rollmark::python {
 
-using Tensor = nb::handle;  // Or None, where the C++ API has an optional.
-using Fields = nb::handle;  // A named tuple of those, with the fields of the C++ struct.
-using OptionalReal = std::optional<double>;
-using OptionalInteger = std::optional<int64_t>;
-
 // Options come in the order of the ops' schemas, a per-row setting as a tensor and a scalar.
 using LogpArguments = std::tuple<Tensor, Tensor, double, int64_t, OptionalReal, OptionalInteger,
                                  OptionalInteger, double>;

@@ -2,8 +2,9 @@ from collections.abc import Callable
 
 from torch import Tensor
 
+from ._head import Head
 from ._linear_cache import Cache, Training
-from ._linear_ops import Gradients, Head
+from ._linear_ops import Gradients
 from ._outputs import Outputs, Upstream
 from ._sample import RankedSample, Sample
 

@@ -7,9 +7,10 @@ from torch import Tensor
 
 from . import _C, _shards
 from ._arguments import LogpKeywords, integer, logp_options, tensor
+from ._head import autocast, readable, workspace_limit
 from ._library import is_plain, refuse_tangent
 from ._linear_cache import ALL
-from ._linear_ops import FORWARD, readable
+from ._linear_ops import FORWARD
 from ._outputs import Outputs
 
 if TYPE_CHECKING:
@@ -91,15 +92,15 @@ def linear_logp(
     for name, value in (("hidden", hidden), ("weight", weight), ("bias", bias)):
         if name != "bias" or value is not None:
             refuse_tangent(name, tensor(name, value))
-    if workspace_bytes is not None:
-        workspace_bytes = integer("workspace_bytes", workspace_bytes)
-        if workspace_bytes <= 0:
-            raise ValueError(f"workspace_bytes must be above 0, got {workspace_bytes}")
     sharded = group is not None
     options = logp_options(
         temperature, scale, mask, ignore_index, softcap, vocab_size, vocab_start, sharded
     )
-    head = _autocast("hidden", hidden), _autocast("weight", weight), bias
+    head = (
+        autocast("linear_logp", "hidden", hidden),
+        autocast("linear_logp", "weight", weight),
+        bias,
+    )
     results = FORWARD(
         *head,
         token_ids,
@@ -107,7 +108,7 @@ def linear_logp(
         is_plain(*head),
         bool(return_entropy),
         _cache_limit(cache_bytes),
-        workspace_bytes,
+        workspace_limit(workspace_bytes),
         _shards.name_of(group) if sharded else None,
         bool(reduce_hidden_grad),
         *options,
@@ -118,8 +119,8 @@ def linear_logp(
 
 def linear_logp_path(hidden: Tensor, weight: Tensor) -> str:
     """What `linear_logp` runs for these inputs: "cuda-wgmma", "cuda-cublaslt", "cpu-avx2-mkl"..."""
-    hidden = _autocast("hidden", tensor("hidden", hidden))
-    weight = _autocast("weight", tensor("weight", weight))
+    hidden = autocast("linear_logp", "hidden", tensor("hidden", hidden))
+    weight = autocast("linear_logp", "weight", tensor("weight", weight))
     return _C.linear_logp_path(readable(hidden, weight, None))
 
 
@@ -134,14 +135,3 @@ def _cache_limit(cache_bytes: object) -> int | None:
     if limit < 0:
         raise ValueError(f"cache_bytes must be at least 0, got {limit}")
     return limit
-
-
-def _autocast(name: str, operand: Tensor) -> Tensor:
-    kind = operand.device.type
-    if kind == "meta" or not torch.is_autocast_enabled(kind):
-        return operand
-    if not operand.is_floating_point() or operand.dtype == torch.float64:
-        return operand
-    if is_plain(operand):
-        _C.check_storage("linear_logp", name, operand)  # PyTorch's cast would crash.
-    return operand.to(torch.get_autocast_dtype(kind))

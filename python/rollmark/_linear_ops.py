@@ -1,6 +1,5 @@
 """The two ops of `linear_logp`, and the gradient that joins them."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -8,6 +7,7 @@ from torch import Tensor
 
 from . import _C, _shards
 from ._arguments import LOGP_OPTIONS_SCHEMA, refuse_learned_temperature
+from ._head import Head, readable, reserver
 from ._library import LIBRARY, define, has_memory, is_plain, refuse_gradient, returns
 from ._linear_cache import Cache, Training, allocate_cache
 from ._outputs import (
@@ -24,33 +24,12 @@ from ._outputs import (
 _CACHE_SCHEMA = ", ".join(f"Tensor {name}" for name in Cache._fields)
 
 
-class Head(NamedTuple):
-    """LinearInputs in rollmark/linear.h."""
-
-    hidden: Tensor
-    weight: Tensor
-    bias: Tensor | None
-
-
 class Gradients(NamedTuple):
     """LinearGradients in rollmark/linear.h. None stands for one that is not wanted."""
 
     hidden: Tensor | None
     weight: Tensor | None
     bias: Tensor | None
-
-
-def readable(*inputs: Tensor | None) -> Head:
-    """A parameter that is mapped from a checkpoint file may start in the middle of an element."""
-    return Head._make(
-        each.clone() if each is not None and each.data_ptr() % each.element_size() else each
-        for each in inputs
-    )
-
-
-def _reserver(hidden: Tensor, limit: int | None) -> Callable[[int], Tensor]:
-    """Makes the workspace, once the library has said how much it would like."""
-    return lambda wanted: hidden.new_empty(min(wanted, limit or wanted), dtype=torch.bool)
 
 
 def _allocate_forward(
@@ -89,7 +68,7 @@ def _forward(
     outputs, cache = _allocate_forward(
         head, trained, eager, with_entropy, cache_bytes, workspace_bytes, group
     )
-    reserve, threads = _reserver(hidden, workspace_bytes), torch.get_num_threads()
+    reserve, threads = reserver(hidden, workspace_bytes), torch.get_num_threads()
     _C.linear_logp(head, token_ids, outputs, cache, options, reserve, threads)
     if group is not None:
         outputs = _shards.merge_across(
@@ -154,7 +133,7 @@ def _backward(
         upstream,
         Gradients._make(x if needed else None for x, needed in zip(gradients, wanted, strict=True)),
         options,
-        _reserver(hidden, workspace_bytes),
+        reserver(hidden, workspace_bytes),
         torch.get_num_threads(),
     )
     if group is not None and wanted[0]:
