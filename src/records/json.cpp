@@ -53,6 +53,13 @@ void for_each_field(MaybeConst<Share> auto& share, const auto& visit) {
   visit("rows", share.rows);
 }
 
+void for_each_field(MaybeConst<Source> auto& source, const auto& visit) {
+  visit("name", source.name);
+  visit("commit", source.commit);
+  visit("dirty", source.dirty);
+  visit("version", source.version);
+}
+
 void for_each_field(MaybeConst<Record> auto& record, const auto& visit) {
   for_each_field(record.what, visit);
   visit("backend", record.backend);
@@ -71,10 +78,13 @@ void for_each_field(MaybeConst<Record> auto& record, const auto& visit) {
   visit("predicted_gb", record.predicted_gb);
   visit("max_error", record.max_error);
   visit("verified_rows", record.verified_rows);
+  visit("verified", record.verified);
   visit("smoke", record.smoke);
   visit("imported_from", record.imported_from);
   visit("command", record.command);
   visit("code_digest", record.code_digest);
+  visit("provider_source", record.provider_source);
+  visit("workload_source", record.workload_source);
   visit("share", record.share);
   visit("environment", record.environment);
   visit("samples_ms", record.samples_ms);
@@ -199,10 +209,12 @@ void mix(size_t& hash, const T& value) {
 
 Json to_json(const Case& what) { return encode(what); }
 Json to_json(const Environment& environment) { return encode(environment); }
+Json to_json(const Source& source) { return encode(source); }
 Json to_json(const Record& record) { return encode(record); }
 
 void from_json(const Json& json, Case& what) { decode(json, what); }
 void from_json(const Json& json, Environment& environment) { decode(json, environment); }
+void from_json(const Json& json, Source& source) { decode(json, source); }
 
 void from_json(const Json& json, Record& record) {
   require_schema(json["schema"]);  // First, as a newer one may have changed the other keys' types.

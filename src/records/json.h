@@ -10,12 +10,14 @@ namespace rollmark {
 
 Json to_json(const Case& what);
 Json to_json(const Environment& environment);
+Json to_json(const Source& source);
 Json to_json(const Record& record);
 
 // A missing key or a null leaves its member as it was. These throw InvalidArgument, naming the key,
 // for a value of the wrong type or a newer schema.
 void from_json(const Json& json, Case& what);
 void from_json(const Json& json, Environment& environment);
+void from_json(const Json& json, Source& source);
 void from_json(const Json& json, Record& record);
 
 /// Of every stored member.

@@ -75,7 +75,7 @@ int64_t Case::tokens() const {
     const auto found = shape.find(name);
     return found == shape.end() ? 1 : found->second;
   };
-  if (workload == "sampling") return size("batch");
+  if (workload.ends_with("sampling")) return size("batch");
   int64_t product = 0;
   const bool overflow = __builtin_mul_overflow(size("batch"), size("seq_len"), &product);
   return overflow ? std::numeric_limits<int64_t>::max() : product;

@@ -75,8 +75,8 @@ std::string environment_id(const Environment& environment);
 /// The part of a sweep that one of several processes measured.
 struct Share {
   std::string sweep;  ///< A digest of the cases and how they were dealt.
-  std::string
-      launch;  ///< Tells apart the starts of one sweep. Empty for rows that were made up later.
+  /// Tells apart the starts of one sweep. Empty for rows that were measured later, to fill a gap.
+  std::string launch;
   int rank = 0;
   int ranks = 1;
   int busy_ranks = 1;  ///< The ranks from 0 that have a case. The shares of the rest are empty.
@@ -84,6 +84,17 @@ struct Share {
   UnknownKeys unknown;
 
   bool operator==(const Share&) const = default;
+};
+
+/// Which version of a user's own code was measured. What is not known stays empty.
+struct Source {
+  std::string name;  ///< Of its package, or of its repository's folder.
+  std::string commit;
+  std::optional<bool> dirty;
+  std::string version;  ///< Of an installed package.
+  UnknownKeys unknown;
+
+  bool operator==(const Source&) const = default;
 };
 
 /// No call that does all its work takes less than this share of the floor.
@@ -112,6 +123,7 @@ struct Record {
 
   std::optional<double> max_error;
   std::optional<int64_t> verified_rows;
+  std::string verified;  ///< In words: which outputs, and on which inputs.
 
   bool smoke = false;         ///< From --smoke, and so not publishable.
   std::string imported_from;  ///< The other tool that measured it; empty if we did.
@@ -120,6 +132,8 @@ struct Record {
   Environment environment;
   UnknownKeys unknown;
   std::string code_digest;  ///< Of the measured code that the commit does not identify.
+  std::optional<Source> provider_source;  ///< Only of a user's kernel, from --provider.
+  std::optional<Source> workload_source;  ///< Only of a user's workload, from --workload-file.
 
   bool operator==(const Record&) const = default;
 };

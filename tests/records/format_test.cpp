@@ -77,6 +77,16 @@ TEST(RoundTrip, AKeyThatHasNoColumnTravelsInExtra) {
                                 "\n"));
 }
 
+TEST(RoundTrip, KeepsTheVersionsOfAUsersCode) {
+  Record record = good_record();
+  record.verified = "the output, on 64 of 1024 rows";
+  record.provider_source = {.name = "kernels", .commit = "0123abc", .dirty = true};
+  record.workload_source = {.name = "steps", .version = "1.10"};
+  expect_round_trip(record);
+  record.provider_source = Source{};  // Nothing is known, but it is still a user's.
+  expect_round_trip(record);
+}
+
 TEST(RoundTrip, KeepsUsersText) {
   for (const std::string& text :
        {"=1+1"s, "+x"s, "-x"s, "@x"s, " =x "s, "'=x"s, "'"s, "'\"x\""s, "\t=x"s, "a\r\nb"s, "a\nb"s,
