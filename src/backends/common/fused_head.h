@@ -9,6 +9,7 @@
 #include <string>
 
 #include "backends/common/head_args.h"
+#include "backends/common/sample_args.h"
 #include "base/integers.h"
 
 namespace rollmark {
@@ -77,6 +78,7 @@ struct ForwardTurn {
   float* reference = nullptr;   ///< Null if nothing is stored.
   FusedScratch scratch;
   void* partials = nullptr;
+  void* statistics_partials = nullptr;  ///< As large, if `args` has statistics.
 };
 
 /// One turn. Its calls queue work, and skip the blocks in which no row counts.
@@ -137,6 +139,10 @@ class FusedHead {
                                                 const Execution& execution) = 0;
   virtual std::unique_ptr<BackwardSteps> backward(const BackwardPass& pass,
                                                   const Execution& execution) = 0;
+  /// Fills `args.logits`, whose rows are dense and aligned to 16 bytes, and `args.tiles`, with the
+  /// bits of the forward pass. `bias` is FusedScratch's.
+  virtual void store_logits(const Head& head, const SampleArgs& args, float* bias,
+                            const Execution& execution) = 0;
 };
 
 }  // namespace rollmark

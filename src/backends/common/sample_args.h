@@ -64,6 +64,26 @@ ROLLMARK_PORTABLE Candidate masked_candidate(const Row& row, int64_t before) {
   return {-kInfinity, -1};
 }
 
+/// What the fused head learns of each tile of a row's logits while it has them in registers.
+struct TileSummaries {
+  static constexpr int kColumns = 256;
+  static constexpr int kSlices = 32;
+  static constexpr int kBytes = 16 + 2 * kSlices;  ///< For each row and tile.
+
+  int count = 0;             ///< The tiles of a row.
+  void* partials = nullptr;  ///< [rows, count] of the sums that linear_logp merges.
+  float* maxima = nullptr;   ///< [rows, count], before the soft cap.
+  /// [rows, count, kSlices]: coarse maxima of the slices that the sampler's lanes would read.
+  int16_t* slice_maxima = nullptr;
+
+  /// Cuts `memory`, which is aligned to 16 bytes, into its parts.
+  static TileSummaries in(void* memory, int64_t rows, int64_t count) {
+    auto* slices = static_cast<int16_t*>(memory);
+    auto* maxima = reinterpret_cast<float*>(slices + rows * count * kSlices);
+    return {static_cast<int>(count), maxima + rows * count, maxima, slices};
+  }
+};
+
 /// Validated, and never empty of rows or columns.
 struct SampleArgs {
   MatrixOperand logits;
@@ -82,8 +102,12 @@ struct SampleArgs {
   float* logp = nullptr;
   float* unfiltered_logp = nullptr;
   RankedOutputs ranked{};
+  /// Where these rows start in the settings. The logits and the outputs start at them.
+  int64_t first_row = 0;
+  TileSummaries tiles{};  ///< Optional. They save a GPU its first pass over float32 logits.
 
   ROLLMARK_PORTABLE SampleRow row(int64_t index) const {
+    index += first_row;
     const float inverse = temperature.inverse(index);
     const int64_t k = top_k[index];
     const float p = top_p[index];
@@ -93,6 +117,7 @@ struct SampleArgs {
   }
 
   ROLLMARK_PORTABLE double uniform(int64_t row) const {
+    row += first_row;
     if (random_words) return uniform_of(static_cast<uint64_t>(random_words.integer(row)));
     return uniform_of(random_word(static_cast<uint64_t>(seed[row]),
                                   static_cast<uint64_t>(offset[row]),

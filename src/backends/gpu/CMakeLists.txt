@@ -3,7 +3,7 @@ add_library(rollmark_gpu INTERFACE)
 target_link_libraries(rollmark_gpu INTERFACE rollmark_base rollmark_common)
 file(GLOB shared_sources CONFIGURE_DEPENDS *.cu)
 # The head needs a BLAS, which only CUDA's plug-ins have.
-list(FILTER shared_sources EXCLUDE REGEX "/(blas_cublaslt|head).cu$")
+list(FILTER shared_sources EXCLUDE REGEX "/(blas_cublaslt|head|sparse_[a-z]+).cu$")
 if(ROLLMARK_ROCM)
   add_subdirectory(hip)
 endif()
@@ -43,7 +43,8 @@ set_target_properties(rollmark_cuda_portable PROPERTIES
   EXCLUDE_FROM_ALL $<NOT:$<BOOL:${ROLLMARK_TESTS}>>)
 
 foreach(plugin rollmark_cuda rollmark_cuda_portable)
-  target_sources(${plugin} PRIVATE ${shared_sources} blas_cublaslt.cu head.cu monitor_nvml.cpp)
+  target_sources(${plugin} PRIVATE ${shared_sources} blas_cublaslt.cu head.cu monitor_nvml.cpp
+    sparse_backward.cu sparse_logits.cu)
   target_link_libraries(${plugin} PRIVATE rollmark_gpu rollmark ${CMAKE_DL_LIBS})
   # Keeps our copy of the CUDA runtime apart from PyTorch's.
   target_link_options(${plugin} PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)

@@ -7,6 +7,7 @@
 // 2. Scan (scanned_row.cuh). The warps share the row's spans. They send each span's maximum and sum
 //    to every block, and each lane's maximum to the leader. A block barrier publishes `task` and
 //    the block's own writes, and `receive` waits for those of the other blocks.
+//    For linear_sample the head has these already, and each block loads them (summarised_row.cuh).
 // 3. Merge. One warp adds the spans up, and a block barrier publishes the sum. Unless a filter will
 //    read the whole row again, the other blocks have left by now, and the leader is a team of one.
 // 4. Threshold, by the first of these that applies and succeeds:
@@ -53,7 +54,7 @@ __global__ void __launch_bounds__(kSamplerThreads, kMaxThreads / kSamplerThreads
   __shared__ Task<T, kCapped> task;
 
   if (!scan_row(args, spans, first_row, task)) return;
-  if (!merge_row(task)) {
+  if (!merge_row(args, task)) {
     if (task.in.team.leads() && threadIdx.x == 0) args.store_failure(task.index);
     return;
   }

@@ -71,7 +71,7 @@ ROLLMARK_DEVICE void store_lists(const RankedOutputs& out, const Task<T, kCapped
     const Candidate own =
         place < row.sorted ? Sorted::at(place) : masked_candidate(in.row, place - row.sorted);
     out.store_top(task.index, place, own.column,
-                  logp_of(in.softmax.summary(in.whole, own.logit), in.softmax.inverse_temperature));
+                  logp_of(task.summary(own.logit), in.softmax.inverse_temperature));
   }
 }
 
@@ -137,7 +137,7 @@ __global__ void __launch_bounds__(kSamplerThreads, kMaxThreads / kSamplerThreads
 
   if (threadIdx.x == 0) scratch.above_band = 0;
   if (!scan_row(args, spans, first_row, task)) return;
-  if (merge_row(task)) return draw_and_list(args, task);
+  if (merge_row(args, task)) return draw_and_list(args, task);
   if (!task.in.team.leads()) return;
   if (threadIdx.x == 0) args.store_failure(task.index);
   args.ranked.store_failure(task.index, threadIdx.x, kSamplerThreads);

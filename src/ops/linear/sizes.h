@@ -48,6 +48,7 @@ LinearCachePlan plan_cache(const Sizes& of, const LinearTraining& training);
 /// These leave the plan's path empty.
 LinearPlan plan_forward(const Sizes& of, const CacheShape& cache);
 LinearPlan plan_backward(const Sizes& of, const Wanted& wanted, const CacheShape& cache);
+LinearPlan plan_sample(const Sizes& of);
 
 /// The most that the workspace, the cache and the gradients take at once, by the plans above.
 int64_t peak_bytes(const Sizes& of, const std::optional<LinearTraining>& training);

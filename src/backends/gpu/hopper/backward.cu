@@ -3,7 +3,7 @@
 #include "backends/common/head_rows.h"
 #include "backends/gpu/hopper/differentiate.cuh"
 #include "backends/gpu/hopper/steps.cuh"
-#include "backends/gpu/row.cuh"
+#include "backends/gpu/matrix.cuh"
 
 namespace rollmark::gpu::hopper {
 namespace {
@@ -126,16 +126,6 @@ __global__ void place_ids_kernel(Chunk chunk, Rows rows, int64_t count, int64_t 
       pack(BFloat{}, own.terms.selected, 0);
 }
 
-ROLLMARK_DEVICE void write(const Matrix& out, int64_t row, int64_t column, float value) {
-  const int64_t at = row * out.row_stride + column;
-  if (out.dtype == DType::kFloat32) {
-    static_cast<float*>(out.data)[at] = value;
-  } else {
-    static_cast<uint16_t*>(out.data)[at] =
-        out.dtype == DType::kFloat16 ? pack(Half{}, value, 0) : pack(BFloat{}, value, 0);
-  }
-}
-
 // A block sums one panel over the tokens, in a fixed order.
 template <class T>
 __global__ void __launch_bounds__(kBlock* kPanelVectors)
@@ -184,12 +174,6 @@ ROLLMARK_DEVICE void write_row(const Matrix& out, int64_t row, const BackwardRow
       if (first + i * kThreads < out.columns) write(out, row, first + i * kThreads, values[i]);
     }
   }
-}
-
-template <class T>
-ROLLMARK_DEVICE float read(const Matrix& matrix, int64_t row, int column) {
-  const auto* bits = static_cast<const typename Vector<T>::Bits*>(matrix.data);
-  return Vector<T>::widen(bits[row * matrix.row_stride + column]);
 }
 
 template <class T>

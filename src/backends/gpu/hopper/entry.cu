@@ -22,6 +22,12 @@ class HopperHead final : public FusedHead {
     return hopper::start_backward(pass, device_, processors_, execution.stream);
   }
 
+  void store_logits(const Head& head, const SampleArgs& args, float* bias,
+                    const Execution& execution) override {
+    const DeviceScope scope(device_);
+    hopper::store_logits(head, args, bias, execution.stream);
+  }
+
  private:
   int device_;
   int processors_;

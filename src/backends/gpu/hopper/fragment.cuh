@@ -38,6 +38,16 @@ struct Fragment {
     for (int box = 0; box < kBoxes; ++box) each(h, box, visit);
   }
 
+  /// Puts -inf in the columns from `columns` on.
+  ROLLMARK_DEVICE void end_at(int columns) {
+    if (tile_column + kTile <= columns) return;
+    const int inside = columns - column(0);
+#pragma unroll
+    for (int h = 0; h < 2; ++h) {
+      each(h, [&](float& logit, int at) { logit = at < inside ? logit : -kInfinity; });
+    }
+  }
+
   /// `bias` is from widen_bias, or null.
   ROLLMARK_DEVICE void add(const float* bias) {
     if (bias == nullptr) return;
@@ -61,9 +71,7 @@ struct Outbox {
   /// of a tile's boxes in order.
   template <class T>
   ROLLMARK_DEVICE void send(const Fragment& from, int box, const CUtensorMap& map, int3 at) const {
-    const uint32_t start = address + box % 2 * kBoxBytes;
-    if (lane_index() == 0) await_stores<1>();
-    __syncwarp();
+    const uint32_t start = open(box);
     const int row = lane_index() % kWarpRows;
 #pragma unroll
     for (int vector = 0; vector < 8; vector += 2) {
@@ -73,18 +81,48 @@ struct Outbox {
         const int first = 4 * (8 * box + vector) + 2 * i;
         words[i] = pack(T{}, from.value[first], from.value[first + 1]);
       }
-      const int swizzled = (vector + lane_index() / kWarpRows) ^ row % 8;
-      write_matrices(start + row * 128 + swizzled * 16, words);
+      write_matrices(start + place(row, vector + lane_index() / kWarpRows), words);
     }
-    publish_writes();
-    __syncwarp();
-    if (lane_index() == 0) store_box(map, at, start);
+    close(start, map, at);
   }
 
   /// The same, into a chunk's panels.
   template <class T>
   ROLLMARK_DEVICE void send_to_panel(const Fragment& from, int box, const CUtensorMap& map) const {
     send<T>(from, box, map, {0, from.warp_row, from.tile_column / kBlock + box});
+  }
+
+  /// Sends the whole fragment unrounded, to a matrix whose map counts each float as two columns.
+  ROLLMARK_DEVICE void send_floats(const Fragment& from, const CUtensorMap& map) const {
+#pragma unroll
+    for (int box = 0; box < 2 * Fragment::kBoxes; ++box) {
+      const uint32_t start = open(box) + threadIdx.x % 2 * sizeof(float2);
+#pragma unroll
+      for (int i = 0; i < 8; ++i) {
+        const int first = 16 * box + 2 * i;
+        write_pair(start + place(lane_index() / 4 + i % 2 * 8, i / 2 * 2 + threadIdx.x % 4 / 2),
+                   from.value[first], from.value[first + 1]);
+      }
+      close(start, map, {2 * from.tile_column + box * kBlock, from.warp_row, 0});
+    }
+  }
+
+ private:
+  /// Where a row's 16-byte vector lies in a box, under the copy engine's swizzle.
+  ROLLMARK_DEVICE static int place(int row, int vector) {
+    return row * 128 + (vector ^ row % 8) * 16;
+  }
+
+  ROLLMARK_DEVICE uint32_t open(int box) const {
+    if (lane_index() == 0) await_stores<1>();
+    __syncwarp();
+    return address + box % 2 * kBoxBytes;
+  }
+
+  ROLLMARK_DEVICE static void close(uint32_t start, const CUtensorMap& map, int3 at) {
+    publish_writes();
+    __syncwarp();
+    if (lane_index() == 0) store_box(map, at, start);
   }
 };
 

@@ -62,6 +62,10 @@ ROLLMARK_DEVICE void write_matrices(uint32_t row, const uint32_t (&words)[4]) {
                : "memory");
 }
 
+ROLLMARK_DEVICE void write_pair(uint32_t to, float first, float second) {
+  asm volatile("st.shared.v2.f32 [%0], {%1, %2};" ::"r"(to), "f"(first), "f"(second) : "memory");
+}
+
 /// Lets the copy engine see what this thread has written to shared memory.
 ROLLMARK_DEVICE void publish_writes() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");

@@ -24,9 +24,10 @@ struct Operands {
   int blocks;  ///< Along the left operand's other dimension.
   int across;  ///< Tiles.
   bool splits = false;
+  int unlisted = 0;  ///< If above 0, it takes so many blocks of tokens, and needs no list.
 
   ROLLMARK_DEVICE Schedule schedule(Form form, int pairs) const {
-    const int live = *tokens.count;
+    const int live = unlisted > 0 ? unlisted : *tokens.count;
     // With no live token, one step over the block of zeros gives a result of zero.
     if (form == Form::kByHidden) return {blocks, across, max(live, 1), 0};
     return {live, across, blocks, splits ? pairs : 0};
@@ -34,7 +35,7 @@ struct Operands {
 
   /// The block of the result's rows that is this far down the schedule.
   ROLLMARK_DEVICE int row_block(Form form, int index) const {
-    return form == Form::kByHidden ? index : tokens.blocks[index];
+    return form == Form::kByHidden || unlisted > 0 ? index : tokens.blocks[index];
   }
 };
 

@@ -8,6 +8,7 @@ namespace rollmark::gpu::hopper {
 std::unique_ptr<ForwardSteps> start_forward(const ForwardTurn& turn, int device, void* stream);
 std::unique_ptr<BackwardSteps> start_backward(const BackwardPass& pass, int device, int processors,
                                               void* stream);
+void store_logits(const Head& head, const SampleArgs& args, float* bias, void* stream);
 
 /// sum += panels * weight, in the listed blocks of rows. The chunk at column 0 starts the sum.
 /// Without `parts` no tile is split, which saves a launch.

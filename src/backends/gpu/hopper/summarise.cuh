@@ -3,19 +3,9 @@
 #pragma once
 
 #include "backends/gpu/hopper/product.cuh"
-#include "backends/gpu/softmax.cuh"
+#include "backends/gpu/hopper/tile_softmax.cuh"
 
 namespace rollmark::gpu::hopper {
-
-template <class Combine>
-ROLLMARK_DEVICE float over_quad(float value, Combine combine) {
-  value = combine(value, from_lane_xor(value, 1));
-  return combine(value, from_lane_xor(value, 2));
-}
-
-ROLLMARK_DEVICE float quad_sum(float value) {
-  return over_quad(value, [](float a, float b) { return a + b; });
-}
 
 struct ForwardRow {
   int column;  ///< Of the id, or -1.
@@ -61,22 +51,12 @@ struct Summarise {
   template <class T>
   ROLLMARK_DEVICE void finish(Fragment& logits, const Rows& terms, Outbox outbox) const {
     logits.add(bias);
-    if (softcap > 0) {
-      const Softmax<true> capping{1, softcap};
-#pragma unroll
-      for (float& logit : logits.value) logit = capping.capped(logit);
-    }
+    cap(logits, softcap);
+    logits.end_at(columns);
     Partial partial[2];
 #pragma unroll
     for (int h = 0; h < 2; ++h) {
-      if (logits.tile_column + kTile > columns) {
-        const int inside = columns - logits.column(0);
-        logits.each(h, [&](float& logit, int at) { logit = at < inside ? logit : -kInfinity; });
-      }
-      float maxima[2] = {-kInfinity, -kInfinity};
-      logits.each(h, [&](float logit, int at) { maxima[at % 2] = fmaxf(maxima[at % 2], logit); });
-      partial[h].max =
-          over_quad(fmaxf(maxima[0], maxima[1]), [](float a, float b) { return fmaxf(a, b); });
+      partial[h].max = row_max(logits, h);
       find_id(logits, h, terms.of[h], partial[h].max);
     }
 
@@ -127,7 +107,7 @@ struct Summarise {
     };
     const bool clears = __any_sync(~0U, is_special(terms.of[0]) || is_special(terms.of[1]));
     const float inverse_cap = 1 / softcap;
-    float sums[2][2] = {};
+    RowSum sums[2];
     float weighted[2] = {};
 #pragma unroll
     for (int box = 0; box < Fragment::kBoxes; ++box) {
@@ -139,7 +119,7 @@ struct Summarise {
         logits.each(h, box, [&](float& value, int at) {
           const float exponent = softmax.exponent(value, origin);
           const float weight = fast_exp2(exponent);
-          sums[h][at % 2] += weight;
+          sums[h].add(at, weight);
           if (kEntropy) weighted[h] = fmaf(softmax.bounded(exponent), weight, weighted[h]);
           const float tanh = value * inverse_cap;
           value = weight * to_reference;
@@ -153,7 +133,7 @@ struct Summarise {
     }
 #pragma unroll
     for (int h = 0; h < 2; ++h) {
-      partial[h].sum = quad_sum(sums[h][0] + sums[h][1]);
+      partial[h].sum = sums[h].total();
       partial[h].weighted = kEntropy ? quad_sum(weighted[h]) : 0;
     }
   }

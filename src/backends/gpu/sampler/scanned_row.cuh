@@ -3,14 +3,12 @@
 
 #include "backends/gpu/sampler/pick.cuh"
 #include "backends/gpu/sampler/scratch.cuh"
+#include "backends/gpu/sampler/slices.cuh"
 
 namespace rollmark::gpu {
 
 /// Every block of the team holds all of these. The sampler neither writes nor uses `weighted`.
 static __shared__ Partial span_partials[kMaxSpans];
-
-/// The upper half of a logit's ordinal: bfloat16's precision, rounded down.
-ROLLMARK_DEVICE int coarse_ordinal(float logit) { return ordinal_of(logit) >> 16; }
 
 struct Draw {
   int column;  ///< -1 in all threads but one.
@@ -44,7 +42,7 @@ struct ScannedRow {
         team.send(block, odd ? to.sum : to.max, odd ? partial.sum : partial.max);
       }
       // Only whole words can be sent, so an even lane sends its neighbour's maximum with its own.
-      const uint32_t own = lane_max == -kInfinity ? INT16_MIN : coarse_ordinal(lane_max);
+      const uint32_t own = slice_ordinal(lane_max);
       const uint32_t pair = from_lane_xor(own, 1) << 16 | (own & 0xFFFF);
       int16_t* maxima = scratch.shortlist.slice_maxima + span * kLanes + lane_index();
       if (!odd) team.send(0, *reinterpret_cast<uint32_t*>(maxima), pair);

@@ -6,14 +6,12 @@
 
 namespace rollmark::gpu {
 
-/// For shortlist.cuh. A slice is the columns of one span that one lane reads.
+/// For shortlist.cuh.
 struct Shortlist {
   static constexpr int kSize = kSamplerThreads;
 
-  /// Each slice's largest logit, as a coarse_ordinal. It is INT16_MIN, which reaches no threshold,
-  /// for a slice that is all -inf, as under a grammar's mask.
-  int16_t slice_maxima[kMaxSpans * kLanes];
-  uint16_t slices[kSize];  ///< Those that reach the threshold.
+  int16_t slice_maxima[kMaxSpans * kLanes];  ///< Each a slice_ordinal.
+  uint16_t slices[kSize];                    ///< Those that reach the threshold.
   Candidate candidates[kSize];
   Candidate by_column[kSize];
   float descending[kSize];

@@ -3,6 +3,7 @@
 
 #include "backends/gpu/sampler/nucleus.cuh"
 #include "backends/gpu/sampler/shortlist.cuh"
+#include "backends/gpu/sampler/summarised_row.cuh"
 
 namespace rollmark::gpu {
 
@@ -13,6 +14,11 @@ struct Task {
   SampleRow settings;
   double uniform;
   int64_t index;
+  float capped_max;  ///< With `in.whole.sum`, it gives the trainer's log-probabilities.
+
+  ROLLMARK_DEVICE RowSummary summary(float logit) const {
+    return {capped_max, in.whole.sum, 0, in.softmax.capped(logit)};
+  }
 };
 
 ROLLMARK_DEVICE bool uses_shortlist(const SampleRow& settings) {
@@ -82,6 +88,12 @@ ROLLMARK_DEVICE void prepare(const SampleArgs& args, int64_t index, ScannedRow<T
   scratch.listed_slices = scratch.listed_logits = 0;
 }
 
+/// Whether the head has done the scan's work. It does so only on Hopper.
+template <class T>
+ROLLMARK_DEVICE bool is_summarised(const SampleArgs& args) {
+  return !kPortable && std::is_same_v<T, float> && args.tiles.count > 0;
+}
+
 /// Starts the team and scans its row. False in a block that has nothing more to do.
 template <class T, bool kCapped>
 ROLLMARK_DEVICE bool scan_row(const SampleArgs& args, Spans<T> spans, int64_t first_row,
@@ -89,22 +101,31 @@ ROLLMARK_DEVICE bool scan_row(const SampleArgs& args, Spans<T> spans, int64_t fi
   const Team team = Team::announce(ScannedRow<T, kCapped>::expected_bytes(spans));
   const int64_t index = first_row + blockIdx.x;
   const auto row = Row<T>::of(args.logits, index, args.columns);
-  row.prefetch_tile(spans.first_tile(team.warp()));
+  if (!is_summarised<T>(args)) row.prefetch_tile(spans.first_tile(team.warp()));
   const Softmax<kCapped> softmax{args.row(index).inverse_temperature, args.softcap};
   const ScannedRow<T, kCapped> in{row, spans, softmax, team};
   // The last warp has the fewest spans to scan, and so the most time.
   if (threadIdx.x == kSamplerThreads - 1) prepare(args, index, in, task);
   team.meet();
-  in.scan();
+  if (is_summarised<T>(args)) {
+    load_summaries(args.tiles, index, spans.tiles_each, spans.count, softmax);
+  } else {
+    in.scan();
+  }
   return task.in.team.leads() || task.in.team.size > 1;
 }
 
 /// Adds the spans up. False if the row cannot be sampled.
 template <class T, bool kCapped>
-ROLLMARK_DEVICE bool merge_row(Task<T, kCapped>& task) {
+ROLLMARK_DEVICE bool merge_row(const SampleArgs& args, Task<T, kCapped>& task) {
   if (warp_index() == 0) {
     const Partial whole = task.in.merged();
-    if (lane_index() == 0) task.in.whole = {whole.max, whole.sum};
+    Partial capped{task.in.softmax.capped(whole.max), whole.sum};
+    if (is_summarised<T>(args)) capped = merged_tiles;
+    if (lane_index() == 0) {
+      task.in.whole = {whole.max, capped.sum};
+      task.capped_max = capped.max;
+    }
   }
   __syncthreads();
   return task.settings.valid && isfinite(task.in.whole.max) && !isnan(task.in.whole.sum);
@@ -115,7 +136,7 @@ template <class T, bool kCapped>
 ROLLMARK_DEVICE void store_draw(const SampleArgs& args, const Task<T, kCapped>& task, Draw drawn,
                                 bool filtered) {
   const float inverse_temperature = task.settings.inverse_temperature;
-  RowSummary summary = task.in.softmax.summary(task.in.whole, drawn.logit);
+  RowSummary summary = task.summary(drawn.logit);
   const float unfiltered = logp_of(summary, inverse_temperature);
   if (filtered) summary.sum = drawn.kept_sum;
   args.store(task.index, drawn.column,

@@ -1,0 +1,72 @@
+// What takes the scan's place in linear_sample, whose product has summarised each tile of the row.
+#pragma once
+
+#include "backends/gpu/sampler/scanned_row.cuh"
+
+namespace rollmark::gpu {
+
+/// The row's capped maximum and its sum, with the bits that linear_logp gets.
+static __shared__ Partial merged_tiles;
+
+/// Fills this block's span_partials, slices' maxima and merged_tiles. Called by the whole block,
+/// and a barrier. Each of the three jobs has its own warps, since each mostly waits for memory.
+template <bool kCapped>
+ROLLMARK_DEVICE_COLD void load_summaries(const TileSummaries& tiles, int64_t row, int tiles_each,
+                                         int spans, Softmax<kCapped> softmax) {
+  constexpr int kSpanThreads = 4 * kLanes;
+  constexpr int kSliceThreads = kSamplerThreads - kSpanThreads - 2 * kLanes;
+  const int per_span = tiles_each * (Tile<float>::kColumns / TileSummaries::kColumns);
+  const auto each_tile = [&](int span, auto visit) {
+#pragma unroll 4
+    for (int i = 0; i < per_span; ++i) {
+      const int tile = span * per_span + i;
+      visit(row * tiles.count + min(tile, tiles.count - 1), tile < tiles.count);
+    }
+  };
+  const auto* partials = static_cast<const Partial*>(tiles.partials);
+  const Softmax<false> of_capped{softmax.inverse_temperature};
+
+  if (threadIdx.x < kSliceThreads) {
+    // A tile's even slices come first, then its odd ones. A thread takes eight of each.
+    for (int i = threadIdx.x; i < 2 * spans; i += kSliceThreads) {
+      uint32_t best[2][4];
+#pragma unroll
+      for (int w = 0; w < 8; ++w) best[w / 4][w % 4] = 0x80008000;
+      each_tile(i / 2, [&](int64_t tile, bool) {
+        const auto* own = reinterpret_cast<const uint4*>(tiles.slice_maxima) + 4 * tile + i % 2;
+#pragma unroll
+        for (int odd = 0; odd < 2; ++odd) {
+          const auto loaded = bit_copy<Vector<float>>(own[2 * odd]);
+#pragma unroll
+          for (int w = 0; w < 4; ++w) best[odd][w] = larger_ordinals(best[odd][w], loaded.word[w]);
+        }
+      });
+      auto* pairs = reinterpret_cast<uint32_t*>(scratch.shortlist.slice_maxima) + 8 * i;
+#pragma unroll
+      for (int w = 0; w < 8; ++w) {
+        pairs[w] = __byte_perm(best[0][w / 2], best[1][w / 2], w % 2 == 0 ? 0x5410 : 0x7632);
+      }
+    }
+  } else if (const int thread = threadIdx.x - kSliceThreads; thread < kSpanThreads) {
+#pragma unroll 2
+    for (int span = thread; span < spans; span += kSpanThreads) {
+      Partial own{-kInfinity, 0, 0};
+      float capped_max = -kInfinity;
+      each_tile(span, [&](int64_t tile, bool exists) {
+        const Partial part = partials[tile];
+        own.max = fmaxf(own.max, tiles.maxima[tile]);
+        const float max = fmaxf(capped_max, part.max);
+        own.sum = of_capped.raised({capped_max, own.sum, 0}, max).sum +
+                  (exists ? of_capped.raised(part, max).sum : 0);
+        capped_max = max;
+      });
+      span_partials[span] = own;
+    }
+  } else if (thread < kSpanThreads + kLanes) {
+    const Partial whole = merge(partials + row * tiles.count, tiles.count, of_capped);
+    if (lane_index() == 0) merged_tiles = whole;
+  }
+  __syncthreads();
+}
+
+}  // namespace rollmark::gpu
