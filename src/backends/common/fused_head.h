@@ -26,11 +26,15 @@ inline constexpr int64_t kPartsBytes = int64_t{kMostParts} * kTile * kTile * siz
 /// The sizes are here so that a plan needs no device. The kernels assert that they suffice.
 inline constexpr int kRowBytes = 48;
 inline constexpr int kPartialBytes = 12;
+inline constexpr int kStatisticsBytes = 16;
 
 /// Each row's terms, and the lists of blocks.
 constexpr int64_t row_scratch_bytes(int64_t rows) { return round_up(rows, kBlock) * kRowBytes; }
 constexpr int64_t partials_bytes(int64_t rows, int64_t columns) {
   return rows * ceil_div(columns, kTile) * kPartialBytes;
+}
+constexpr int64_t statistics_bytes(int64_t rows, int64_t columns) {
+  return rows * ceil_div(columns, kTile) * kStatisticsBytes;
 }
 constexpr int64_t panels_bytes(int64_t rows, int64_t columns) {
   return rows * round_up(columns, kBlock) * 2;
@@ -78,7 +82,7 @@ struct ForwardTurn {
   float* reference = nullptr;   ///< Null if nothing is stored.
   FusedScratch scratch;
   void* partials = nullptr;
-  void* statistics_partials = nullptr;  ///< As large, if `args` has statistics.
+  void* statistics_partials = nullptr;  ///< Of statistics_bytes, if `args` wants any.
 };
 
 /// One turn. Its calls queue work, and skip the blocks in which no row counts.
