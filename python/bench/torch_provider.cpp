@@ -65,6 +65,8 @@ class TorchProvider : public bench::Provider {
 
   std::string caveat() const override { return nb::cast<std::string>(kernel_.attr("caveat")); }
 
+  bool mutates_inputs() const override { return nb::cast<bool>(kernel_.attr("mutates_inputs")); }
+
   std::unique_ptr<bench::Call> bind(const bench::Problem& problem,
                                     std::span<const bench::Buffer> inputs) override {
     if (kernel_.attr("backend").is_none()) {
@@ -88,7 +90,7 @@ class TorchProvider : public bench::Provider {
     return guarded([&] {
       const nb::object bound_call = nb::module_::import_("rollmark.bench.call").attr("BoundCall");
       return std::make_unique<TorchCall>(
-          bound_call(kernel_.attr("function"), arguments, keywords, differentiated, upstream),
+          bound_call(kernel_, arguments, keywords, differentiated, upstream),
           device_);
     });
   }

@@ -67,6 +67,11 @@ std::string Setting::flag() const {
   return text;
 }
 
+Value Setting::default_for(const ModelProfile& model) const {
+  const std::optional<double> own = of_model == nullptr ? std::nullopt : model.*of_model;
+  return own ? *own : default_value;
+}
+
 std::optional<Value> Setting::parse(std::string_view text) const {
   std::string word = lower_case(trim(text));
   if (std::ranges::count(words, word) > 0) return word;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "records/record.h"
+#include "shapes/profile.h"
 
 namespace rollmark::bench {
 
@@ -50,8 +51,12 @@ struct Setting {
   bool always_named = false;
   /// If given, the one provider that has it. The others are measured once, without it.
   std::string provider{};
+  /// If given, the field of a profile that replaces the default, for a model that has it.
+  std::optional<double> ModelProfile::* of_model = nullptr;
 
   std::string flag() const;
+  /// What a case of this model has unless the flag is given.
+  Value default_for(const ModelProfile& model) const;
   /// Absent unless the setting takes that text.
   std::optional<Value> parse(std::string_view text) const;
   std::string format(const Value& value) const;

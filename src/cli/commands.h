@@ -26,6 +26,8 @@ struct RunOptions {
 struct ReportOptions {
   std::vector<std::string> outputs;
   std::vector<std::string> summary_in;
+  std::optional<std::string> title;
+  std::vector<std::string> targets;  ///< Empty if --target was not given.
   bool summary = false;
   bool force = false;
 };

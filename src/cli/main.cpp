@@ -191,6 +191,9 @@ void add_report(CLI::App& app, ReportOptions& report) {
   add_repeated(app, "--output", report.outputs, "FILE",
                "A dashboard (.md, .html) or records (.csv, .json, .jsonl); may be repeated");
   app.add_flag("--force", report.force, kForceHelp);
+  add_option(app, "--title", report.title, text("TEXT"), "The title of the dashboard");
+  add_list(app, "--target", report.targets, text(""),
+           "The target devices to show as pending, or none [all]");
   app.add_flag("--summary", report.summary, "Print the headline table as Markdown");
   add_repeated(app, "--summary-in", report.summary_in, "FILE",
                "Put that table between the summary marks of a Markdown file");

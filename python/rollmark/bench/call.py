@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
+from ..providers import Kernel
 from .errors import Unavailable, WrongAnswer
 
 _INTEGERS = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
@@ -17,18 +18,21 @@ class BoundCall:
 
     def __init__(
         self,
-        function: Callable[..., object],
+        kernel: Kernel,
         arguments: list[object],
         keywords: dict[str, object],
         differentiated: list[Tensor],
         upstream: list[Tensor],
     ) -> None:
+        function = kernel.function
         _require_keywords(function, keywords)
         inputs = [x for x in (*arguments, *keywords.values(), *upstream) if isinstance(x, Tensor)]
         self._device = inputs[0].device
         self._input_memory = {x.untyped_storage().data_ptr() for x in inputs}
         for tensor in differentiated:
             tensor.requires_grad_()
+        if differentiated and kernel.mutates_inputs:
+            function = functools.partial(_on_aliases, function)
         self.run: Callable[[], object] = functools.partial(function, *arguments, **keywords)
         if differentiated:
             self.run = functools.partial(_with_gradients, self.run, differentiated, upstream)
@@ -47,6 +51,24 @@ class BoundCall:
             if tensor.untyped_storage().data_ptr() not in self._input_memory:
                 size = tensor.element_size()
                 tensor.view(_INTEGERS[size]).fill_(int.from_bytes([byte] * size, "little"))
+
+
+class _Alias(torch.autograd.Function):
+    """The same memory as a tensor that is no leaf, since PyTorch refuses to overwrite a leaf."""
+
+    @staticmethod
+    def forward(_: object, leaf: Tensor) -> Tensor:
+        return leaf.data
+
+    @staticmethod
+    def backward(_: object, *gradients: Tensor) -> Tensor:
+        return gradients[0]
+
+
+def _on_aliases(function: Callable[..., object], *arguments: object, **keywords: object) -> object:
+    alias: Callable[[Tensor], Tensor] = _Alias.apply
+    aliases = [alias(x) if isinstance(x, Tensor) and x.requires_grad else x for x in arguments]
+    return function(*aliases, **keywords)
 
 
 def _require_keywords(function: Callable[..., object], keywords: dict[str, object]) -> None:
@@ -74,10 +96,14 @@ def _with_gradients(
     forward: Callable[[], object], inputs: list[Tensor], upstream: list[Tensor]
 ) -> tuple[Tensor, ...]:
     results = _tensors(forward())
-    if [result.shape for result in results] != [gradient.shape for gradient in upstream]:
-        shapes = ", ".join(str(list(result.shape)) for result in results)
-        raise WrongAnswer(f"returned the wrong shape: {shapes} instead of {[*upstream[0].shape]}")
-    if not all(result.requires_grad for result in results):
+    # Those past the upstream gradients have none of their own, like an entropy that is only logged.
+    driven = [result for result in results if result.is_floating_point()][: len(upstream)]
+    got, wanted = ([list(tensor.shape) for tensor in each] for each in (driven, upstream))
+    if got != wanted:
+        is_, should = (", ".join(map(str, shapes)) or "no real tensor" for shapes in (got, wanted))
+        raise WrongAnswer(f"returned the wrong shape: {is_} instead of {should}")
+    if not all(result.requires_grad for result in driven):
         raise WrongAnswer("returned a result that has no gradient")
-    gradients = torch.autograd.grad(results, inputs, upstream)
+    # To autograd a missing gradient is zero. The judge then names the input that lacks it.
+    gradients = torch.autograd.grad(driven, inputs, upstream, materialize_grads=True)
     return *(result.detach() for result in results), *gradients

@@ -55,7 +55,11 @@ def _users_kernel(source: str) -> Kernel:
     function = getattr(_users_module(Path(file).resolve()), name, None)
     if not callable(function):
         raise WrongAnswer(f"was not found: {Path(file).name} has no function {name}")
-    return Kernel(function, str(getattr(function, "backend", "user-function")))
+    return Kernel(
+        function,
+        str(getattr(function, "backend", "user-function")),
+        mutates_inputs=bool(getattr(function, "mutates_inputs", False)),
+    )
 
 
 @functools.cache

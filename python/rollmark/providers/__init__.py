@@ -26,6 +26,8 @@ class Kernel:
     """What really runs. None stands for Rollmark's back end on the device, which names itself."""
     caveat: str = ""
     """A sentence that a reader needs in order to judge the figures."""
+    mutates_inputs: bool = False
+    """Whether it may overwrite its inputs, which are then restored outside the timed region."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,6 +1,7 @@
 #include "bench/worker/inputs.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "reference/convert.h"
 
@@ -17,6 +18,7 @@ Inputs::Inputs(Rig& rig, const Problem& problem, uint64_t seed)
   for (const Input& input : problem.inputs) {
     const size_t which = buffers_.size();
     buffers_.push_back(rig.allocate(input.dtype, input.shape));
+    if (problem.fill(which, buffers_[which])) continue;
     if (input.pattern.empty()) {
       generate(which, buffers_[which].view.elements(), false);
     } else {
@@ -26,6 +28,7 @@ Inputs::Inputs(Rig& rig, const Problem& problem, uint64_t seed)
 }
 
 void Inputs::use_decoy(bool decoy) {
+  if (std::exchange(decoy_, decoy) == decoy || problem_.toggle_decoy(buffers_)) return;
   for (size_t i = 0; i < buffers_.size(); ++i) {
     if (!problem_.inputs[i].pattern.empty()) continue;
     generate(i, std::min(buffers_[i].view.elements(), kDecoyElements), decoy);

@@ -28,6 +28,7 @@ class Inputs {
   Rig& rig_;
   const Problem& problem_;
   uint64_t seed_;
+  bool decoy_ = false;
   std::vector<Buffer> buffers_;
   std::vector<uint64_t> checksums_;
 };

@@ -3,6 +3,7 @@
 #include <variant>
 #include <vector>
 
+#include "bench/worker/challenge.h"
 #include "bench/worker/evidence.h"
 #include "bench/worker/floor.h"
 
@@ -40,6 +41,13 @@ using Views = std::span<const TensorView>;
 
 std::vector<TensorView> views_of(std::span<const Buffer> buffers);
 
+/// What a problem's own judge found.
+struct Finding {
+  std::string fault;  ///< Follows "The provider "; empty if there is none.
+  double max_error = 0;
+  int64_t rows = 0;
+};
+
 /// One case, for any provider on any device. A constructor fills in the members.
 class Problem {
  public:
@@ -50,6 +58,22 @@ class Problem {
   std::vector<Output> outputs;
   int64_t rows = 0;
   std::optional<double> flops;  ///< Of one call, where arithmetic sets the pace.
+  std::string about;            ///< Of a companion, for a message: "large values".
+
+  /// For a problem that makes its own inputs: writes one, and returns true. They come in order.
+  virtual bool fill(size_t /*which*/, const Buffer& /*input*/) const { return false; }
+  /// For such a problem: queues a change to the first rows of the inputs, which a second call
+  /// undoes, and returns true.
+  virtual bool toggle_decoy(std::span<const Buffer> /*inputs*/) const { return false; }
+  /// For a problem that judges whole tensors, in place of `expect`, `check` and `check_whole`.
+  /// Unless `in_full`, the first rows will do.
+  virtual std::optional<Finding> judge(std::span<const Buffer> /*inputs*/,
+                                       std::span<const Buffer> /*outputs*/,
+                                       bool /*in_full*/) const {
+    return {};
+  }
+  /// The record's `verified`, where the usual words would not be true.
+  virtual std::string verified() const { return {}; }
 
   /// The reference for all the rows that will be checked, where working on them together is much
   /// cheaper. `check` finds it in Row::expected.
@@ -61,7 +85,12 @@ class Problem {
   virtual void check(Row& row) const = 0;
   /// Judges what no single row shows. Throws WrongAnswer.
   virtual void check_whole(const Evidence& /*evidence*/) const {}
-  /// Small problems that the provider must also get right, untimed.
+  /// Inputs made to expose bugs, from the timed ones.
+  virtual std::vector<Challenge> challenges(std::span<const Reader> /*inputs*/,
+                                            uint64_t /*seed*/) const {
+    return {};
+  }
+  /// Other problems that the provider must also get right, untimed.
   virtual std::vector<std::unique_ptr<Problem>> companions(uint64_t /*seed*/) const { return {}; }
 
   /// The least work that solves the problem: by default, moving each input and output once.

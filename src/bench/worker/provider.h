@@ -27,6 +27,8 @@ class Provider {
   virtual std::string backend() const = 0;
   /// A sentence that a reader needs in order to judge its figures; usually empty.
   virtual std::string caveat() const { return {}; }
+  /// Whether it may overwrite its inputs. It is then bound to copies, restored before each call.
+  virtual bool mutates_inputs() const { return false; }
   virtual std::unique_ptr<Call> bind(const Problem& problem, std::span<const Buffer> inputs) = 0;
 };
 
