@@ -9,10 +9,11 @@
 
 namespace rollmark {
 
-/// The logits are hidden * weight^T + bias. Any strides and alignment will do.
+/// The logits are hidden * weight^T + bias. Any strides and alignment will do. Where hidden and
+/// weight differ in type the product is in float32, and the weight is widened a chunk at a time.
 struct LinearInputs {
   TensorView hidden;                 ///< [..., H] in float16, bfloat16 or float32.
-  TensorView weight;                 ///< [V, H] in the same type.
+  TensorView weight;                 ///< [V, H] in any of the three types.
   std::optional<TensorView> bias{};  ///< [V] in any of the three types.
 };
 
@@ -60,33 +61,54 @@ struct LinearCache {
   /// The buffer of the weight's gradient, aligned to 16 bytes and lent as more memory. After a
   /// backward call that writes the gradient there, the cache is spent, but for `complement`.
   std::optional<TensorView> grad_weight{};
-  /// Only hidden gets a gradient, and only from the log-probability. The forward pass then does the
+  /// Only hidden gets a gradient, and none from the entropy. The forward pass then does the
   /// backward's product too, and keeps nothing else.
   bool frozen = false;
 };
 
 /// How a call would run. Its workspace is memory on the inputs' device that it may overwrite.
 struct LinearPlan {
-  std::string path;  ///< "cuda-wgmma", "cuda-cublaslt", "cpu-avx2-openblas", ...
+  std::string path;  ///< "cuda-wgmma", "cuda-cublaslt", "cpu-avx2-openblas", "cuda-sparse", ...
   int64_t minimum_bytes = 0;
   int64_t recommended_bytes = 0;  ///< More than this gains little.
 };
 
-/// These throw Unavailable if the path needs a library that is missing.
+/// These throw Unavailable if the path needs a library that is missing. They take the arguments of
+/// the call, and read no tensor. Over a support, `logp` and its gradient have no use for a cache.
 LinearCachePlan plan_linear_cache(const LinearInputs& inputs, const LinearTraining& training);
+LinearPlan plan_linear_score(const LinearInputs& inputs, const TensorView& token_ids,
+                             const LogpOutputs& out, const LogpOptions& options = {},
+                             const LinearCache& cache = {});
+LinearPlan plan_linear_score_backward(const LinearInputs& inputs, const TensorView& token_ids,
+                                      const LogpUpstream& upstream,
+                                      const LinearGradients& gradients,
+                                      const LogpOptions& options = {},
+                                      const LinearCache& cache = {});
+
+/// `score` of logits that are never stored whole, and never rounded below float32. With a support
+/// and no output but `logp`, it reads only the support's rows of the weight: the path "sparse".
+/// Only that path and "cuda-wgmma" are batch invariant.
+void linear_score(const LinearInputs& inputs, const TensorView& token_ids, const LogpOutputs& out,
+                  std::span<std::byte> workspace, const LogpOptions& options = {},
+                  const Execution& execution = {}, const LinearCache& cache = {});
+
+/// Computes the logits that are not cached again, in chunks of the vocabulary, unless the only
+/// upstream gradient is that of `logp` over a support. `options` and `cache` are those of the
+/// forward call. Every gradient is summed in float32 and rounded once; the gathered logits' part is
+/// added after that. For a shard, the hidden gradient is this shard's part of the sum.
+void linear_score_backward(const LinearInputs& inputs, const TensorView& token_ids,
+                           const LogpSaved& saved, const LogpUpstream& upstream,
+                           const LinearGradients& gradients, std::span<std::byte> workspace,
+                           const LogpOptions& options = {}, const Execution& execution = {},
+                           const LinearCache& cache = {});
+
+/// The short forms, for one id a row with no support, and no statistic but entropy and logsumexp.
 LinearPlan plan_linear_logp(const LinearInputs& inputs, const LinearCache& cache = {});
 LinearPlan plan_linear_logp_backward(const LinearInputs& inputs, const LinearGradients& gradients,
                                      const LinearCache& cache = {});
-
-/// selected_logp of logits that are never stored whole, and never rounded below float32.
-/// Only the path "cuda-wgmma" is batch invariant.
 void linear_logp(const LinearInputs& inputs, const TensorView& token_ids, const LogpOutputs& out,
                  std::span<std::byte> workspace, const LogpOptions& options = {},
                  const Execution& execution = {}, const LinearCache& cache = {});
-
-/// Computes the logits that are not cached again, in chunks of the vocabulary. `summary`, `options`
-/// and `cache` are those of the forward call. Every gradient is summed in float32 and rounded once.
-/// For a shard, the hidden gradient is this shard's part of the sum.
 void linear_logp_backward(const LinearInputs& inputs, const TensorView& token_ids,
                           const TensorView& summary, const LogpUpstream& upstream,
                           const LinearGradients& gradients, std::span<std::byte> workspace,

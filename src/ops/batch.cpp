@@ -61,6 +61,26 @@ RowOperand Batch::flags(std::string_view name, const TensorView& tensor) const {
   return per_row(name, tensor, {DType::kBool, DType::kInt32, DType::kInt64});
 }
 
+MatrixOperand Batch::integer_lists(std::string_view name, const TensorView& tensor,
+                                   int64_t most) const {
+  check(name, tensor, {DType::kInt32, DType::kInt64});
+  if (!has_lists(tensor)) {
+    refuse(name, "have one dimension after " + describe(row_shape()), describe(shape_of(tensor)));
+  }
+  const int64_t length = tensor.shape[tensor.rank - 1];
+  const MatrixOperand operand = lists(name, tensor, length);
+  if (length < 1 || length > most) {
+    refuse(name, "have from 1 to " + std::to_string(most) + " ids a row", std::to_string(length));
+  }
+  return operand;
+}
+
+MatrixOperand Batch::real_lists(std::string_view name, const TensorView& tensor,
+                                int64_t length) const {
+  check(name, tensor, {DType::kFloat16, DType::kBFloat16, DType::kFloat32, DType::kFloat64});
+  return lists(name, tensor, length);
+}
+
 void* Batch::buffer(std::string_view name, const TensorView& tensor, DType dtype,
                     int64_t per_row) const {
   check(name, tensor, {dtype});
@@ -169,6 +189,13 @@ RowOperand Batch::per_row(std::string_view name, const TensorView& tensor, DType
   check(name, tensor, dtypes);
   check_shape(name, tensor, row_shape());
   return flatten(name, tensor);
+}
+
+MatrixOperand Batch::lists(std::string_view name, const TensorView& tensor, int64_t length) const {
+  auto shape = matrix_.shape;
+  shape[matrix_.rank - 1] = length;
+  check_shape(name, tensor, std::span(shape).first(matrix_.rank));
+  return {flatten(name, tensor), tensor.strides[tensor.rank - 1]};
 }
 
 RowOperand Batch::flatten(std::string_view name, const TensorView& tensor) const {

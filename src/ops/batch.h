@@ -29,6 +29,11 @@ class Batch {
   RowOperand reals(std::string_view name, const TensorView& tensor) const;
   RowOperand integers(std::string_view name, const TensorView& tensor) const;
   RowOperand flags(std::string_view name, const TensorView& tensor) const;
+  /// Integers [..., length], where the length is from 1 to `most`.
+  MatrixOperand integer_lists(std::string_view name, const TensorView& tensor, int64_t most) const;
+  MatrixOperand real_lists(std::string_view name, const TensorView& tensor, int64_t length) const;
+  /// Whether the tensor has a dimension beyond the rows'.
+  bool has_lists(const TensorView& tensor) const { return tensor.rank == matrix_.rank; }
   /// A dense buffer with `per_row` values for each row.
   void* buffer(std::string_view name, const TensorView& tensor, DType dtype,
                int64_t per_row = 1) const;
@@ -56,6 +61,7 @@ class Batch {
   void check_shape(std::string_view name, const TensorView& tensor,
                    std::span<const int64_t> shape) const;
   RowOperand per_row(std::string_view name, const TensorView& tensor, DTypes dtypes) const;
+  MatrixOperand lists(std::string_view name, const TensorView& tensor, int64_t length) const;
   RowOperand flatten(std::string_view name, const TensorView& tensor) const;
   TensorView for_every_row(const TensorView& tensor) const;
 

@@ -212,7 +212,6 @@ TEST_P(Linear, RefusesWhatDoesNotFit) {
   };
   const TensorView& hidden = call.hidden.view;
   refusal({hidden, linear_call(DType::kFloat16, 3, 9, 5).weight.view}, "have 8 columns");
-  refusal({hidden, linear_call(DType::kFloat32, 3, 8, 5).weight.view}, "be float16, as hidden is");
   refusal({hidden, call.weight.view, hidden}, "bias must have shape [5]");
 
   Operands operands(call.hidden, {});

@@ -7,6 +7,7 @@
 #include "backends/common/distribution.h"
 #include "backends/common/head_kernels.h"
 #include "backends/common/logp_args.h"
+#include "backends/common/places.h"
 #include "backends/common/sample_args.h"
 #include "rollmark/error.h"
 
@@ -88,6 +89,13 @@ class Backend {
   virtual void selected_logp_backward(const LogpBackwardArgs& /*args*/,
                                       const Execution& /*execution*/) {
     throw lacks("selected_logp_backward");
+  }
+  virtual void statistics(const StatisticsArgs& /*args*/, const Execution& /*execution*/) {
+    throw lacks("log_sum_sq_probs, mean_logit or top_token");
+  }
+  virtual void each_row(int64_t /*rows*/, const PlaceStep& /*step*/,
+                        const Execution& /*execution*/) {
+    throw lacks("score with a support, or with several token_ids a row");
   }
   virtual void sample(const SampleArgs& /*args*/, const Execution& /*execution*/) {
     throw lacks("sample");

@@ -20,7 +20,9 @@ struct GradientScale {
     const LogpInputs::Row settings = args.in.row(row);
     const float by_logp = args.grad_logp ? fabsf(args.grad_logp.real(row)) : 0;
     const float by_entropy = args.grad_entropy ? fabsf(args.grad_entropy.real(row)) : 0;
-    const float sum = (by_logp + kEntropyBound * by_entropy) * settings.inverse_temperature;
+    const float by_logsumexp = args.grad_logsumexp ? fabsf(args.grad_logsumexp.real(row)) : 0;
+    const float sum =
+        (by_logp + by_logsumexp + kEntropyBound * by_entropy) * settings.inverse_temperature;
     return settings.counts && sum <= kLargestFloat ? sum : 0;
   }
 

@@ -6,6 +6,7 @@
 
 #include "backends/common/fused_head.h"
 #include "backends/common/head_rows.h"
+#include "backends/common/sparse_head.h"
 
 namespace rollmark {
 
@@ -38,6 +39,11 @@ class HeadKernels {
   /// Asked only of a back end that multiplies in float16.
   virtual void choose_scale(const LogpBackwardArgs& /*args*/, GradientScale* /*scale*/,
                             const Execution& /*execution*/) {}
+
+  /// hidden * weight + bias at each place that is not skipped; `logits` is laid out as the columns.
+  /// Where the fused path could read both operands, these are the very bits of its logits.
+  virtual void sparse_logits(const SparseHead& of, float* logits, const Execution& execution) = 0;
+  virtual void sparse_backward(const SparseBackward& pass, const Execution& execution) = 0;
 };
 
 }  // namespace rollmark

@@ -20,8 +20,10 @@ ROLLMARK_PORTABLE float gradient_at_id(const LogpBackwardArgs& args, int64_t row
   const float drop = fmaxf((of.selected - of.max) * inverse_temperature, -200.0F);
   const float weight = expf(drop);
   const float others = complement != nullptr ? complement[row] : 1 - weight / of.sum;
-  const float by_capped =
-      terms.selected * others + terms.slope * weight * (drop - of.weighted / of.sum);
+  float by_capped = terms.selected * others + terms.slope * weight * (drop - of.weighted / of.sum);
+  if (args.grad_logsumexp) {
+    by_capped += args.grad_logsumexp.real(row) * inverse_temperature * weight / of.sum;
+  }
   const float tanh = args.in.softcap > 0 ? of.selected / args.in.softcap : 0;
   return by_capped * fmaf(-tanh, tanh, 1);
 }

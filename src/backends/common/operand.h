@@ -38,16 +38,18 @@ struct RowOperand {
   }
 
   /// The value of an integer or boolean operand.
-  ROLLMARK_PORTABLE int64_t integer(int64_t row) const {
-    const int64_t index = offset(row);
+  ROLLMARK_PORTABLE int64_t integer(int64_t row) const { return integer_at(offset(row)); }
+
+  ROLLMARK_PORTABLE int64_t integer_at(int64_t index) const {
     if (dtype == DType::kInt64) return static_cast<const int64_t*>(data)[index];
     if (dtype == DType::kInt32) return static_cast<const int32_t*>(data)[index];
     return static_cast<const uint8_t*>(data)[index];
   }
 
   /// The value of a floating-point operand.
-  ROLLMARK_PORTABLE float real(int64_t row) const {
-    const int64_t index = offset(row);
+  ROLLMARK_PORTABLE float real(int64_t row) const { return real_at(offset(row)); }
+
+  ROLLMARK_PORTABLE float real_at(int64_t index) const {
     if (dtype == DType::kFloat32) return static_cast<const float*>(data)[index];
     if (dtype == DType::kFloat64) return static_cast<float>(static_cast<double*>(data)[index]);
     const uint16_t bits = static_cast<const uint16_t*>(data)[index];
@@ -55,7 +57,7 @@ struct RowOperand {
   }
 };
 
-/// Logits, or their gradient.
+/// Several values a row: logits, ids, or gradients.
 struct MatrixOperand {
   RowOperand rows;
   int64_t column_stride = 1;

@@ -3,6 +3,7 @@
 #include "backends/cpu/cpu_runtime.h"
 #include "backends/cpu/head.h"
 #include "backends/cpu/logp.h"
+#include "backends/cpu/places.h"
 #include "backends/cpu/sample.h"
 
 namespace rollmark::cpu {
@@ -20,6 +21,14 @@ class CpuBackend final : public Backend {
 
   void selected_logp_backward(const LogpBackwardArgs& args, const Execution& execution) override {
     logp_backward(active_kernels(), args, execution.threads);
+  }
+
+  void statistics(const StatisticsArgs& args, const Execution& execution) override {
+    cpu::statistics(active_kernels(), args, execution.threads);
+  }
+
+  void each_row(int64_t rows, const PlaceStep& step, const Execution& execution) override {
+    cpu::each_row(active_kernels(), rows, step, execution.threads);
   }
 
   void sample(const SampleArgs& args, const Execution& execution) override {

@@ -4,6 +4,7 @@
 #include "backends/cpu/host.h"
 #include "backends/cpu/kernels.h"
 #include "backends/cpu/pool.h"
+#include "backends/cpu/sparse.h"
 
 namespace rollmark::cpu {
 namespace {
@@ -38,6 +39,14 @@ class CpuHead final : public HeadKernels {
 
   void each_row(int64_t rows, const RowStep& step, const Execution& /*execution*/) override {
     std::visit([&](const auto& chosen) { parallel_for(rows, 1, chosen); }, step);
+  }
+
+  void sparse_logits(const SparseHead& of, float* logits, const Execution& execution) override {
+    cpu::sparse_logits(active_kernels(), of, logits, execution.threads);
+  }
+
+  void sparse_backward(const SparseBackward& pass, const Execution& execution) override {
+    cpu::sparse_backward(active_kernels(), pass, execution.threads);
   }
 };
 

@@ -60,6 +60,14 @@ struct Kernels {
   void (*gradient)(const Row& logits, Scaling scaling, const LogpBackwardArgs::Terms& terms,
                    int64_t column, const Row& out);
 
+  /// `share` is each logit's part in the mean.
+  RowStatistics (*statistics)(const Row& logits, Scaling scaling, float share);
+
+  /// The sum of row * values. `values` has zeros up to the next multiple of kMaxBlock.
+  float (*dot)(const Row& row, const float* values);
+  /// sums += row * factor. May write `sums` up to the next multiple of kMaxBlock.
+  void (*add_scaled)(const Row& row, float factor, float* sums);
+
   /// The summed weight of the logits that are at least `threshold`. `max` is capped.
   double (*mass)(const Row& logits, Scaling scaling, float max, float threshold);
   /// Each column's weight, or 0 below `threshold`. May write kMaxBlock values past the last.

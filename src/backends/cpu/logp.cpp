@@ -65,4 +65,25 @@ void logp_backward(const Kernels& kernels, const LogpBackwardArgs& args, int thr
   });
 }
 
+void statistics(const Kernels& kernels, const StatisticsArgs& args, int threads) {
+  const LogpInputs& in = args.in;
+  const Segments segments(in.columns);
+  const auto summarize = [&](int64_t index, int64_t segment, RowStatistics& part) {
+    const LogpInputs::Row row = in.row(index);
+    if (!row.counts) return;
+    part = kernels.statistics(segments.of(Row::of(in.logits, index, in.columns), segment),
+                              {row.inverse_temperature, in.softcap}, args.share());
+    if (part.top_column >= 0) part.top_column += static_cast<int>(segment * segments.length);
+  };
+  const auto finish = [&](int64_t index, std::span<RowStatistics> parts) {
+    const LogpInputs::Row row = in.row(index);
+    if (!row.counts) return args.out.store_skipped(index);
+    RowStatistics all;
+    for (const RowStatistics& part : parts) all.add(part, row.inverse_temperature);
+    args.store(index, all, row.inverse_temperature);
+  };
+  reduce_rows<RowStatistics>(in.rows, segments.count, threads_for_rows(in, in.columns, threads),
+                             summarize, finish);
+}
+
 }  // namespace rollmark::cpu

@@ -4,6 +4,7 @@
 #include "backends/gpu/head.h"
 #include "backends/gpu/launch.cuh"
 #include "backends/gpu/row.cuh"
+#include "backends/gpu/sparse.h"
 
 namespace rollmark::gpu {
 namespace {
@@ -105,6 +106,16 @@ class GpuHead final : public HeadKernels {
     const DeviceScope scope(device_);
     launch("scaling gradients", scale_kernel, 1, {kMaxThreads / kLanes}, execution.stream, args,
            scale);
+  }
+
+  void sparse_logits(const SparseHead& of, float* logits, const Execution& execution) override {
+    const DeviceScope scope(device_);
+    gpu::sparse_logits(of, logits, execution.stream);
+  }
+
+  void sparse_backward(const SparseBackward& pass, const Execution& execution) override {
+    const DeviceScope scope(device_);
+    gpu::sparse_backward(pass, execution.stream);
   }
 
  private:

@@ -43,8 +43,9 @@ __global__ void __launch_bounds__(kBackwardThreads)
   const int head = out.stride == 1 ? (16 - out.misalignment()) % 16 / sizeof(T) : 0;
   const int selected = settings.column;
   // What args.contributes says, without reading the row's operands a second time.
+  const LogpBackwardArgs::Terms& terms = gradient.terms;
   const bool contributes =
-      settings.counts && (gradient.terms.selected != 0 || gradient.terms.slope != 0);
+      settings.counts && (terms.selected != 0 || terms.slope != 0 || terms.constant != 0);
 
   if (const int column = lane_index(); tile_index == 0 && column < min(head, out.columns)) {
     const bool counts = contributes && column < logits.columns;
@@ -52,7 +53,8 @@ __global__ void __launch_bounds__(kBackwardThreads)
   }
   if (head + tile_index * Tile<T>::kColumns >= out.columns) return;
 
-  const Tile<T> tile = settings.counts ? logits.from(head).tile(tile_index) : Tile<T>{};
+  const bool reads = settings.counts && args.has_upstream();
+  const Tile<T> tile = reads ? logits.from(head).tile(tile_index) : Tile<T>{};
   // `pair` takes two neighbouring logits, and whether each is the id.
   const auto write = [&](auto pair) {
 #pragma unroll

@@ -60,6 +60,16 @@ class GpuBackend final : public Backend {
     gpu::selected_logp_backward(args, chip_, execution.stream);
   }
 
+  void statistics(const StatisticsArgs& args, const Execution& execution) override {
+    const DeviceScope scope(device_);
+    gpu::statistics(args, execution.stream);
+  }
+
+  void each_row(int64_t rows, const PlaceStep& step, const Execution& execution) override {
+    const DeviceScope scope(device_);
+    gpu::each_row(rows, step, execution.stream);
+  }
+
   void sample(const SampleArgs& args, const Execution& execution) override {
     const DeviceScope scope(device_);
     gpu::sample(args, chip_, execution.stream);

@@ -1,9 +1,8 @@
 // Chunks run over the vocabulary, the cached ones first. So each slice of the weight's gradient is
 // finished by one product over all the tokens, and only the hidden gradient is summed across
 // chunks.
-#include "ops/linear/cache.h"
+#include "ops/linear/dense.h"
 #include "ops/linear/library_backward.h"
-#include "ops/logp_arguments.h"
 
 namespace rollmark::linear {
 namespace {
@@ -86,15 +85,6 @@ class Backward {
   GradientScale* scale_ = nullptr;
 };
 
-/// Zeroes what no chunk writes, if the chunks cover the first `columns` of the vocabulary.
-void clear_the_rest(const Job& job, const Gradients& out, int64_t columns,
-                    const Execution& execution) {
-  const int64_t rest = job.weight.rows - columns;
-  if (out.hidden && columns == 0) job.kernels.convert({.to = *out.hidden}, execution);
-  if (out.weight) job.kernels.convert({.to = rows_of(*out.weight, columns, rest)}, execution);
-  if (out.bias) job.kernels.convert({.to = columns_of(*out.bias, columns, rest)}, execution);
-}
-
 }  // namespace
 
 LinearPlan plan_backward(const Sizes& of, const Wanted& wanted, const CacheShape& cache) {
@@ -105,42 +95,13 @@ LinearPlan plan_backward(const Sizes& of, const Wanted& wanted, const CacheShape
       .plan(chunk_bytes(of) - (two_copies ? of.hidden_bytes(of.dtype) : 0));
 }
 
+void dense_backward(const Job& job, const LogpBackwardArgs& args, const Cache& cache,
+                    const Gradients& out, std::span<std::byte> workspace,
+                    const Execution& execution) {
+  const Chunking chunking = Backward::chunking(job.sizes, out.wanted(), cache.shape);
+  Arena arena(job, workspace, chunking.minimum_bytes());
+  Backward(job.sizes, out.wanted(), cache.shape, arena, chunking.width(std::ssize(workspace)))
+      .run(job, args, cache, out, execution);
+}
+
 }  // namespace rollmark::linear
-
-namespace rollmark {
-
-LinearPlan plan_linear_logp_backward(const LinearInputs& inputs, const LinearGradients& gradients,
-                                     const LinearCache& cache) {
-  const linear::Job job("linear_logp_backward", inputs);
-  return job.named(linear::plan_backward(job.sizes, job.checked(gradients).wanted(),
-                                         linear::Cache(job, cache, 0).shape));
-}
-
-void linear_logp_backward(const LinearInputs& inputs, const TensorView& token_ids,
-                          const TensorView& summary, const LogpUpstream& upstream,
-                          const LinearGradients& gradients, std::span<std::byte> workspace,
-                          const LogpOptions& options, const Execution& execution,
-                          const LinearCache& cache) {
-  const linear::Job job("linear_logp_backward", inputs);
-  const LogpBackwardArgs args =
-      checked_backward(job.tokens, checked_inputs(job.tokens, job.weight.rows, token_ids, options),
-                       summary, upstream);
-  const linear::Gradients out = job.checked(gradients);
-  const linear::Cache kept(job, cache, args.in.columns);
-  if (cache.frozen && (out.weight || out.bias || upstream.entropy)) {
-    job.tokens.refuse("a frozen cache", "serve only the log-probability's gradient by hidden",
-                      upstream.entropy ? "grad_entropy" : "a buffer for another gradient");
-  }
-  const int64_t columns = args.in.rows > 0 ? args.in.columns : 0;
-  if (columns > 0 && (out.hidden || out.weight || out.bias)) {
-    const linear::Chunking chunking =
-        linear::Backward::chunking(job.sizes, out.wanted(), kept.shape);
-    linear::Arena arena(job, workspace, chunking.minimum_bytes());
-    linear::Backward(job.sizes, out.wanted(), kept.shape, arena,
-                     chunking.width(std::ssize(workspace)))
-        .run(job, args, kept, out, execution);
-  }
-  linear::clear_the_rest(job, out, columns, execution);
-}
-
-}  // namespace rollmark

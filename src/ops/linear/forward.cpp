@@ -1,9 +1,8 @@
 #include <algorithm>
 #include <ranges>
 
-#include "ops/linear/cache.h"
+#include "ops/linear/dense.h"
 #include "ops/linear/products.h"
-#include "ops/logp_arguments.h"
 
 namespace rollmark::linear {
 namespace {
@@ -20,6 +19,7 @@ class FusedForward {
         hidden_(of, arena),
         scratch_(fused_scratch(of, arena, rows, frozen)),
         partials_(arena.take(fused::partials_bytes(rows, of.vocab)).data),
+        statistics_(arena.take(of.statistics ? fused::statistics_bytes(rows, of.vocab) : 0).data),
         panels_(arena.take(frozen ? fused::panels_bytes(rows, width) : 0).data) {}
 
   static Chunking chunking(const Sizes& of, bool frozen, int64_t rows) {
@@ -61,10 +61,11 @@ class FusedForward {
       const auto of_turn = [&](float* values) {
         return values != nullptr ? values + first : values;
       };
-      const auto steps = job.fused->forward(
-          {job.head(rows_of(hidden, first, rows), 0, columns), args, first,
-           of_turn(cache.complement), of_turn(cache.reference), scratch_, partials_},
-          execution);
+      const auto steps =
+          job.fused->forward({job.head(rows_of(hidden, first, rows), 0, columns), args, first,
+                              of_turn(cache.complement), of_turn(cache.reference), scratch_,
+                              partials_, job.sizes.statistics ? statistics_ : nullptr},
+                             execution);
       const auto fill_cache = [&] {
         for (const Chunk& chunk : {cache.lent, cache.own}) {
           if (chunk.count > 0) steps->summarise(chunk.rows_from(first));
@@ -97,6 +98,7 @@ class FusedForward {
   HiddenMatrix hidden_;
   FusedScratch scratch_;
   void* partials_;
+  void* statistics_;
   void* panels_;
 };
 
@@ -109,7 +111,8 @@ class ChunkedForward {
         logits_(arena.matrix(DType::kFloat32, of.tokens, width)),
         others_(arena.array<RowSummary>(of.tokens)),
         latest_(arena.array<RowSummary>(of.tokens)),
-        taken_(arena.array<float>(of.tokens)) {}
+        taken_(arena.array<float>(of.tokens)),
+        statistics_(arena.array<RowStatistics>(of.statistics ? of.tokens : 0)) {}
 
   static Chunking chunking(const Sizes& of) {
     return {std::max<int64_t>(of.vocab, 1),
@@ -131,6 +134,10 @@ class ChunkedForward {
       LogpArgs chunk = args;
       chunk.in = chunk_of(args.in, logits, first);
       chunk.summary = latest_;
+      if (job.sizes.statistics) {
+        job.backend.statistics({chunk.in, args.statistics, first, args.in.columns, statistics_},
+                               execution);
+      }
       job.kernels.each_row(args.in.rows, TakeId{chunk.in, taken_}, execution);
       job.backend.selected_logp(chunk, execution);
       job.kernels.each_row(args.in.rows,
@@ -147,6 +154,7 @@ class ChunkedForward {
   RowSummary* others_;
   RowSummary* latest_;
   float* taken_;
+  RowStatistics* statistics_;
 };
 
 }  // namespace
@@ -156,38 +164,20 @@ LinearPlan plan_forward(const Sizes& of, const CacheShape& cache) {
                   : ChunkedForward::chunking(of).plan(chunk_bytes(of));
 }
 
-}  // namespace rollmark::linear
-
-namespace rollmark {
-
-LinearPlan plan_linear_logp(const LinearInputs& inputs, const LinearCache& cache) {
-  const linear::Job job("linear_logp", inputs);
-  return job.named(linear::plan_forward(job.sizes, linear::Cache(job, cache, 0).shape));
-}
-
-void linear_logp(const LinearInputs& inputs, const TensorView& token_ids, const LogpOutputs& out,
-                 std::span<std::byte> workspace, const LogpOptions& options,
-                 const Execution& execution, const LinearCache& cache) {
-  using linear::ChunkedForward;
-  using linear::FusedForward;
-  const linear::Job job("linear_logp", inputs);
-  const linear::Sizes& of = job.sizes;
-  const LogpArgs args =
-      checked_forward(job.tokens, checked_inputs(job.tokens, of.vocab, token_ids, options), out);
-  const linear::Cache kept(job, cache, args.in.columns);
-  if (args.in.rows == 0) return;
-
-  linear::Arena arena(job, workspace, linear::plan_forward(of, kept.shape).minimum_bytes);
+void dense_forward(const Job& job, const LogpArgs& args, const Cache& cache,
+                   std::span<std::byte> workspace, const Execution& execution) {
+  const Sizes& of = job.sizes;
+  Arena arena(job, workspace, plan_forward(of, cache.shape).minimum_bytes);
   const int64_t bytes = std::ssize(workspace);
   if (!of.fused) {
     ChunkedForward(of, arena, ChunkedForward::chunking(of).width(bytes))
-        .run(job, args, kept, execution);
+        .run(job, args, cache, execution);
     return;
   }
-  const bool frozen = kept.shape.frozen;
+  const bool frozen = cache.shape.frozen;
   const int64_t rows = FusedForward::rows_within(of, frozen, bytes);
   FusedForward(of, arena, frozen, rows, FusedForward::chunking(of, frozen, rows).width(bytes))
-      .run(job, args, kept, execution);
+      .run(job, args, cache, execution);
 }
 
-}  // namespace rollmark
+}  // namespace rollmark::linear

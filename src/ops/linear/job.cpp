@@ -32,10 +32,6 @@ Matrix checked_weight(const Batch& tokens, const Batch& vocabulary, const Linear
   if (vocabulary.rows() > kMaxVocab) {
     tokens.refuse("weight", "have at most 2^30 rows", std::to_string(vocabulary.rows()));
   }
-  if (weight.dtype != inputs.hidden.dtype) {
-    tokens.refuse("weight", "be " + std::string(to_string(inputs.hidden.dtype)) + ", as hidden is",
-                  to_string(weight.dtype));
-  }
   if (weight.device != inputs.hidden.device) {
     tokens.refuse("weight", "be on device " + to_string(inputs.hidden.device),
                   to_string(weight.device));
@@ -85,8 +81,9 @@ Job::Job(std::string_view op, const LinearInputs& inputs)
       backend(backend_for(inputs.hidden.device)),
       kernels(backend.head()),
       fused(kernels.fused()) {
-  if (fused != nullptr && !fused->can_read(weight)) fused = nullptr;
-  const DType operand_type = kernels.operand_type(weight.dtype);
+  const bool mixed = hidden.rows.dtype != weight.dtype;
+  if (fused != nullptr && (mixed || !fused->can_read(weight))) fused = nullptr;
+  const DType operand_type = kernels.operand_type(mixed ? DType::kFloat32 : weight.dtype);
   const auto readable = [&](const Matrix& matrix) {
     if (fused != nullptr) return fused->can_read(matrix);
     return matrix.dtype == operand_type && matrix.column_stride == 1 &&
@@ -103,17 +100,24 @@ Job::Job(std::string_view op, const LinearInputs& inputs)
            .has_bias = bias.data != nullptr,
            .packs_hidden = hidden.rows.dims > 1 || !readable(hidden_in_place()),
            .stages_weight = !readable(weight)};
+  // They read any matrix, but give the fused path's bits only from operands that it could read.
+  if (hidden.rows.dims > 1 || (sizes.fused && sizes.packs_hidden)) {
+    sizes.sparse_copy = hidden.rows.dtype;
+  }
 }
 
 Gradients Job::checked(const LinearGradients& gradients) const {
-  const auto dense = [&](const Batch& batch, std::string_view name, const TensorView& tensor) {
-    const DType dtype = tensor.dtype == DType::kFloat32 ? DType::kFloat32 : weight.dtype;
+  const auto dense = [&](const Batch& batch, std::string_view name, const TensorView& tensor,
+                         DType input) {
+    const DType dtype = tensor.dtype == DType::kFloat32 ? DType::kFloat32 : input;
     return Matrix{batch.buffer(name, tensor, dtype, batch.width()), dtype, batch.rows(),
                   batch.width(), batch.width()};
   };
   Gradients out;
-  if (gradients.hidden) out.hidden = dense(tokens, "grad_hidden", *gradients.hidden);
-  if (gradients.weight) out.weight = dense(vocabulary, "grad_weight", *gradients.weight);
+  if (gradients.hidden)
+    out.hidden = dense(tokens, "grad_hidden", *gradients.hidden, hidden.rows.dtype);
+  if (gradients.weight)
+    out.weight = dense(vocabulary, "grad_weight", *gradients.weight, weight.dtype);
   if (gradients.bias) {
     const DType dtype = gradients.bias->dtype;
     check_bias_type(vocabulary, "grad_bias", dtype);

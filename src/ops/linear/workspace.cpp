@@ -6,10 +6,10 @@
 
 namespace rollmark::linear {
 
-Arena::Arena(const Job& job, std::span<std::byte> workspace, int64_t minimum) {
+Arena::Arena(const Batch& batch, std::span<std::byte> workspace, int64_t minimum) {
   if (workspace.data() == nullptr || std::ssize(workspace) < minimum) {
-    job.tokens.refuse("the workspace", "hold at least " + std::to_string(minimum) + " bytes",
-                      workspace.data() == nullptr ? "none" : std::to_string(workspace.size()));
+    batch.refuse("the workspace", "hold at least " + std::to_string(minimum) + " bytes",
+                 workspace.data() == nullptr ? "none" : std::to_string(workspace.size()));
   }
   start_ = workspace.data() + -reinterpret_cast<uintptr_t>(workspace.data()) % kAlignment;
 }
@@ -23,6 +23,12 @@ Scratch Arena::take(int64_t bytes) {
 Matrix Arena::matrix(DType dtype, int64_t rows, int64_t columns) {
   const int64_t row_bytes = round_up(columns * size_of(dtype), 128);
   return {take(rows * row_bytes).data, dtype, rows, columns, row_bytes / size_of(dtype)};
+}
+
+DifferentiatePlaces place_gradients(Arena& arena, int64_t rows, int64_t width) {
+  return {.columns = arena.array<int32_t>(rows * width),
+          .gradients = arena.array<float>(rows * width),
+          .totals = arena.array<float>(rows)};
 }
 
 Chunking::Chunking(int64_t columns, const std::function<void(Arena&, int64_t)>& lay_out)

@@ -16,7 +16,9 @@ class Arena {
   /// Starts at that very address, so that the layout holds in a copy of the memory too.
   explicit Arena(std::byte* start) : start_(start) {}
   /// Refuses a workspace under `minimum` bytes.
-  Arena(const Job& job, std::span<std::byte> workspace, int64_t minimum);
+  Arena(const Batch& batch, std::span<std::byte> workspace, int64_t minimum);
+  Arena(const Job& job, std::span<std::byte> workspace, int64_t minimum)
+      : Arena(job.tokens, workspace, minimum) {}
 
   Scratch take(int64_t bytes);
   /// Rows start at multiples of 128 bytes, as fast products need.
@@ -36,6 +38,9 @@ class Arena {
   std::byte* start_ = nullptr;
   int64_t used_ = 0;
 };
+
+/// The step's buffers, and nothing else of it.
+DifferentiatePlaces place_gradients(Arena& arena, int64_t rows, int64_t width);
 
 /// The cut of the vocabulary into chunks, for buffers that grow in step with a chunk's width.
 class Chunking {

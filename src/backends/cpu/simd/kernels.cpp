@@ -28,6 +28,8 @@
 #include "backends/cpu/simd/tile-inl.h"
 #include "backends/cpu/simd/summary-inl.h"
 #include "backends/cpu/simd/gradient-inl.h"
+#include "backends/cpu/simd/statistics-inl.h"
+#include "backends/cpu/simd/sparse-inl.h"
 #include "backends/cpu/simd/filter-inl.h"
 #include "backends/cpu/simd/hash-inl.h"
 #include "backends/cpu/simd/floor-inl.h"
@@ -43,6 +45,9 @@ constexpr Kernels kKernels{
     .summarize = summarize,
     .capped = capped,
     .gradient = gradient,
+    .statistics = statistics,
+    .dot = dot,
+    .add_scaled = add_scaled,
     .mass = mass,
     .weigh = weigh,
     .collect = collect,

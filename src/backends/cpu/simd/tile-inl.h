@@ -36,11 +36,11 @@ class Tile {
   HWY_INLINE Bits* data() const { return data_; }
   HWY_INLINE int64_t columns() const { return part_.columns; }
 
-  /// Call before reading. Pads the last block with -inf.
-  HWY_INLINE void fetch() {
+  /// Call before reading. Pads the last block.
+  HWY_INLINE void fetch(Bits padding) {
     if (data_ != buffer_) return;
     copy(source(), part_.stride, buffer_, 1);
-    std::fill(buffer_ + columns(), buffer_ + round_up(columns(), kBlock), Format::kMinusInfinity);
+    std::fill(buffer_ + columns(), buffer_ + round_up(columns(), kBlock), padding);
   }
 
   /// Call after writing.
@@ -74,13 +74,13 @@ class Tile {
   Bits* data_;
 };
 
-/// Calls `function(tile, its first column)` along the row.
-template <class Function>
+/// Calls `function(tile, its first column)` along the row. The padding is -inf, or 0 if `kZeros`.
+template <bool kZeros = false, class Function>
 HWY_INLINE void read_tiles(const Row& row, const Function& function) {
   with_format(row.dtype, [&]<class Format>(Format) HWY_ATTR {
     for (int64_t begin = 0; begin < row.columns; begin += kTile) {
       Tile<Format> tile(row.part(begin, kTile));
-      tile.fetch();
+      tile.fetch(kZeros ? 0 : Format::kMinusInfinity);
       function(tile, begin);
     }
   });
