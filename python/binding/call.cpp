@@ -61,6 +61,12 @@ void attach(nb::handle tensor_type) {
   table = found;
 }
 
+std::span<std::byte> bytes_of(const std::optional<TensorView>& tensor) {
+  if (!tensor || tensor->elements() == 0) return {};
+  return {static_cast<std::byte*>(tensor->data),
+          static_cast<size_t>(tensor->elements() * size_of(tensor->dtype))};
+}
+
 TensorView Call::view(std::string_view name, nb::handle tensor) const {
   const TensorView view = output(name, tensor);
   if (view.elements() == 0) return view;

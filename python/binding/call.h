@@ -3,6 +3,7 @@
 #include <nanobind/nanobind.h>
 
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "rollmark/tensor.h"
@@ -18,6 +19,9 @@ using OptionalInteger = std::optional<int64_t>;
 
 /// Call once, with torch.Tensor, before any tensor is read.
 void attach(nb::handle tensor_type);
+
+/// The memory of a dense tensor. There is none without one, or if it is empty.
+std::span<std::byte> bytes_of(const std::optional<TensorView>& tensor);
 
 /// One call of an op: reads PyTorch's tensors in place, and runs the op where PyTorch would.
 class Call {

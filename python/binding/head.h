@@ -19,8 +19,7 @@ template <class Op>
 void run_in_workspace(const Call& call, const LinearPlan& plan, nb::handle reserve, const Op& op) {
   const nb::object tensor = reserve(plan.recommended_bytes);
   const TensorView memory = call.output("workspace", tensor);
-  const std::span workspace(static_cast<std::byte*>(memory.data), memory.elements());
-  call.run(memory.device, [&](const Execution& execution) { op(workspace, execution); });
+  call.run(memory.device, [&](const Execution& execution) { op(bytes_of(memory), execution); });
 }
 
 }  // namespace rollmark::python

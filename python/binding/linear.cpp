@@ -3,8 +3,8 @@
 #include <nanobind/stl/string.h>
 
 #include "head.h"
-#include "logp_arguments.h"
 #include "rollmark/linear.h"
+#include "scoring.h"
 
 namespace rollmark::python {
 namespace {
@@ -16,54 +16,51 @@ LinearGradients gradients_of(const Call& call, Fields gradients) {
 }
 
 LinearCache cache_of(const Call& call, Fields cache, const TensorView& weight) {
-  const auto in_use = [&](const char* field) -> std::optional<TensorView> {
-    const nb::object tensor = cache.attr(field);
-    if (nb::cast<int64_t>(tensor.attr("numel")()) == 0) return std::nullopt;
-    return call.view(field, tensor);
-  };
-  LinearCache kept{.complement = in_use("complement")};
-  const std::optional<TensorView> sums = in_use("sums");
-  kept.frozen = sums.has_value();
-  if (const std::optional<TensorView> memory = sums ? sums : in_use("exponentials")) {
-    kept.memory = {static_cast<std::byte*>(memory->data),
-                   static_cast<size_t>(memory->elements() * size_of(memory->dtype))};
-  }
-  if (const std::optional<TensorView> lent = in_use("lent")) {
+  const auto field = [&](const char* name) { return call.optional_view(name, cache.attr(name)); };
+  const std::span<std::byte> sums = bytes_of(field("sums"));
+  LinearCache kept{.complement = field("complement"),
+                   .memory = sums.empty() ? bytes_of(field("exponentials")) : sums,
+                   .frozen = !sums.empty()};
+  if (const std::optional<TensorView> lent = field("lent")) {
     kept.grad_weight =
         TensorView::dense(lent->data, weight.dtype, {2 * lent->elements()}, lent->device);
   }
   return kept;
 }
 
-void run_forward(Fields tensors, Tensor token_ids, Fields outputs, Fields kept,
-                 const LogpArguments& arguments, nb::handle reserve, int threads) {
-  const Call call("linear_logp", threads);
-  const LinearInputs inputs = inputs_of(call, tensors);
+void run_forward(Fields head, Tensor token_ids, Fields scores, Fields saved, Fields cached,
+                 const LogpArguments& arguments, std::optional<nb::handle> steps,
+                 nb::handle reserve, int threads) {
+  const Call call("linear_score", threads);
+  PythonShards shards(steps);
+  const LinearInputs inputs = inputs_of(call, head);
   const TensorView ids = call.view("token_ids", token_ids);
-  const LogpOutputs out = logp_outputs(call, outputs);
-  const LogpOptions options = logp_options(call, arguments);
-  const LinearCache cache = cache_of(call, kept, inputs.weight);
-  run_in_workspace(call, plan_linear_logp(inputs, cache), reserve,
+  const LogpOutputs out = logp_outputs(call, scores, saved);
+  const LogpOptions options = logp_options(call, arguments, shards.if_any());
+  const LinearCache cache = cache_of(call, cached, inputs.weight);
+  run_in_workspace(call, plan_linear_score(inputs, ids, out, options, cache), reserve,
                    [&](std::span<std::byte> workspace, const Execution& execution) {
-                     linear_logp(inputs, ids, out, workspace, options, execution, cache);
+                     linear_score(inputs, ids, out, workspace, options, execution, cache);
                    });
 }
 
-void run_backward(Fields tensors, Tensor token_ids, Tensor summary, Fields kept, Fields by_outputs,
+void run_backward(Fields head, Tensor token_ids, Fields kept, Fields cached, Fields by_scores,
                   Fields by_inputs, const LogpArguments& arguments, nb::handle reserve,
                   int threads) {
-  const Call call("linear_logp_backward", threads);
-  const LinearInputs inputs = inputs_of(call, tensors);
+  const Call call("linear_score_backward", threads);
+  const LinearInputs inputs = inputs_of(call, head);
   const TensorView ids = call.view("token_ids", token_ids);
-  const TensorView rows = call.view("summary", summary);
-  const LogpUpstream upstream = logp_upstream(call, by_outputs);
+  const LogpSaved saved = logp_saved(call, kept);
+  const LogpUpstream upstream = logp_upstream(call, by_scores);
   const LinearGradients gradients = gradients_of(call, by_inputs);
   const LogpOptions options = logp_options(call, arguments);
-  const LinearCache cache = cache_of(call, kept, inputs.weight);
-  run_in_workspace(call, plan_linear_logp_backward(inputs, gradients, cache), reserve,
+  const LinearCache cache = cache_of(call, cached, inputs.weight);
+  const LinearPlan plan =
+      plan_linear_score_backward(inputs, ids, upstream, gradients, options, cache);
+  run_in_workspace(call, plan, reserve,
                    [&](std::span<std::byte> workspace, const Execution& execution) {
-                     linear_logp_backward(inputs, ids, rows, upstream, gradients, workspace,
-                                          options, execution, cache);
+                     linear_score_backward(inputs, ids, saved, upstream, gradients, workspace,
+                                           options, execution, cache);
                    });
 }
 
@@ -76,7 +73,6 @@ std::tuple<int64_t, bool, bool> plan(const LinearInputs& inputs, Fields training
       plan_linear_cache(inputs, {.hidden = flag("hidden"),
                                  .weight = flag("weight"),
                                  .bias = flag("bias"),
-                                 .entropy = flag("entropy"),
                                  .cache_bytes = limit("cache_bytes"),
                                  .workspace_bytes = limit("workspace_bytes"),
                                  .can_lend = flag("can_lend")});
@@ -84,7 +80,7 @@ std::tuple<int64_t, bool, bool> plan(const LinearInputs& inputs, Fields training
 }
 
 auto plan_for_tensors(Fields tensors, Fields training) {
-  return plan(inputs_of(Call("linear_logp", 0), tensors), training);
+  return plan(inputs_of(Call("linear_score", 0), tensors), training);
 }
 
 /// For dense bfloat16 tensors that have no memory yet. A plan reads none.
@@ -103,8 +99,8 @@ std::string path(Fields tensors) {
 }  // namespace
 
 void define_linear(nb::module_& module) {
-  module.def("linear_logp", run_forward);
-  module.def("linear_logp_backward", run_backward);
+  module.def("linear_score", run_forward);
+  module.def("linear_score_backward", run_backward);
   module.def("plan_linear_cache", plan_for_tensors);
   module.def("plan_dense_linear_cache", plan_for_shapes);
   module.def("linear_logp_path", path);

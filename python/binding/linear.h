@@ -4,7 +4,7 @@
 
 namespace rollmark::python {
 
-/// Adds linear_logp, linear_logp_backward and linear_logp_path.
+/// Adds both passes of linear_score, and their plans.
 void define_linear(nanobind::module_& module);
 
 }  // namespace rollmark::python

@@ -4,41 +4,16 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/string.h>
 
+#include "call.h"
 #include "linear.h"
-#include "logp_arguments.h"
 #include "rollmark/error.h"
 #include "sample.h"
+#include "score.h"
 #include "shapes/profile.h"
 #include "support/build_info.h"
 
 namespace rollmark::python {
 namespace {
-
-void run_logp(Tensor logits, Tensor token_ids, Fields outputs, const LogpArguments& arguments,
-              int threads) {
-  const Call call("selected_logp", threads);
-  const TensorView matrix = call.view("logits", logits);
-  const TensorView ids = call.view("token_ids", token_ids);
-  const LogpOutputs out = logp_outputs(call, outputs);
-  const LogpOptions options = logp_options(call, arguments);
-  call.run(matrix.device, [&](const Execution& execution) {
-    selected_logp(matrix, ids, out, options, execution);
-  });
-}
-
-void run_logp_backward(Tensor logits, Tensor token_ids, Tensor summary, Fields by_outputs,
-                       Tensor grad_logits, const LogpArguments& arguments, int threads) {
-  const Call call("selected_logp_backward", threads);
-  const TensorView matrix = call.view("logits", logits);
-  const TensorView ids = call.view("token_ids", token_ids);
-  const TensorView rows = call.view("summary", summary);
-  const LogpUpstream upstream = logp_upstream(call, by_outputs);
-  const TensorView out = call.output("grad_logits", grad_logits);
-  const LogpOptions options = logp_options(call, arguments);
-  call.run(matrix.device, [&](const Execution& execution) {
-    selected_logp_backward(matrix, ids, rows, upstream, out, options, execution);
-  });
-}
 
 void check_storage(const std::string& op, const std::string& name, Tensor tensor) {
   Call(op, 0).view(name, tensor);
@@ -73,11 +48,11 @@ std::string config_profile_json(const std::string& config) {
 NB_MODULE(_C, module) {
   using namespace rollmark::python;
   module.attr("__version__") = std::string(rollmark::build_info().version);
-  module.attr("SUMMARY_FLOATS") = rollmark::kSummaryFloats;
+  module.attr("commit") = std::string(rollmark::build_info().commit);
+  module.attr("dirty") = rollmark::build_info().dirty;
   module.def("attach", attach);
   module.def("check_storage", check_storage);
-  module.def("selected_logp", run_logp);
-  module.def("selected_logp_backward", run_logp_backward);
+  define_score(module);
   define_sample(module);
   define_linear(module);
   module.def("profile_json", profile_json);

@@ -5,48 +5,57 @@ from torch import Tensor
 from ._head import Head
 from ._linear_cache import Cache, Training
 from ._linear_ops import Gradients
-from ._outputs import Outputs, Upstream
+from ._outputs import Saved, Scores, Upstream
 from ._sample import RankedSample, Sample
+from ._shards import Shards
 
 __version__: str
+commit: str
+dirty: bool
 SUMMARY_FLOATS: int
+MAX_IDS: int
 MAX_SUPPORT: int
 MAX_TOP_N: int
 
 def attach(tensor_type: type[Tensor], /) -> None: ...
 def check_storage(op: str, name: str, tensor: Tensor, /) -> None: ...
-def selected_logp(
+def score(
     logits: Tensor,
     token_ids: Tensor,
-    outputs: Outputs,
+    scores: Scores,
+    saved: Saved,
     options: tuple[object, ...],
+    shards: Shards | None,
     threads: int,
     /,
 ) -> None: ...
-def selected_logp_backward(
+def score_backward(
     logits: Tensor,
     token_ids: Tensor,
-    summary: Tensor,
+    saved: Saved,
     upstream: Upstream,
     grad_logits: Tensor,
-    options: tuple[object, ...],
-    threads: int,
-    /,
-) -> None: ...
-def linear_logp(
-    inputs: Head,
-    token_ids: Tensor,
-    outputs: Outputs,
-    cache: Cache,
     options: tuple[object, ...],
     reserve: Callable[[int], Tensor],
     threads: int,
     /,
 ) -> None: ...
-def linear_logp_backward(
+def linear_score(
     inputs: Head,
     token_ids: Tensor,
-    summary: Tensor,
+    scores: Scores,
+    saved: Saved,
+    cache: Cache,
+    options: tuple[object, ...],
+    shards: Shards | None,
+    reserve: Callable[[int], Tensor],
+    threads: int,
+    /,
+) -> None: ...
+def linear_score_backward(
+    inputs: Head,
+    token_ids: Tensor,
+    saved: Saved,
     cache: Cache,
     upstream: Upstream,
     gradients: Gradients,

@@ -10,12 +10,15 @@ __all__ = [
     "ModelProfile",
     "RankedSample",
     "Sample",
+    "Scores",
     "__version__",
     "compat",
     "linear_logp",
     "linear_logp_path",
+    "linear_score",
     "model_profile",
     "sample",
+    "score",
     "selected_logp",
 ]
 
@@ -23,22 +26,26 @@ _HOMES = {
     "ModelProfile": "._profile",
     "RankedSample": "._sample",
     "Sample": "._sample",
+    "Scores": "._outputs",
     "__version__": "._C",
     "compat": ".compat",
     "linear_logp": "._linear",
     "linear_logp_path": "._linear",
+    "linear_score": "._linear",
     "model_profile": "._profile",
     "sample": "._sample",
-    "selected_logp": "._logp",
+    "score": "._score",
+    "selected_logp": "._score",
 }
 
 if TYPE_CHECKING:
     from . import compat
     from ._C import __version__
-    from ._linear import linear_logp, linear_logp_path
-    from ._logp import selected_logp
+    from ._linear import linear_logp, linear_logp_path, linear_score
+    from ._outputs import Scores
     from ._profile import ModelProfile, model_profile
     from ._sample import RankedSample, Sample, sample
+    from ._score import score, selected_logp
 else:
 
     def __getattr__(name):

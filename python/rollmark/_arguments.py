@@ -10,20 +10,24 @@ from typing import Any, TypedDict
 import torch
 from torch import Tensor
 
+from ._dtensor import replicated
+
 _MASK_DTYPES = (torch.bool, torch.int32, torch.int64)
 
 LOGP_OPTIONS_SCHEMA = (
-    "Tensor? mask, Tensor? temperatures, float temperature, int ignore_index, float? softcap, "
-    "SymInt? vocab_size, SymInt? vocab_start, float scale"
+    "Tensor? mask, Tensor? support, Tensor? temperatures, float temperature, int ignore_index, "
+    "float? softcap, SymInt? vocab_size, SymInt? vocab_start, float scale"
 )
 LogpOptions = tuple[
-    Tensor | None, Tensor | None, float, int, float | None, int | None, int | None, float
-]
+    Tensor | None, Tensor | None, Tensor | None, float, int,
+    float | None, int | None, int | None, float,
+]  # fmt: skip
 
 
 class LogpKeywords(TypedDict, total=False):
-    """The keywords of both log-probability functions, for their overloads."""
+    """The keywords that both short forms pass on."""
 
+    support: Tensor | None
     temperature: float | Tensor
     scale: float
     mask: Tensor | None
@@ -44,6 +48,12 @@ def tensor(name: str, value: object) -> Tensor:
     if value.is_nested:
         raise ValueError(f"{name} must not be nested: pass {name}.values(), which holds every row")
     return value
+
+
+def local_tensor(name: str, value: object) -> Tensor:
+    """For an argument that every process has whole: a replicated DTensor gives its own copy."""
+    checked = tensor(name, value)
+    return checked if type(checked) is Tensor else replicated(name, checked)
 
 
 def real(name: str, value: Any, expected: str = "a number") -> float:
@@ -73,7 +83,7 @@ def real_per_row(name: str, value: object) -> tuple[Tensor | None, float]:
     if type(value) is float:
         return None, value
     if isinstance(value, Tensor):
-        return tensor(name, value), 0.0
+        return local_tensor(name, value), 0.0
     return None, real(name, value, "a number or a torch.Tensor")
 
 
@@ -81,7 +91,7 @@ def integer_per_row(name: str, value: object) -> tuple[Tensor | None, int]:
     if type(value) is int and -(2**63) <= value <= 2**63 - 1:
         return None, value
     if isinstance(value, Tensor):
-        return tensor(name, value), 0
+        return local_tensor(name, value), 0
     return None, integer(name, value, "an integer or a torch.Tensor")
 
 
@@ -91,6 +101,7 @@ def refuse_learned_temperature(temperatures: Tensor | None) -> None:
 
 
 def logp_options(
+    support: object,
     temperature: object,
     scale: object,
     mask: object,
@@ -100,8 +111,8 @@ def logp_options(
     vocab_start: object,
     sharded: bool,
 ) -> LogpOptions:
-    """The options of a log-probability op, in the order of LOGP_OPTIONS_SCHEMA."""
-    flags = None if mask is None else tensor("mask", mask)
+    """The options of a scoring op, in the order of LOGP_OPTIONS_SCHEMA."""
+    flags = None if mask is None else local_tensor("mask", mask)
     if flags is not None and flags.dtype not in _MASK_DTYPES:
         flags = flags != 0
     temperatures, scalar = real_per_row("temperature", temperature)
@@ -112,6 +123,7 @@ def logp_options(
         raise ValueError("vocab_start needs group, the processes that hold the other shards")
     return (
         flags,
+        None if support is None else local_tensor("support", support),
         temperatures,
         scalar,
         integer("ignore_index", ignore_index),

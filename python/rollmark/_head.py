@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from . import _C
-from ._arguments import integer
+from ._arguments import integer, local_tensor, tensor
+from ._dtensor import gathered
 from ._library import is_plain
 
 
@@ -17,6 +18,15 @@ class Head(NamedTuple):
     hidden: Tensor
     weight: Tensor
     bias: Tensor | None
+
+
+def operands(op: str, hidden: object, weight: object, bias: object) -> Head:
+    """A caller's head, cast as autocast asks. A weight or bias that is a DTensor is gathered."""
+    return Head(
+        autocast(op, "hidden", local_tensor("hidden", hidden)),
+        gathered(autocast(op, "weight", tensor("weight", weight))),
+        None if bias is None else gathered(tensor("bias", bias)),
+    )
 
 
 def readable(*inputs: Tensor | None) -> Head:

@@ -36,7 +36,10 @@ def define(schema: str, run: Callable[..., Any], allocate: Callable[..., Any]) -
 
 
 def returns(names: tuple[str, ...]) -> str:
-    """The part of a schema that lists an op's outputs."""
+    """The part of a schema that lists an op's outputs. One that was not asked for may be None.
+
+    As in PyTorch's own ops it is still a `Tensor` there, since `vmap` takes no `Tensor?`.
+    """
     return "(" + ", ".join(f"Tensor {name}" for name in names) + ")"
 
 

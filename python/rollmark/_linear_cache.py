@@ -1,4 +1,4 @@
-"""What the forward pass of `linear_logp` keeps, so that the backward need not repeat its work."""
+"""What the forward pass of `linear_score` keeps, so that the backward need not repeat its work."""
 
 import bisect
 import math
@@ -10,6 +10,7 @@ from torch import Tensor
 
 from . import _C
 from ._allocation import per_row
+from ._head import Head
 from ._overwriting import hooks_are_saving
 
 # Integers, since a hook that compresses saved activations would take floats for its business.
@@ -31,58 +32,54 @@ class Training(NamedTuple):
     hidden: bool
     weight: bool
     bias: bool
-    entropy: bool
     cache_bytes: int | None
     workspace_bytes: int | None
     can_lend: bool
 
 
 class Cache(NamedTuple):
-    """LinearCache in rollmark/linear.h. A tensor that is not in use is empty."""
+    """LinearCache in rollmark/linear.h. A tensor that is not in use is None, or empty."""
 
-    complement: Tensor
-    exponentials: Tensor
-    sums: Tensor
+    complement: Tensor | None = None
+    exponentials: Tensor | None = None
+    sums: Tensor | None = None
     """The memory of a frozen head, in place of `exponentials`."""
-    lent: Tensor
+    lent: Tensor | None = None
     """Becomes the weight's gradient."""
 
-    def dropped(self) -> "Cache":
-        """The same, with nothing cached."""
-        nothing = self.lent.new_empty(0)
-        return Cache(self.complement, nothing, nothing, nothing)
 
-
-def allocate_cache(head: Any, training: Training, with_complement: bool) -> Cache:
+def allocate_cache(head: Head, training: Training, with_complement: bool) -> Cache:
     """In eager mode `training.can_lend` is set. Else the number of tokens may be a symbol."""
     hidden, weight, _ = head
-    size, lends, frozen = 0, False, False
-    if training.hidden or training.weight or training.bias:
-        if training.can_lend:
-            size, lends, frozen = _eager_plan(head, training)
-        elif hidden.dtype == torch.bfloat16 and _is_on_nvidia(hidden):
-            size, frozen = _traced_plan(hidden, weight, training)
     empty, rows, strides = per_row(hidden)
-    nothing = empty((0,), (1,), torch.float32)
+    complement = empty(rows, strides, torch.float32) if with_complement else None
+    if not (training.hidden or training.weight or training.bias):
+        return Cache(complement)
+    if training.can_lend:
+        size, lends, frozen = _eager_plan(head, training)
+        if size == 0:
+            return Cache(complement)
+    elif _may_cache(hidden, weight):
+        size, lends, frozen = _traced_plan(hidden, weight, training)
+    else:
+        return Cache(complement)
     try:
-        cache = Cache(
-            complement=empty(rows, strides, torch.float32) if with_complement else nothing,
-            exponentials=empty((0 if frozen else size // _RAW.itemsize,), (1,), _RAW),
-            sums=empty((size // _RAW.itemsize if frozen else 0,), (1,), _RAW),
-            lent=empty((weight.numel() // 2 if lends else 0,), (1,), _RAW),
-        )
+        memory = empty((size // _RAW.itemsize,), (1,), _RAW)
+        lent = empty((weight.numel() // 2,), (1,), _RAW) if lends else None
     except torch.OutOfMemoryError as error:
         total = size + (weight.numel() * weight.element_size() if lends else 0)
         raise torch.OutOfMemoryError(
-            f"linear_logp has no room for a cache of {total / 2**20:,.0f} MiB: "
+            f"linear_score has no room for a cache of {total / 2**20:,.0f} MiB: "
             f"lower cache_bytes, which may be 0. {error}"
         ) from None
-    if training.can_lend and size > 0 and not frozen:
-        _WAITING[hidden.device] = cache.exponentials.untyped_storage()
-    return cache
+    if frozen:
+        return Cache(complement, sums=memory)
+    if training.can_lend:
+        _WAITING[hidden.device] = memory.untyped_storage()
+    return Cache(complement, exponentials=memory, lent=lent)
 
 
-def _eager_plan(head: Any, training: Training) -> tuple[int, bool, bool]:
+def _eager_plan(head: Head, training: Training) -> tuple[int, bool, bool]:
     whole_words = head.weight.numel() % 2 == 0
     size, lends, frozen = _C.plan_linear_cache(head, training._replace(can_lend=whole_words))
     # One cache is free, since its backward pass would take as much. A loss that is summed over many
@@ -93,18 +90,19 @@ def _eager_plan(head: Any, training: Training) -> tuple[int, bool, bool]:
     return size, lends, frozen
 
 
-def _is_on_nvidia(hidden: Tensor) -> bool:
-    """A fake tensor may name a GPU that is not there, and ROCm calls its own "cuda"."""
-    return hidden.is_cuda and torch.version.hip is None and torch.cuda.is_available()
+def _may_cache(hidden: Tensor, weight: Tensor) -> bool:
+    """Whether `_traced_plan` applies. The op itself will name a shape that is wrong."""
+    # A fake tensor may name a GPU that is not there, and ROCm calls its own "cuda".
+    on_nvidia = hidden.is_cuda and torch.version.hip is None and torch.cuda.is_available()
+    well_formed = hidden.dim() > 0 and weight.dim() == 2 and weight.numel() > 0
+    return on_nvidia and well_formed and hidden.dtype == weight.dtype == torch.bfloat16
 
 
-def _traced_plan(hidden: Tensor, weight: Tensor, training: Training) -> tuple[Any, bool]:
-    """The cache's bytes and whether it is frozen, with no guard on the number of tokens.
+def _traced_plan(hidden: Tensor, weight: Tensor, training: Training) -> tuple[Any, bool, bool]:
+    """As `_eager_plan`, with no guard on the number of tokens.
 
     A graph's ops may not hand one's memory on as another's result, so nothing is lent.
     """
-    if hidden.dim() == 0 or weight.dim() != 2 or weight.numel() == 0:
-        return 0, False  # The op will name the fault.
     vocab, size = map(int, weight.shape)
     limit, workspace = training.cache_bytes, training.workspace_bytes
     training = training._replace(workspace_bytes=None if workspace is None else int(workspace))
@@ -117,9 +115,9 @@ def _traced_plan(hidden: Tensor, weight: Tensor, training: Training) -> tuple[An
     steps = math.prod(hidden.shape[:-1]) // _STEP + 1
     whole = one + (two - one) * (steps - 1)
     if limit is not None:
-        return torch.sym_min(whole, limit), frozen
+        return torch.sym_min(whole, limit), False, frozen
     if frozen:
-        return whole, True
+        return whole, False, True
     # With no loan the default is all or nothing, by the number of tokens.
     most = bisect.bisect(range(1, 1024), False, key=lambda count: plan(count, None)[0] == 0)
-    return whole * torch.sym_min(most // steps, 1), False
+    return whole * torch.sym_min(most // steps, 1), False, False

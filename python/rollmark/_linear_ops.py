@@ -1,27 +1,29 @@
-"""The two ops of `linear_logp`, and the gradient that joins them."""
+"""The two ops of `linear_score`, and the gradient that joins them."""
 
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from . import _C, _shards
+from . import _C
 from ._arguments import LOGP_OPTIONS_SCHEMA, refuse_learned_temperature
 from ._head import Head, readable, reserver
 from ._library import LIBRARY, define, has_memory, is_plain, refuse_gradient, returns
 from ._linear_cache import Cache, Training, allocate_cache
 from ._outputs import (
-    UPSTREAM_SCHEMA,
-    Outputs,
+    OUTPUTS,
+    Saved,
+    Scores,
     Upstream,
     allocate_outputs,
     mark_outputs,
-    split_upstream,
-    upstream_of,
-    with_placeholders,
+    optional_tensors,
+    split,
 )
+from ._shards import Shards, process_group
 
-_CACHE_SCHEMA = ", ".join(f"Tensor {name}" for name in Cache._fields)
+SAVED_WEIGHT = 1
+"""The weight's place among the forward op's saved tensors."""
 
 
 class Gradients(NamedTuple):
@@ -32,63 +34,50 @@ class Gradients(NamedTuple):
     bias: Tensor | None
 
 
-def _allocate_forward(
-    head: Head,
-    trained: list[bool],
-    eager: bool,
-    with_entropy: bool,
-    cache_bytes: int | None,
-    workspace_bytes: int | None,
-    group: str | None,
-) -> tuple[Outputs, Cache]:
-    hidden, weight, bias = trained
-    training = Training(hidden, weight, bias, with_entropy, cache_bytes, workspace_bytes, eager)
+class _Request(NamedTuple):
+    """The forward op's arguments between the head and the options."""
+
+    token_ids: Tensor
+    also: list[str]
+    trained: list[bool]
+    eager: bool
+    cache_bytes: int | None
+    workspace_bytes: int | None
+    group: str | None
+    reduce_hidden_grad: bool
+
+
+def _allocate_forward(head: Head, request: _Request, options: Any) -> tuple[Scores, Saved, Cache]:
     # A graph that was traced with no gradient may yet be run with one. Shards must all send
     # each other messages of one length.
-    with_complement = any(trained) or not eager or group is not None
-    outputs = allocate_outputs(head.hidden, with_entropy)
-    return outputs, allocate_cache(head, training, with_complement)
+    saves = any(request.trained) or not request.eager or request.group is not None
+    outputs = allocate_outputs(head.hidden, request.token_ids, request.also, options, saves)
+    if options[1] is not None:
+        return *outputs, Cache()  # Over a support, logp's gradient needs no dense product.
+    hidden, weight, bias = request.trained
+    limits = request.cache_bytes, request.workspace_bytes
+    training = Training(hidden, weight, bias, *limits, request.eager)
+    return *outputs, allocate_cache(head, training, saves)
 
 
-def _forward(
-    hidden: Tensor,
-    weight: Tensor,
-    bias: Tensor | None,
-    token_ids: Tensor,
-    trained: list[bool],
-    eager: bool,
-    with_entropy: bool,
-    cache_bytes: int | None,
-    workspace_bytes: int | None,
-    group: str | None,
-    _reduce_hidden_grad: bool,
-    *options: Any,
-) -> tuple[Tensor, ...]:
-    head = readable(hidden, weight, bias)
-    outputs, cache = _allocate_forward(
-        head, trained, eager, with_entropy, cache_bytes, workspace_bytes, group
-    )
-    reserve, threads = reserver(hidden, workspace_bytes), torch.get_num_threads()
-    _C.linear_logp(head, token_ids, outputs, cache, options, reserve, threads)
-    if group is not None:
-        outputs = _shards.merge_across(
-            group, outputs, len(weight), token_ids, options, cache.complement
-        )
-    return *with_placeholders(outputs), *cache
-
-
-def _fake_forward(*arguments: Any) -> tuple[Tensor, ...]:
-    outputs, cache = _allocate_forward(Head(*arguments[:3]), *arguments[4:10])
-    return *with_placeholders(outputs), *cache
+def _forward(*arguments: Any) -> tuple[Tensor | None, ...]:
+    given, request, options = split(arguments, Head, _Request)
+    head, ids, shards = readable(*given), request.token_ids, None
+    scores, saved, cache = _allocate_forward(head, request, options)
+    if request.group is not None:
+        columns = len(head.weight) if head.weight.ndim else 0
+        shards = Shards(request.group, columns, ids, options, scores, saved, cache.complement)
+    reserve, threads = reserver(head.hidden, request.workspace_bytes), torch.get_num_threads()
+    _C.linear_score(head, ids, scores, saved, cache, options, shards, reserve, threads)
+    return *scores, *saved, *cache
 
 
 FORWARD = define(
-    "linear_logp(Tensor hidden, Tensor weight, Tensor? bias, Tensor token_ids, bool[3] trained, "
-    "bool eager, bool with_entropy, SymInt? cache_bytes, SymInt? workspace_bytes, str? group, "
-    f"bool reduce_hidden_grad, {LOGP_OPTIONS_SCHEMA}) -> "
-    + returns(Outputs._fields + Cache._fields),
+    "linear_logp(Tensor hidden, Tensor weight, Tensor? bias, Tensor token_ids, str[] also, "
+    "bool[3] trained, bool eager, SymInt? cache_bytes, SymInt? workspace_bytes, str? group, "
+    f"bool reduce_hidden_grad, {LOGP_OPTIONS_SCHEMA}) -> {returns(OUTPUTS + Cache._fields)}",
     _forward,
-    _fake_forward,
+    lambda *arguments: sum(_allocate_forward(*split(arguments, Head, _Request)), ()),
 )
 
 
@@ -110,14 +99,13 @@ def _backward(
     bias: Tensor | None,
     wanted: list[bool],
     token_ids: Tensor,
-    summary: Tensor,
     group: str | None,
     workspace_bytes: int | None,
     *rest: Any,
     spends_cache: bool = False,
 ) -> tuple[Tensor, ...]:
-    head, cache = readable(hidden, weight, bias), Cache(*rest[: len(Cache._fields)])
-    upstream, options = split_upstream(rest[len(cache) :])
+    head = readable(hidden, weight, bias)
+    saved, cache, upstream, options = split(rest, Saved, Cache, Upstream)
     summed = torch.float32 if group is not None else None
     gradients = _allocate_gradients(
         head, [wanted[0], wanted[1] and not spends_cache, wanted[2]], summed
@@ -125,10 +113,10 @@ def _backward(
     if spends_cache:
         # `data` has a version counter of its own, so later sums into it leave the graph usable.
         gradients[1] = cache.lent.data.view(weight.dtype).view(weight.shape)
-    _C.linear_logp_backward(
+    _C.linear_score_backward(
         head,
         token_ids,
-        summary,
+        saved,
         cache,
         upstream,
         Gradients._make(x if needed else None for x, needed in zip(gradients, wanted, strict=True)),
@@ -137,15 +125,15 @@ def _backward(
         torch.get_num_threads(),
     )
     if group is not None and wanted[0]:
-        torch.distributed.all_reduce(gradients[0], group=_shards.process_group(group))
+        torch.distributed.all_reduce(gradients[0], group=process_group(group))
     return gradients[0].to(hidden.dtype), *gradients[1:]
 
 
 # It may overwrite rows of the cache, but marks them there, so any later call gives the same values.
 _BACKWARD = define(
     "linear_logp_backward(Tensor hidden, Tensor weight, Tensor? bias, bool[3] wanted, "
-    "Tensor token_ids, Tensor summary, str? group, SymInt? workspace_bytes, "
-    f"{_CACHE_SCHEMA}, {UPSTREAM_SCHEMA}, {LOGP_OPTIONS_SCHEMA}) -> "
+    f"Tensor token_ids, str? group, SymInt? workspace_bytes, {optional_tensors(Saved)}, "
+    f"{optional_tensors(Cache)}, {optional_tensors(Upstream, 'grad_')}, {LOGP_OPTIONS_SCHEMA}) -> "
     "(Tensor grad_hidden, Tensor grad_weight, Tensor grad_bias)",
     _backward,
     lambda *arguments: tuple(_allocate_gradients(Head(*arguments[:3]), arguments[3])),
@@ -153,34 +141,35 @@ _BACKWARD = define(
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
-    *tensors, ctx.trained, ctx.eager, with_entropy = inputs[:7]
-    _, ctx.workspace_bytes, group, reduce_hidden_grad, mask, temperatures, *ctx.scalars = inputs[7:]
+    head, request, (mask, support, temperatures, *ctx.scalars) = split(inputs, Head, _Request)
     refuse_learned_temperature(temperatures)  # An exported graph has skipped the first check.
-    count = len(Outputs._fields)
-    outputs, cache = Outputs(*output[:count]), output[count:]
-    # Saved like any tensor, so that checkpointing and the end of the backward pass free the cache.
-    ctx.save_for_backward(*tensors, outputs.summary, mask, temperatures, *cache)
-    mark_outputs(ctx, outputs, with_entropy, cache)
-    ctx.group = group if reduce_hidden_grad else None
+    # The cache is saved like any tensor, so that checkpointing and the backward's end free it.
+    kept = output[len(Scores._fields) :]
+    ctx.save_for_backward(*head, *kept, request.token_ids, mask, support, temperatures)
+    mark_outputs(ctx, output)
+    ctx.trained, ctx.eager = list(request.trained), request.eager
+    ctx.workspace_bytes = request.workspace_bytes
+    ctx.group = request.group if request.reduce_hidden_grad else None
     ctx.spent = False
 
 
 def _can_spend(cache: Cache, head: Head, upstream: Upstream) -> bool:
     """Whether the lent memory can become the gradient, which takes going around the dispatcher."""
-    if torch.is_grad_enabled() or not is_plain(*head, *cache, *upstream):
+    if cache.lent is None or torch.is_grad_enabled():
         return False
-    return cache.lent.numel() > 0 and has_memory(*upstream)
+    return is_plain(*head, *cache, *upstream) and has_memory(*upstream)
 
 
 def _gradient(ctx: Any, *by_outputs: Tensor | None) -> tuple[Tensor | None, ...]:
-    hidden, weight, bias, token_ids, summary, mask, temperatures, *kept = ctx.saved_tensors
-    head, cache = Head(hidden, weight, bias), Cache(*kept)
+    head, saved, cache, (token_ids, *per_row) = split(ctx.saved_tensors, Head, Saved, Cache)
+    upstream, _ = split(by_outputs, Upstream)
     wanted = list(ctx.needs_input_grad[:3])
-    upstream = upstream_of(ctx, by_outputs[: len(Outputs._fields)])
-    if ctx.spent or wanted != list(ctx.trained):
-        cache = cache.dropped()
-    arguments = *head, wanted, token_ids, summary, ctx.group, ctx.workspace_bytes
-    rest = *cache, *upstream, mask, temperatures, *ctx.scalars
+    # A frozen head has multiplied early, for a loss that leaves the entropy out.
+    mispredicted = cache.sums is not None and upstream.entropy is not None
+    if ctx.spent or mispredicted or wanted != ctx.trained:
+        cache = Cache(cache.complement)
+    arguments = *head, wanted, token_ids, ctx.group, ctx.workspace_bytes
+    rest = *saved, *cache, *upstream, *per_row, *ctx.scalars
     if ctx.eager and _can_spend(cache, head, upstream):
         ctx.spent = True
         gradients = _backward(*arguments, *rest, spends_cache=True)

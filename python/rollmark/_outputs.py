@@ -1,5 +1,6 @@
-"""The outputs that both log-probability ops give, and their part in the ops' gradients."""
+"""The outputs that both scoring ops give, and their part in the ops' gradients."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -7,60 +8,123 @@ from torch import Tensor
 
 from . import _C
 from ._allocation import per_row
-from ._library import returns
+from ._arguments import LogpOptions, wrong_type
 
 
-class Outputs(NamedTuple):
-    """LogpOutputs in rollmark/logp.h. None stands for one that was not asked for."""
+class Scores(NamedTuple):
+    """A field that `also` does not name is None.
+
+    All but `logp` are of the whole vocabulary, whatever the support, with one value per row.
+    """
 
     logp: Tensor
-    entropy: Any
-    summary: Any
+    """float32, shaped like `token_ids`. It has a gradient."""
+    entropy: Any = None
+    """float32, in nats. It has a gradient."""
+    logsumexp: Any = None
+    """float32, of the logits after temperature. It has a gradient, for a z-loss."""
+    log_sum_sq_probs: Any = None
+    """float32: the log of the sum of squared probabilities."""
+    mean_logit: Any = None
+    """float32, after temperature."""
+    top_token: Any = None
+    """int64: the largest logit's id, lowest first."""
 
 
 class Upstream(NamedTuple):
-    """LogpUpstream in rollmark/logp.h: the loss's gradient by each output that has one."""
+    """LogpUpstream in rollmark/logp.h: the loss's gradient by the first fields of Scores."""
 
     logp: Tensor | None
     entropy: Tensor | None
+    logsumexp: Tensor | None
 
 
-OUTPUTS_SCHEMA = returns(Outputs._fields)
-UPSTREAM_SCHEMA = ", ".join(f"Tensor? grad_{name}" for name in Upstream._fields)
+class Saved(NamedTuple):
+    """LogpSaved in rollmark/logp.h: what the forward pass writes for the backward."""
+
+    summary: Any = None
+    gathered: Any = None
+    places: Any = None
 
 
-def allocate_outputs(matrix: Tensor, with_entropy: bool, with_summary: bool = True) -> Outputs:
-    empty, size, stride = per_row(matrix)
-    logp = empty(size, stride, torch.float32)
-    return Outputs(
-        logp,
-        empty(size, stride, torch.float32) if with_entropy else None,
-        logp.new_empty((*logp.shape, _C.SUMMARY_FLOATS)) if with_summary else None,
+OUTPUTS = Scores._fields + Saved._fields
+_STATISTICS = Scores._fields[1:]
+_NOTHING_SAVED = Saved()
+
+
+def statistics(also: Any) -> list[str]:
+    """The fields that a caller's `also` names."""
+    names = (also,) if isinstance(also, str) else also
+    if not isinstance(names, tuple | list | set | frozenset):
+        raise wrong_type("also", "a tuple of field names", also)
+    for name in names:
+        if not isinstance(name, str):
+            raise wrong_type("each name in also", "a str", name)
+        if name not in Scores._fields:
+            raise ValueError(f"also must name some of {', '.join(_STATISTICS)}, got {name!r}")
+    return [name for name in _STATISTICS if name in names]
+
+
+def allocate_outputs(
+    matrix: Tensor, token_ids: Tensor, also: Sequence[str], options: LogpOptions, training: bool
+) -> tuple[Scores, Saved]:
+    """For the rows of `matrix`, which is the logits or the hidden states."""
+    empty, rows, strides = per_row(matrix)
+    support, sharded = options[1], options[7] is not None
+    several = token_ids.ndim == len(rows) + 1
+    logp = empty(rows, strides, torch.float32)
+    if not (also or several or training or sharded) and support is None:
+        return Scores(logp), _NOTHING_SAVED
+
+    new = logp.new_empty
+    ids = _list_length("token_ids", token_ids, rows) if several else 1
+    width = ids if support is None else _list_length("support", support, rows)
+    dtypes = {name: torch.int64 if name == "top_token" else torch.float32 for name in also}
+    scores = Scores(
+        new((*rows, ids)) if several else logp,
+        **{name: empty(rows, strides, dtype) for name, dtype in dtypes.items()},
     )
+    if support is None:
+        summarises = several or training or sharded
+    else:  # A summary would cost a pass over the vocabulary, which logp does without.
+        summarises = any(sharded or (training and name in Upstream._fields) for name in also)
+    summary = new((*rows, _C.SUMMARY_FLOATS)) if summarises else None
+    if support is None and not several:
+        return scores, Saved(summary)
+    places = new((*rows, width + ids + 1), dtype=torch.int32)
+    return scores, Saved(summary, new((*rows, 2 * width)), places)
+
+
+def _list_length(name: str, ids: Tensor, rows: Sequence[int]) -> int:
+    """Checked here, since it sizes the outputs before C++ sees it."""
+    if ids.ndim != len(rows) + 1 or not 1 <= ids.shape[-1] <= _C.MAX_IDS:
+        raise ValueError(
+            f"{name} must list from 1 to {_C.MAX_IDS} ids for each of {list(rows)} rows, "
+            f"got shape {list(ids.shape)}"
+        )
+    return ids.shape[-1]
+
+
+def split(values: Sequence[Any], *kinds: Any) -> list[Any]:
+    """An op's flat values as one named tuple of each kind in turn, and then a tuple of the rest."""
+    parts, start = [], 0
+    for kind in kinds:
+        parts.append(kind._make(values[start : start + len(kind._fields)]))
+        start += len(kind._fields)
+    return [*parts, tuple(values[start:])]
+
+
+def optional_tensors(kind: Any, prefix: str = "") -> str:
+    """The part of a schema that takes the fields of a named tuple."""
+    return ", ".join(f"Tensor? {prefix}{name}" for name in kind._fields)
+
+
+def mark_outputs(ctx: Any, outputs: Sequence[Tensor | None]) -> None:
+    """Tells autograd which outputs have a gradient, and to pass None for one that is not used."""
+    ctx.mark_non_differentiable(*(x for x in outputs[len(Upstream._fields) :] if x is not None))
+    ctx.set_materialize_grads(False)
 
 
 def with_placeholders(outputs: tuple[Any, ...]) -> tuple[Tensor, ...]:
-    """An op's outputs are always tensors: one that was not asked for is empty."""
+    """An empty tensor for each output that was not asked for."""
     return tuple(outputs[0].new_empty(0) if output is None else output for output in outputs)
-
-
-def mark_outputs(
-    ctx: Any, outputs: Outputs, with_entropy: bool, others: tuple[Tensor, ...] = ()
-) -> None:
-    """Tells autograd which outputs have a gradient, and to pass None for one that is not used."""
-    ctx.mark_non_differentiable(
-        outputs.summary, *others, *(() if with_entropy else (outputs.entropy,))
-    )
-    ctx.set_materialize_grads(False)
-    ctx.with_entropy = with_entropy
-
-
-def split_upstream(arguments: tuple[Any, ...]) -> tuple[Upstream, tuple[Any, ...]]:
-    """Those of a backward op's arguments that UPSTREAM_SCHEMA names, and those after them."""
-    count = len(Upstream._fields)
-    return Upstream(*arguments[:count]), arguments[count:]
-
-
-def upstream_of(ctx: Any, by_outputs: tuple[Any, ...]) -> Upstream:
-    gradients = Outputs(*by_outputs)
-    return Upstream(gradients.logp, gradients.entropy if ctx.with_entropy else None)

@@ -11,9 +11,10 @@ import math
 import torch
 from torch import Tensor
 
+from . import _C
 from ._arguments import tensor
 from ._linear import linear_logp
-from ._logp import selected_logp
+from ._score import selected_logp
 
 __all__ = [
     "entropy_from_logits",
@@ -50,8 +51,8 @@ def selective_log_softmax_and_entropy(
 
 def entropy_from_logits(logits: Tensor, chunk_size: int = 128) -> Tensor:
     """TRL and verl: each row's entropy, in nats."""
-    any_id = tensor("logits", logits).new_zeros((), dtype=torch.int64).expand(logits.shape[:-1])
-    return selected_logp(logits, any_id, return_entropy=True)[1]
+    any_id = torch.zeros((), dtype=torch.int64, device=tensor("logits", logits).device)
+    return selected_logp(logits, any_id.expand(logits.shape[:-1]), return_entropy=True)[1]
 
 
 def entropy_from_logits_with_chunking(logits: Tensor, chunk_size: int = 2048) -> Tensor:
@@ -61,7 +62,7 @@ def entropy_from_logits_with_chunking(logits: Tensor, chunk_size: int = 2048) ->
 
 def logprobs_from_logits(logits: Tensor, labels: Tensor, inplace_backward: bool = False) -> Tensor:
     """verl: log-probabilities of `labels`. It overwrites the logits only if asked to."""
-    labels = _one_per_row(tensor("labels", labels), tensor("logits", logits))
+    labels = _one_per_row("labels", labels, tensor("logits", logits))
     return selected_logp(logits, labels, inplace_backward=inplace_backward)
 
 
@@ -81,9 +82,9 @@ def linear_cross_entropy(
     reduce = {"none": None, "sum": torch.sum, "mean": torch.mean}
     if str(reduction).lower() not in reduce:
         raise ValueError(f'reduction must be "none", "sum" or "mean", got {reduction!r}')
-    labels = _one_per_row(tensor("labels", labels), tensor("hidden", hidden))
-    if isinstance(temperature, Tensor):
-        temperature = _one_per_row(tensor("temperature", temperature), hidden)
+    labels = _one_per_row("labels", labels, tensor("hidden", hidden))
+    if isinstance(temperature, Tensor) and temperature.ndim > 0:
+        temperature = _one_per_row("temperature", temperature, hidden)
     rank = 0 if dist_process_group is None else torch.distributed.get_rank(dist_process_group)
     logp, entropy = linear_logp(
         hidden,
@@ -99,35 +100,26 @@ def linear_cross_entropy(
     return logp.flatten() if chosen is None else chosen(logp), entropy.flatten()
 
 
-def _one_per_row(values: Tensor, matrix: Tensor) -> Tensor:
-    """verl flattens its tensors, so only the count of values must match. The op refuses others."""
+def _one_per_row(name: str, values: Tensor, matrix: Tensor) -> Tensor:
+    """verl flattens its tensors, so only the count of values must match."""
     rows = matrix.shape[:-1]
-    return values.reshape(rows) if values.numel() == math.prod(rows) else values
+    if tensor(name, values).numel() != math.prod(rows):
+        raise ValueError(f"{name} must have shape {list(rows)}, got {list(values.shape)}")
+    return values.reshape(rows)
 
 
 def _several_per_row(
     logits: Tensor, index: Tensor, temperature: float, mask: Tensor | None
 ) -> Tensor:
-    """A row's ids share one normaliser: the kernel scores the likeliest, and the rest follow."""
+    """TRL masks each id, and takes any number of them."""
     if index.shape[:-1] != logits.shape[:-1]:
         raise ValueError(
             f"index must have the logits' leading shape {list(logits.shape[:-1])}, "
             f"got {list(index.shape)}"
         )
-    skipped = None if mask is None else (mask == 0).expand_as(index)
-    if skipped is not None:
-        index = index.masked_fill(skipped, 0)
-    chosen = logits.gather(-1, index.long()).float()
     if index.shape[-1] == 0:
-        return chosen
-    best, place = chosen.max(-1, keepdim=True)
-    best_logp = selected_logp(
-        logits,
-        index.gather(-1, place).squeeze(-1),
-        temperature=temperature,
-        mask=None if skipped is None else ~skipped.all(-1),
-    )
-    # If even the likeliest is -inf, the difference below must not turn that into NaN.
-    best = best.masked_fill(best == -math.inf, 0)
-    logp = best_logp.unsqueeze(-1) + (chosen - best) / (temperature or 1)
-    return logp if skipped is None else logp.masked_fill(skipped, 0)
+        return logits[..., :0].float()
+    if mask is not None:
+        index = index.masked_fill((mask == 0).expand_as(index), -100)
+    parts = index.split(_C.MAX_IDS, -1)
+    return torch.cat([selected_logp(logits, ids, temperature=temperature) for ids in parts], -1)

@@ -29,14 +29,38 @@ def scaled(logits, temperature=1.0, softcap=None, vocab_size=None, scale=1.0):
     return values / temperature
 
 
-def logp_and_entropy(logits, ids, mask=None, ignore_index=-100, **options):
-    counts = ids != ignore_index
+def scores(logits, ids, support=None, mask=None, ignore_index=-100, **options):
+    """Every field of `Scores`, by name."""
+    values = scaled(logits, **options)
+    lists = ids if ids.ndim == logits.ndim else ids.unsqueeze(-1)
+    live = lists != ignore_index
     if mask is not None:
-        counts &= mask != 0
-    logps = scaled(logits, **options).log_softmax(-1)
-    logp = logps.gather(-1, (ids * counts).long().unsqueeze(-1)).squeeze(-1)
-    entropy = -(logps.exp() * logps.clamp(min=-1e4)).sum(-1)
-    return logp.where(counts, 0), entropy.where(counts, 0)
+        live &= mask.unsqueeze(-1) != 0
+    places = (lists * live).long()
+    logps = values.log_softmax(-1)
+    logp = logps.gather(-1, places)
+    if support is not None:
+        kept = (support.unsqueeze(-1) == torch.arange(values.shape[-1], device=ids.device)).any(-2)
+        dropped = ~kept & kept.any(-1, keepdim=True)  # An empty support would give NaN gradients.
+        logp = values.masked_fill(dropped, -math.inf).log_softmax(-1).gather(-1, places)
+        logp = logp.where(kept.gather(-1, places), -math.inf)
+    statistics = {
+        "entropy": -(logps.exp() * logps.clamp(min=-1e4)).sum(-1),
+        "logsumexp": values.logsumexp(-1),
+        "log_sum_sq_probs": (2 * logps.detach()).logsumexp(-1),
+        "mean_logit": values.detach().mean(-1),
+    }
+    counts = live.any(-1)
+    return {
+        "logp": logp.where(live, 0).view(ids.shape),
+        **{name: value.where(counts, 0) for name, value in statistics.items()},
+        "top_token": values.argmax(-1).where(counts, -1),
+    }
+
+
+def logp_and_entropy(logits, ids, **options):
+    exact = scores(logits, ids, **options)
+    return exact["logp"], exact["entropy"]
 
 
 def weighted_sum(*outputs):

@@ -38,7 +38,7 @@ def test_trl_signatures(trl, name):
     assert parameters(getattr(compat, name)) == parameters(getattr(trl, name))
 
 
-@pytest.mark.parametrize("per_row", [(), (1,), (5,)], ids=str)
+@pytest.mark.parametrize("per_row", [(), (1,), (5,), (1030,)], ids=str)
 @pytest.mark.parametrize("masked", [False, True])
 def test_selective_log_softmax_matches_trl(trl, per_row, masked):
     logits = peaked(2, 6, 301)

@@ -9,6 +9,7 @@ import float64
 import pytest
 import torch
 from float64 import DTYPES, assert_head_gradients, head, head_results
+from test_op_streams import captured
 from test_op_tracing import BACKENDS, Recorder
 from torch.nn import functional
 
@@ -161,7 +162,7 @@ def test_autocast_casts_as_it_does_for_a_linear_layer(device):
     ("change", "error", "words"),
     [
         ({"weight": torch.zeros(9, 5)}, ValueError, "weight must have 4 columns"),
-        ({"weight": torch.zeros(9, 4).half()}, ValueError, "weight must be float32"),
+        ({"weight": torch.zeros(9, 4).double()}, ValueError, "weight must be float16, bfloat16 or"),
         ({"weight": torch.zeros(4)}, ValueError, "weight must have 2 dimensions"),
         ({"weight": None}, TypeError, "weight must be a torch.Tensor"),
         ({"bias": torch.zeros(8)}, ValueError, r"bias must have shape \[9\]"),
@@ -228,16 +229,10 @@ def test_exported_with_no_gradient_and_then_trained():
 @pytest.mark.parametrize("dtype", [torch.float16, torch.float32], ids=str)
 def test_a_graph_replays_both_passes(cuda, dtype):
     *inputs, ids = head((40,), 64, 1000, dtype, cuda)
-    side = torch.cuda.Stream()
-    side.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(side):
-        head_results(ours, inputs, ids)
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        captured = head_results(ours, inputs, ids)
+    graph, outputs = captured(lambda: head_results(ours, inputs, ids))
     inputs[0].neg_()
     graph.replay()
-    torch.testing.assert_close(captured, head_results(ours, inputs, ids), atol=0, rtol=0)
+    torch.testing.assert_close(outputs, head_results(ours, inputs, ids), atol=0, rtol=0)
 
 
 def test_the_path_is_named(device):

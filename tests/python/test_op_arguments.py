@@ -41,7 +41,7 @@ EITHER_OP = [
 LOGP_ONLY = [
     ({"token_ids": IDS.tolist()}, TypeError, "token_ids must be a torch.Tensor, got list"),
     ({"token_ids": IDS.float()}, ValueError, "token_ids must be int32 or int64"),
-    ({"token_ids": IDS[:, None]}, ValueError, r"token_ids must have shape \[4\], got \[4, 1\]"),
+    ({"token_ids": IDS[:3]}, ValueError, r"token_ids must have shape \[4\], got \[3\]"),
     ({"temperature": 1e-300}, ValueError, "temperature must be 0 or fit in float32"),
     ({"temperature": torch.ones(4, requires_grad=True)}, ValueError, "temperature gets no grad"),
     ({"mask": True}, TypeError, "mask must be a torch.Tensor, got bool"),

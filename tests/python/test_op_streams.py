@@ -110,9 +110,9 @@ from concurrent.futures import ThreadPoolExecutor
 import torch
 from rollmark import _C, _arguments, _outputs
 logits, ids = torch.zeros(2, 4, device="cuda:1"), torch.zeros(2, device="cuda:1").long()
-outputs = _outputs.allocate_outputs(logits, False)
-options = _arguments.logp_options(1.0, 1.0, None, -100, None, None, 0, False)
-ThreadPoolExecutor().submit(_C.selected_logp, logits, ids, outputs, options, 1).result()
+options = _arguments.logp_options(None, 1.0, 1.0, None, -100, None, None, 0, False)
+outputs, saved = _outputs.allocate_outputs(logits, ids, [], options, False)
+ThreadPoolExecutor().submit(_C.score, logits, ids, outputs, saved, options, None, 1).result()
 assert outputs.logp.exp().allclose(torch.tensor(0.25, device="cuda:1"))
 assert not torch._C._cuda_hasPrimaryContext(0)
 """

@@ -2,24 +2,28 @@
 
 import datetime
 import functools
+import itertools
 import math
 import os
 import subprocess
 import sys
 from unittest import mock
 
+import dtensors
 import float64
 import pytest
+import scoring
 import torch
 import torch.distributed as dist
 from float64 import assert_gradient, assert_same_bits, assert_values, ids_for, peaked
+from torch.distributed.device_mesh import init_device_mesh
 
 import rollmark
 
 
 @pytest.mark.slow
 def test_under_torchrun():
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=3"]
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=4"]
     loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     printed = subprocess.check_output(
         [*torchrun, *loopback, __file__],
@@ -27,7 +31,7 @@ def test_under_torchrun():
         text=True,
         timeout=600,
     )
-    assert printed.count("every check passed") == 3
+    assert printed.count("every check passed") == 4
 
 
 def test_a_group_of_one(device, monkeypatch):
@@ -45,6 +49,10 @@ def test_a_group_of_one(device, monkeypatch):
         for gap in ({"vocab_start": 1}, {"vocab_size": 1002}):
             logp = rollmark.selected_logp(logits, ids.clamp(min=1), group=dist.group.WORLD, **gap)
             assert logp.isnan().all()
+        check_random_calls([0, 301], dist.group.WORLD, device)
+        mesh = init_device_mesh(device, (1,))
+        dtensors.check_sharded_vocabulary(mesh, 301)
+        dtensors.check_fsdp(mesh)
     finally:
         dist.destroy_process_group()
 
@@ -58,13 +66,39 @@ def check(logits, ids, edges, group, op=rollmark.selected_logp, inplace=False, *
     with mock.patch.object(dist, "all_gather", wraps=dist.all_gather) as collective:
         outputs = op(shard, ids, return_entropy=True, **sharding, **options)
         float64.weighted_sum(*outputs).backward()
-    collective.assert_called_once()
-    assert collective.call_args.args[1].numel() == 4 * (ids.numel() + 1)
+    sent = [call.args[1].numel() for call in collective.call_args_list]
+    assert sent == ([4 * (ids.numel() + 1)] if ids.numel() else [])
     assert_same_bits(alone, outputs[0])
     expected = float64.logp_and_entropy(logits, ids, **options)
     for output, exact in zip(outputs, expected, strict=True):
         assert_values(output, exact)
     assert_gradient(shard.grad, float64.gradient(logits, ids, True, **options)[..., start:end])
+
+
+def check_random_calls(edges, group, device="cpu"):
+    """Statistics, several ids and supports, from logits and from hidden states."""
+    start, end = edges[group.rank() :][:2]
+    sharded = functools.partial(scoring.call, group=group, vocab_start=start)
+
+    def own(tensors):
+        if len(tensors) == 1:
+            return [tensors[0][..., start:end]]
+        return [tensors[0], *(x[start:end] for x in tensors[1:])]
+
+    for seed, op in itertools.product(range(12), ("score", "linear_score")):
+        inputs = scoring.operands(op, (2, 4), edges[-1], device)
+        ids, options = scoring.random_call(seed, (2, 4), edges[-1], device)
+        scores, gradients = scoring.results(sharded, own(inputs), ids, **options)
+        expected, right = scoring.results(
+            scoring.exact, [x.double() for x in inputs], ids, **options
+        )
+        scoring.assert_scores(scores, expected, of_head=op != "score")
+        torch.testing.assert_close(
+            [x.double() for x in gradients], own(right), atol=1e-4, rtol=1e-4
+        )
+        torch.testing.assert_close(sharded(own(inputs), ids, **options), scores, atol=0, rtol=0)
+    flat = torch.zeros(end - start, device=device)
+    assert sharded([flat], flat.new_zeros((), dtype=torch.int64), also=["top_token"]).top_token == 0
 
 
 def check_bad_rows(logits, group):
@@ -98,6 +132,12 @@ def check_shards_that_do_not_fit(group):
         ):
             assert logp.isnan().all()
             assert torch.autograd.grad(logp.sum(), rows)[0].isnan().all()
+        for support in (None, ids[:, None]):
+            *floats, top_token = rollmark.linear_score(
+                hidden, rows, ids[:, None], support=support, also=scoring.STATISTICS, **options
+            )
+            assert all(x.isnan().all() for x in floats) and top_token.eq(-1).all()
+        assert rollmark.linear_logp(hidden, rows, ids, support=support, **options).isnan().all()
     uneven = weight[: 501 - group.rank()]
     outputs = rollmark.compat.linear_cross_entropy(hidden, uneven, ids, dist_process_group=group)
     assert all(output.isnan().all() for output in outputs)
@@ -139,16 +179,16 @@ def main():
     ids = ids_for(logits, below=1400)
     ids[0] = torch.tensor([0, 1000, 1001, -100])
 
-    if dist.get_rank() > 0:
+    if dist.get_rank() in (1, 2):
         check(logits, ids, [0, 1001, 2002], pair)
         check_bad_rows(logits, pair)
         check_shards_that_do_not_fit(pair)
         check_linear(torch.float32, [0, 1001, 2002], pair)
-    check_linear(torch.bfloat16, [0, 900, 900, 2002], world)
-    check_linear(torch.float32, [0, 7, 1500, 2002], world, rows=(3,))
-    uneven = [0, 7, 1500, 2002]
+    check_linear(torch.bfloat16, [0, 900, 900, 901, 2002], world)
+    check_linear(torch.float32, [0, 7, 700, 1500, 2002], world, rows=(3,))
+    uneven = [0, 7, 700, 1500, 2002]
     check(logits.bfloat16(), ids, uneven, world, inplace=True, temperature=0.7)
-    check(logits, ids, [0, 900, 900, 2002], world)
+    check(logits, ids, [0, 900, 900, 901, 2002], world)
     check(logits[0, 0], ids[0, 0], uneven, world)
     check(logits[:0], ids[:0], uneven, world)
     options = {"temperature": ids.abs() / 1000 + 0.5, "mask": ids % 4 != 1, "softcap": 5.0}
@@ -158,6 +198,8 @@ def main():
     check(banned, ids, uneven, world)
     compiled = torch.compile(rollmark.selected_logp, fullgraph=True, backend="aot_eager")
     check(logits, ids, uneven, world, op=compiled)
+    check_random_calls([0, 100, 100, 260, 301], world)
+    dtensors.check_all()
     dist.destroy_process_group()
     print("every check passed", flush=True)
 
