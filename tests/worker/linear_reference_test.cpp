@@ -20,7 +20,7 @@ constexpr int64_t kVocab = 4099;
 // Our kernels' results, read as from a GPU: through the runtime's copies.
 class LinearReference : public testing::Test {
  protected:
-  Verdict examine(Coverage coverage) {
+  Finding examine(Coverage coverage) {
     const auto on_device = [](std::span<const Buffer> buffers) {
       std::vector<Buffer> relabelled(buffers.begin(), buffers.end());
       for (Buffer& buffer : relabelled) buffer.view.device.kind = DeviceKind::kCuda;

@@ -9,7 +9,7 @@
 namespace rollmark::bench {
 
 /// The CPU, behaving as a GPU does: work is queued, and runs when somebody waits for it. Its timer
-/// counts only what `advance` adds, and a nanosecond for each byte of a floor.
+/// counts only what `advance` and `copy_ms` add, and a nanosecond for each byte of a floor.
 class QueuedRuntime : public Runtime {
  public:
   using Step = std::function<void()>;
@@ -24,6 +24,7 @@ class QueuedRuntime : public Runtime {
   std::vector<double> holds;
   ClockState clock_state;
   int64_t bytes_copied = 0;
+  double copy_ms = 0;
 
   DeviceInfo info() override { return cpu_.info(); }
   ClockState clocks() override { return clock_state; }
@@ -34,6 +35,7 @@ class QueuedRuntime : public Runtime {
   void copy(void* to, const void* from, int64_t bytes) override {
     synchronize();
     bytes_copied += bytes;
+    now_ms_ += copy_ms;
     cpu_.copy(to, from, bytes);
   }
   uint64_t checksum(const void* data, int64_t bytes) override {
@@ -84,8 +86,10 @@ class SimulatedRig : public BackendRig {
   QueuedRuntime& runtime() override { return runtime_; }
   bool queues_work() const override { return true; }
   void flush_cache() override { ++flushes; }
+  double floor_tolerance_ms(double /*floor_ms*/) const override { return floor_tolerance; }
 
   int flushes = 0;
+  double floor_tolerance = 0;
 
  private:
   QueuedRuntime runtime_;

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <chrono>
+#include <cmath>
 #include <thread>
 #include <utility>
 
@@ -47,6 +48,40 @@ TEST(Timing, BoundsTheHoldAndSaysWhenThatWasTooShort) {
   const Timing timing = time_calls(rig, {[] {}, [] { sleep_ms(12); }}, {.warmup = 0, .repeat = 2});
   EXPECT_TRUE(timing.includes_host);
   EXPECT_THAT(rig.runtime().holds, Each(testing::Le(10)));
+}
+
+// Calls in a row, each as long as `call_ms` says for its start. Returns when the warm-up ends.
+double settle(Settling& settling, const std::function<double(double)>& call_ms) {
+  double now_ms = 0;
+  while (!settling.is_over()) {
+    const double ms = call_ms(now_ms);
+    settling.add(ms, now_ms += ms);
+  }
+  return now_ms;
+}
+
+TEST(Settling, EndsAtItsLeastTimeIfTheCallIsSteady) {
+  Settling settling(200);
+  EXPECT_EQ(settle(settling, [](double now) { return now == 100 ? 20 : 10; }), 200);
+  EXPECT_TRUE(settling.is_settled());
+}
+
+TEST(Settling, OutlastsASlowStart) {
+  Settling settling(200);
+  EXPECT_GT(settle(settling, [](double now) { return now < 150 ? 12.7 : 10; }), 200);
+  EXPECT_TRUE(settling.is_settled());
+}
+
+TEST(Settling, GoesOnWhileTheTimeFalls) {
+  Settling settling(200);
+  EXPECT_GT(settle(settling, [](double now) { return std::max(10 - now / 60, 1.0); }), 540);
+  EXPECT_TRUE(settling.is_settled());
+}
+
+TEST(Settling, GivesUpOnATimeThatKeepsChanging) {
+  Settling settling(200);
+  EXPECT_NEAR(settle(settling, [](double now) { return std::exp(-now / 400); }), 1020, 20);
+  EXPECT_FALSE(settling.is_settled());
 }
 
 TEST(Floor, MovesTheBytesOfEachStepAndNoMore) {

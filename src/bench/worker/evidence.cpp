@@ -73,15 +73,24 @@ void Row::expect_near(int which, double got, double expected, double bound) {
 }
 
 std::vector<double> Row::expect_line(int which, int64_t line, std::span<const double> expected,
-                                     std::optional<int64_t> left_out, double allowance) {
+                                     std::optional<int64_t> left_out, double allowance,
+                                     double least_norm) {
   const Reader& tensor = output(which);
   std::vector<double> got = tensor.written(line * tensor.width(), tensor.width());
+  // What the type is too coarse to hold is no error.
+  const double underflow = tensor.dtype() == DType::kFloat16 ? 0x1p-24 : 0x1p-126;
   double difference = 0;
   double norm = 0;
   for (int64_t i = 0; i < std::ssize(got); ++i) {
     if (i == left_out) continue;
-    difference += (got[i] - expected[i]) * (got[i] - expected[i]);
+    const double off = std::max(std::abs(got[i] - expected[i]) - underflow, 0.0);
+    difference += off * off;
     norm += expected[i] * expected[i];
+  }
+  norm = std::max(norm, least_norm * least_norm);
+  if (norm == 0 && difference > 0) {
+    throw WrongAnswer(
+        fmt::format("gave a wrong {} in row {}: it should be all zeros", tensor.name(), index_));
   }
   const double error = difference == 0 ? 0 : std::sqrt(difference / norm);
   const double bound = relative_bound(tensor.dtype()) + allowance;
@@ -96,5 +105,10 @@ std::vector<double> Row::expect_line(int which, int64_t line, std::span<const do
 }
 
 double relative_bound(DType dtype) { return vector_bound(size_of(dtype) == 2); }
+
+double rounding_error(DType dtype, double value) {
+  const int digits = dtype == DType::kBFloat16 ? 8 : dtype == DType::kFloat16 ? 11 : 24;
+  return value == 0 ? 0 : std::ldexp(1.0, std::ilogb(value) - digits);
+}
 
 }  // namespace rollmark::bench

@@ -25,6 +25,7 @@ class Reader {
 
   const std::string& name() const { return name_; }
   DType dtype() const { return buffer_.view.dtype; }
+  Device device() const { return buffer_.view.device; }
   int64_t elements() const { return buffer_.view.elements(); }
   /// The size of the last dimension.
   int64_t width() const { return buffer_.view.shape.at(buffer_.view.rank - 1); }
@@ -73,9 +74,11 @@ class Row {
   /// That `got`, an element of that output, is within `bound` of `expected`.
   void expect_near(int which, double got, double expected, double bound);
   /// That a vector of the output differs from `expected` by a small share of its norm, the column
-  /// `left_out` aside, and `allowance` added to that share. Returns the vector.
+  /// `left_out` aside, and `allowance` added to that share. A norm under `least_norm` counts as
+  /// that, for a vector whose terms may cancel. Returns the vector.
   std::vector<double> expect_line(int which, int64_t line, std::span<const double> expected,
-                                  std::optional<int64_t> left_out = {}, double allowance = 0);
+                                  std::optional<int64_t> left_out = {}, double allowance = 0,
+                                  double least_norm = 0);
 
   void note_error(double error) { max_error_ = std::max(max_error_, error); }
   double max_error() const { return max_error_; }
@@ -88,5 +91,8 @@ class Row {
 
 /// The share of its norm by which a vector of this type may be wrong.
 double relative_bound(DType dtype);
+
+/// The most by which rounding to a real type changes a value of this size.
+double rounding_error(DType dtype, double value);
 
 }  // namespace rollmark::bench

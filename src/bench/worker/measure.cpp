@@ -1,6 +1,7 @@
 #include "bench/worker/measure.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "bench/sizes.h"
 #include "bench/worker/timing.h"
@@ -22,10 +23,11 @@ void add_limitation(Record& record, const std::string& sentence) {
   record.limitation += sentence;
 }
 
+// `spare_bytes` are those of the harness's own copy of the inputs.
 void measure_memory(Rig& rig, Trial& trial, const Problem& problem, const Job& job,
-                    Record& record) {
+                    int64_t spare_bytes, Record& record) {
   trial.prepare();
-  const int64_t peak = rig.peak_bytes([&] { trial.call().run(); });
+  const int64_t peak = rig.peak_bytes([&] { trial.call().run(); }) - spare_bytes;
   if (job.memory_limit_bytes && peak > *job.memory_limit_bytes) {
     throw OutOfMemory(fmt::format("the case peaked at {:.3g} GiB", gib(peak)));
   }
@@ -77,19 +79,20 @@ void set_floor(Rig& rig, const Problem& problem, const Job& job, Record& record)
   record.floor_ms = measure_floor(rig, problem.floor(rig), *record.latency_ms);
   if (const double lead = *record.floor_ms - *record.latency_ms;
       lead > 0 && lead < rig.floor_tolerance_ms(*record.floor_ms)) {
-    add_limitation(record, fmt::format("It beat PyTorch's plain pass ({:.3g} ms), so the floor is "
-                                       "only known to be at most its own time.",
+    add_limitation(record, fmt::format("It beat PyTorch's plain pass ({:.3g} ms), so its floor is "
+                                       "not known.",
                                        *record.floor_ms));
-    record.floor_ms = record.latency_ms;
+    record.floor_ms.reset();
   }
 }
 
 void measure_time(Rig& rig, Trial& trial, const Job& job, const Budget& budget, Record& record) {
   Call& call = trial.call();
-  const Timing timing = time_calls(rig, {[&] { trial.prepare(); }, [&] { call.run(); }}, budget);
-  const Verdict verdict = trial.judge();
-  record.max_error = verdict.max_error;
-  record.verified_rows = verdict.rows;
+  const Timed timed{[&] { trial.prepare(); }, [&] { call.run(); }};
+  const Timing timing = time_calls(rig, timed, budget);
+  const Finding finding = trial.judge();
+  record.max_error = finding.max_error;
+  record.verified_rows = finding.rows;
 
   record.samples_ms = timing.samples_ms;
   record.latency_ms = median(timing.samples_ms);
@@ -101,6 +104,9 @@ void measure_time(Rig& rig, Trial& trial, const Job& job, const Budget& budget, 
     add_limitation(record,
                    fmt::format("The clock was throttled ({}).", timing.clocks.throttled_by));
   }
+  if (timing.unsettled) {
+    add_limitation(record, "The time was still changing when the warm-up ended.");
+  }
   if (timing.includes_host) {
     add_limitation(record,
                    "The call waits for the device or is slow to launch, so its time includes some "
@@ -110,34 +116,72 @@ void measure_time(Rig& rig, Trial& trial, const Job& job, const Budget& budget, 
     call.release();
     call.run();
   };
-  record.call_ms = time_host_loop(rig, call_afresh, *record.latency_ms);
+  record.call_ms = trial.works_in_place() ? time_host_singly(rig, timed, *record.latency_ms)
+                                          : time_host_loop(rig, call_afresh, *record.latency_ms);
 }
 
-Record run_case(Rig& rig, const Job& job, Provider& provider) {
-  const Workload* workload = find_workload(job.what.workload);
-  if (workload == nullptr) throw InvalidArgument("there is no workload " + job.what.workload);
+/// Returns how many there were.
+int64_t check_companions(Rig& rig, const Problem& problem, Provider& provider, uint64_t seed) {
+  const std::vector<std::unique_ptr<Problem>> companions = problem.companions(seed);
+  for (const std::unique_ptr<Problem>& companion : companions) {
+    try {
+      Trial trial(rig, *companion, provider, seed);
+      trial.prepare();
+      trial.call().run();
+      trial.judge();
+    } catch (const WrongAnswer& wrong) {
+      if (companion->about.empty()) throw;
+      throw WrongAnswer(fmt::format("{}. It is right on the timed inputs, and wrong with {}",
+                                    wrong.what(), companion->about));
+    }
+  }
+  return std::ssize(companions);
+}
+
+std::string what_was_verified(const Problem& problem, int64_t rows, int64_t further_calls) {
+  if (std::string own = problem.verified(); !own.empty()) return own;
+  std::vector<std::string> names;
+  for (const Output& output : problem.outputs) names.push_back(output.name);
+  const std::string timed =
+      fmt::format("{}, on {} of {} timed rows", fmt::join(names, ", "), rows, problem.rows);
+  if (further_calls == 0) return timed;
+  return fmt::format("{} and in {} call{} on inputs made to expose bugs", timed, further_calls,
+                     further_calls == 1 ? "" : "s");
+}
+
+std::unique_ptr<Problem> built_in_problem(const Case& of) {
+  const Workload* workload = find_workload(of.workload);
+  if (workload == nullptr) throw InvalidArgument("there is no workload " + of.workload);
+  return workload->problem(of);
+}
+
+Record run_case(Rig& rig, const Job& job, Provider& provider, const OpenProblem& open_problem) {
   rig.reset_memory(job.memory_limit_bytes);
-  const std::unique_ptr<Problem> problem = workload->problem(job.what);
+  const std::unique_ptr<Problem> problem =
+      open_problem ? open_problem() : built_in_problem(job.what);
+  const int64_t spare_bytes = provider.mutates_inputs() ? problem->input_bytes() : 0;
+  if (job.memory_limit_bytes && spare_bytes > 0) {
+    rig.reset_memory(*job.memory_limit_bytes + spare_bytes);
+  }
   Record record{.what = job.what, .status = Status::kPass, .limitation = provider.caveat()};
 
+  int64_t further_calls = 0;
   {
     Trial trial(rig, *problem, provider, job.seed);
     trial.probe();
-    measure_memory(rig, trial, *problem, job, record);
+    measure_memory(rig, trial, *problem, job, spare_bytes, record);
     measure_time(rig, trial, job, budget_for(rig, *problem, job), record);
+    further_calls = trial.challenge(job.seed);
   }
   record.backend = provider.backend();
   if (problem->flops) record.tflops = *problem->flops / *record.latency_ms * 1e-9;
 
   // What follows is the harness's own work, and the limit is for the case.
   rig.reset_memory(std::nullopt);
-  for (const std::unique_ptr<Problem>& companion : problem->companions(job.seed)) {
-    Trial trial(rig, *companion, provider, job.seed);
-    trial.call().run();
-    trial.judge();
-  }
+  further_calls += check_companions(rig, *problem, provider, job.seed);
+  record.verified = what_was_verified(*problem, *record.verified_rows, further_calls);
   set_floor(rig, *problem, job, record);
-  if (*record.latency_ms < kLeastShareOfFloor * *record.floor_ms) {
+  if (record.floor_ms && *record.latency_ms < kLeastShareOfFloor * *record.floor_ms) {
     throw WrongAnswer(fmt::format(
         "took {:.3g} ms where the floor is {:.3g} ms, so it skips work, or does it on a side "
         "stream or thread that was not timed",
@@ -155,7 +199,8 @@ std::string memory_was_hit(const Job& job, std::string_view detail) {
 }  // namespace
 
 Record measure(Rig& rig, const Job& job,
-               const std::function<std::unique_ptr<Provider>()>& open_provider) {
+               const std::function<std::unique_ptr<Provider>()>& open_provider,
+               const OpenProblem& open_problem) {
   std::unique_ptr<Provider> provider;
   const auto ended = [&](Status status, std::string why) {
     if (!why.ends_with('.')) why += '.';
@@ -164,7 +209,7 @@ Record measure(Rig& rig, const Job& job,
   };
   try {
     provider = open_provider();
-    return run_case(rig, job, *provider);
+    return run_case(rig, job, *provider, open_problem);
   } catch (const Unavailable& missing) {
     return ended(Status::kBlocked, missing.what());
   } catch (const OutOfMemory& error) {

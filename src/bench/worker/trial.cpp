@@ -23,19 +23,19 @@ std::vector<double> ends_of(const Reader& tensor) {
 }  // namespace
 
 Trial::Trial(Rig& rig, const Problem& problem, Provider& provider, uint64_t seed)
-    : rig_(rig),
-      problem_(problem),
-      inputs_(rig, problem, seed),
-      call_(provider.bind(problem, inputs_.buffers())) {
+    : rig_(rig), problem_(problem), inputs_(rig, problem, seed) {
+  if (provider.mutates_inputs()) copies_.emplace(rig, problem, seed);
+  call_ = provider.bind(problem, (copies_ ? *copies_ : inputs_).buffers());
   inputs_.seal();
 }
 
 void Trial::probe() {
   inputs_.use_decoy(true);
   inputs_.seal();
+  restore_copies();
   call_->run();
   inputs_.check_seal();
-  if (const Verdict first = examine(Coverage::kFirstRows); !first.fault.empty()) {
+  if (const Finding first = examine(Coverage::kFirstRows); !first.fault.empty()) {
     diagnose(first.fault);
   }
   const std::vector<double> previous = ends_of_output();
@@ -44,9 +44,10 @@ void Trial::probe() {
   call_->release();
   inputs_.use_decoy(false);
   inputs_.seal();
+  restore_copies();
   const double host_ms = host_ms_of([&] { call_->run(); });
   inputs_.check_seal();
-  if (const Verdict second = examine(Coverage::kFirstRows); !second.fault.empty()) {
+  if (const Finding second = examine(Coverage::kFirstRows); !second.fault.empty()) {
     if (ends_of_output() != previous) diagnose(second.fault);
     throw WrongAnswer("returned its previous answer after its inputs had changed");
   }
@@ -71,9 +72,9 @@ void Trial::probe_allocations() {
 void Trial::probe_streams(double hold_ms) {
   prepare();
   rig_.runtime().hold(hold_ms, rig_.execution());
-  inputs_.use_decoy(true);
+  use_decoy(true);
   call_->run();
-  if (const Verdict queued = examine(Coverage::kFirstRows); !queued.fault.empty()) {
+  if (const Finding queued = examine(Coverage::kFirstRows); !queued.fault.empty()) {
     prepare();
     rig_.runtime().synchronize();
     call_->run();
@@ -82,10 +83,11 @@ void Trial::probe_streams(double hold_ms) {
   }
 
   prepare();
-  inputs_.use_decoy(false);
+  use_decoy(false);
   rig_.runtime().hold(hold_ms, rig_.execution());
   call_->run();
   call_->poison();
+  poison_copies();
   for (const Buffer& output : outputs()) {
     const Reader reader(rig_.runtime(), "", output, false);
     const std::vector<double> ends = ends_of(reader);
@@ -98,21 +100,71 @@ void Trial::probe_streams(double hold_ms) {
 void Trial::prepare() {
   call_->poison();
   call_->release();
+  restore_copies();
 }
 
-Verdict Trial::judge() {
+void Trial::use_decoy(bool decoy) {
+  inputs_.use_decoy(decoy);
+  if (copies_) copies_->use_decoy(decoy);
+}
+
+void Trial::restore_copies() {
+  if (!copies_) return;
+  for (size_t i = 0; i < inputs_.buffers().size(); ++i) {
+    const Buffer& original = inputs_.buffers()[i];
+    rig_.runtime().copy(copies_->buffers()[i].view.data, original.view.data, original.bytes());
+  }
+}
+
+// Outputs may lie in them. Ids are spared, or a kernel that still runs would read out of bounds.
+void Trial::poison_copies() {
+  if (!copies_) return;
+  for (const Buffer& copy : copies_->buffers()) {
+    if (copy.view.dtype > DType::kFloat64) continue;
+    rig_.runtime().fill(copy.view.data, kPoison, copy.bytes(), rig_.execution());
+  }
+}
+
+int64_t Trial::challenge(uint64_t seed) {
+  Runtime& runtime = rig_.runtime();
+  const auto write = [&](const std::vector<Patch>& patches) {
+    for (const Patch& patch : patches) apply(runtime, patch, inputs_.buffers());
+  };
+  int64_t calls = 0;
+  for (const Challenge& challenge :
+       problem_.challenges(read_inputs(runtime, problem_, inputs_.buffers()), seed)) {
+    write(challenge.patches);
+    for (int64_t call = 0; call < challenge.calls; ++call, ++calls) {
+      if (challenge.vary) write(challenge.vary(call));
+      prepare();
+      call_->run();
+      const std::vector<Buffer> results = outputs();
+      std::string fault;
+      rig_.read_from_threads([&] {
+        fault = fault_in(challenge, call, runtime, problem_, inputs_.buffers(), results);
+      });
+      if (!fault.empty()) throw WrongAnswer(fault);
+    }
+  }
+  return calls;
+}
+
+Finding Trial::judge() {
   inputs_.check_seal();
-  Verdict verdict = examine(Coverage::kFull);
-  if (!verdict.fault.empty()) diagnose(verdict.fault);
-  return verdict;
+  Finding finding = examine(Coverage::kFull);
+  if (!finding.fault.empty()) diagnose(finding.fault);
+  return finding;
 }
 
-Verdict Trial::examine(Coverage coverage) {
+Finding Trial::examine(Coverage coverage) {
   const std::vector<Buffer> results = outputs();
-  Verdict verdict;
+  if (const auto own = problem_.judge(inputs_.buffers(), results, coverage == Coverage::kFull)) {
+    return *own;
+  }
+  Finding finding;
   rig_.read_from_threads(
-      [&] { verdict = verify(rig_.runtime(), problem_, inputs_.buffers(), results, coverage); });
-  return verdict;
+      [&] { finding = verify(rig_.runtime(), problem_, inputs_.buffers(), results, coverage); });
+  return finding;
 }
 
 std::vector<Buffer> Trial::outputs() {
@@ -132,7 +184,7 @@ std::vector<double> Trial::ends_of_output() {
 void Trial::diagnose(const std::string& fault) {
   prepare();
   with_marked_allocations(kPoison, [&] { call_->run(); });
-  const Verdict again = examine(Coverage::kFull);
+  const Finding again = examine(Coverage::kFull);
   throw WrongAnswer(again.fault.empty() ? fault : again.fault);
 }
 

@@ -36,7 +36,7 @@ std::vector<int64_t> spread(int64_t rows, int64_t count) {
 }
 
 // Calls `judge`, and keeps what it objects to.
-Verdict judged(const std::function<double()>& judge) {
+Finding judged(const std::function<double()>& judge) {
   try {
     return {.max_error = judge()};
   } catch (const WrongAnswer& wrong) {
@@ -44,22 +44,42 @@ Verdict judged(const std::function<double()>& judge) {
   }
 }
 
-Verdict check_rows(const Problem& problem, const Evidence& evidence,
-                   const std::vector<int64_t>& rows, int64_t threads) {
-  std::vector<Verdict> verdicts(rows.size());
-  parallel_for(std::ssize(rows), threads, [&](int64_t /*thread*/, int64_t i) {
-    verdicts[i] = judged([&] {
-      Row row(evidence, rows[i]);
-      problem.check(row);
-      return row.max_error();
-    });
-  });
+Evidence gather(Runtime& runtime, const Problem& problem, std::span<const Buffer> inputs,
+                std::span<const Buffer> outputs, bool whole) {
+  Evidence evidence{.inputs = read_inputs(runtime, problem, inputs, whole)};
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    evidence.outputs.emplace_back(runtime, problem.outputs[i].name, outputs[i], whole);
+  }
+  return evidence;
+}
 
-  Verdict all{.rows = std::ssize(rows)};
+int64_t largest_of(std::span<const Buffer> inputs) {
+  int64_t largest = 0;
+  for (const Buffer& input : inputs) largest = std::max(largest, input.view.elements());
+  return largest;
+}
+
+std::vector<Finding> check_rows(const Problem& problem, const Evidence& evidence,
+                                const std::vector<int64_t>& rows, int64_t largest_input) {
+  const int64_t shares = largest_input / problem.rows * std::ssize(rows) / kElementsPerThread;
+  std::vector<Finding> findings(rows.size());
+  parallel_for(std::ssize(rows), threads_for(std::min(shares, std::ssize(rows))),
+               [&](int64_t /*thread*/, int64_t i) {
+                 findings[i] = judged([&] {
+                   Row row(evidence, rows[i]);
+                   problem.check(row);
+                   return row.max_error();
+                 });
+               });
+  return findings;
+}
+
+Finding merged(const std::vector<Finding>& findings) {
+  Finding all{.rows = std::ssize(findings)};
   int64_t faulty = 0;
-  for (const Verdict& verdict : verdicts) {
-    all.max_error = std::max(all.max_error, verdict.max_error);
-    if (!verdict.fault.empty() && faulty++ == 0) all.fault = verdict.fault;
+  for (const Finding& finding : findings) {
+    all.max_error = std::max(all.max_error, finding.max_error);
+    if (!finding.fault.empty() && faulty++ == 0) all.fault = finding.fault;
   }
   if (faulty > 0) all.fault += fmt::format(" ({} of {} rows checked are bad)", faulty, all.rows);
   return all;
@@ -92,40 +112,70 @@ void search_if_small(const Reader& output) {
   if (output.elements() <= kSearchedElements) output.written(0, output.elements());
 }
 
-Verdict verify(Runtime& runtime, const Problem& problem, std::span<const Buffer> inputs,
+Finding verify(Runtime& runtime, const Problem& problem, std::span<const Buffer> inputs,
                std::span<const Buffer> outputs, Coverage coverage) {
-  int64_t largest = 0;
-  for (const Buffer& input : inputs) largest = std::max(largest, input.view.elements());
+  const int64_t largest = largest_of(inputs);
   const bool full = coverage == Coverage::kFull;
   const bool whole = full && largest <= kWholeElements;
   const int64_t span = full ? problem.rows : std::min(problem.rows, kFirstRows);
   const std::vector<int64_t> rows = spread(span, whole ? span : std::min(span, kSampledRows));
 
-  Evidence evidence;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    evidence.inputs.emplace_back(runtime, problem.inputs[i].name, inputs[i], whole);
-  }
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    evidence.outputs.emplace_back(runtime, problem.outputs[i].name, outputs[i], whole);
-  }
-
-  Verdict prepared = judged([&] {
+  Evidence evidence = gather(runtime, problem, inputs, outputs, whole);
+  Finding prepared = judged([&] {
     evidence.expected = problem.expect(evidence, rows);
     return 0.0;
   });
   if (!prepared.fault.empty()) return prepared;
 
-  const int64_t shares = largest / problem.rows * std::ssize(rows) / kElementsPerThread;
-  Verdict verdict = check_rows(problem, evidence, rows, threads_for(std::min(shares, span)));
-  if (!verdict.fault.empty() || !full) return verdict;
+  Finding finding = merged(check_rows(problem, evidence, rows, largest));
+  if (!finding.fault.empty() || !full) return finding;
 
-  const Verdict overall = judged([&] {
+  const Finding overall = judged([&] {
     if (!whole) std::ranges::for_each(evidence.outputs, search_if_small);
     problem.check_whole(evidence);
     return 0.0;
   });
-  verdict.fault = overall.fault;
-  return verdict;
+  finding.fault = overall.fault;
+  return finding;
+}
+
+std::string fault_in(const Challenge& challenge, int64_t call, Runtime& runtime,
+                     const Problem& problem, std::span<const Buffer> inputs,
+                     std::span<const Buffer> outputs) {
+  Evidence evidence = gather(runtime, problem, inputs, outputs, false);
+  std::vector<int64_t> rows;
+  for (const auto& [row, words] : challenge.rows) rows.push_back(row);
+  const Finding whole = judged([&] {
+    if (!rows.empty()) {
+      evidence.expected =
+          challenge.expect ? challenge.expect(evidence, rows) : problem.expect(evidence, rows);
+    }
+    if (challenge.check) challenge.check(evidence, call);
+    return 0.0;
+  });
+  if (!whole.fault.empty()) return whole.fault;
+
+  const std::vector<Finding> findings = check_rows(problem, evidence, rows, largest_of(inputs));
+  std::string first;
+  std::vector<std::string> causes;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (findings[i].fault.empty()) continue;
+    if (first.empty()) first = findings[i].fault;
+    const std::string& cause = challenge.rows.at(rows[i]);
+    if (std::ranges::count(causes, cause) == 0) causes.push_back(cause);
+  }
+  if (first.empty()) return first;
+  return fmt::format("{}. It is right on the timed inputs, and wrong on a row with {}", first,
+                     fmt::join(causes, ", or with "));
+}
+
+std::vector<Reader> read_inputs(Runtime& runtime, const Problem& problem,
+                                std::span<const Buffer> inputs, bool whole) {
+  std::vector<Reader> readers;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    readers.emplace_back(runtime, problem.inputs[i].name, inputs[i], whole);
+  }
+  return readers;
 }
 
 int64_t threads_for(int64_t shares) {

@@ -10,12 +10,6 @@ enum class Coverage : uint8_t {
   kFull,
 };
 
-struct Verdict {
-  std::string fault;  ///< Follows "The provider "; empty if there is none.
-  double max_error = 0;
-  int64_t rows = 0;
-};
-
 /// Throws WrongAnswer unless these are as many, and of the shapes and types, as asked for.
 void check_form(const Problem& problem, std::span<const Buffer> outputs);
 
@@ -23,8 +17,18 @@ void check_form(const Problem& problem, std::span<const Buffer> outputs);
 void search_if_small(const Reader& output);
 
 /// Holds outputs of the right form against the reference, on all cores. The device must be idle.
-Verdict verify(Runtime& runtime, const Problem& problem, std::span<const Buffer> inputs,
+Finding verify(Runtime& runtime, const Problem& problem, std::span<const Buffer> inputs,
                std::span<const Buffer> outputs, Coverage coverage);
+
+/// What is wrong with the outputs of that call of a challenge, after "The provider "; empty if
+/// nothing is.
+std::string fault_in(const Challenge& challenge, int64_t call, Runtime& runtime,
+                     const Problem& problem, std::span<const Buffer> inputs,
+                     std::span<const Buffer> outputs);
+
+/// Readers of a problem's inputs.
+std::vector<Reader> read_inputs(Runtime& runtime, const Problem& problem,
+                                std::span<const Buffer> inputs, bool whole = false);
 
 /// How many threads to give a job of so many shares: at least one, and no more than the cores.
 int64_t threads_for(int64_t shares);
