@@ -29,8 +29,9 @@ ROLLMARK_DEVICE bool can_scale(float scale, float share) {
 ROLLMARK_DEVICE bool can_reshape(const LogpBackwardArgs& args, int64_t row) {
   const RowSummary summary = args.summary[row];
   const bool flat = summary.sum > 16 && -summary.weighted < 2 * summary.sum;
-  return args.in.softcap == 0 && (!flat || fabsf(args.upstream(args.grad_entropy, row)) <=
-                                               fabsf(args.upstream(args.grad_logp, row)));
+  const float by_sum = args.upstream(args.grad_logp, row) - args.upstream(args.grad_logsumexp, row);
+  return args.in.softcap == 0 &&
+         (!flat || fabsf(args.upstream(args.grad_entropy, row)) <= fabsf(by_sum));
 }
 
 // A block of threads for each block of rows.

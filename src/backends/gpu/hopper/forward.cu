@@ -63,6 +63,14 @@ __global__ void merge_kernel(ROLLMARK_ARGUMENT ForwardTurn turn, Rows rows, int 
   Partial* partials = static_cast<Partial*>(turn.partials) + row * tiles;
   Partial total = merge(partials, own.counts ? tiles : 0, softmax);
   if (turn.args.entropy == nullptr) total.weighted = 0;
+  if (turn.args.statistics.wanted()) {
+    const auto* parts = static_cast<TileStatistics*>(turn.statistics_partials) + row * tiles;
+    const RowStatistics all = merge(parts, partials, own.counts ? tiles : 0, total, softmax);
+    if (lane_index() == 0) {
+      own.counts ? turn.args.statistics.store(turn.first_row + row, all, own.inverse_temperature)
+                 : turn.args.statistics.store_skipped(turn.first_row + row);
+    }
+  }
 
   float complement = 1;
   if (turn.complement != nullptr && own.counts && id.logit > -kInfinity) {
@@ -98,16 +106,19 @@ class Forward final : public ForwardSteps {
   void summarise(const Chunk& chunk) override {
     const bool stores = chunk.memory != nullptr;
     const float* bias = turn_.scratch.bias;
+    auto* statistics = static_cast<TileStatistics*>(turn_.statistics_partials);
     const Summarise epilogue{
         .panels = stores ? box_map(chunk, count_, kWarpRows) : CUtensorMap{},
         .row_terms = rows_.terms,
         .partials = static_cast<Partial*>(turn_.partials) + chunk.first / kTile,
+        .statistics = turn_.args.statistics.wanted() ? statistics + chunk.first / kTile : nullptr,
         .bias = bias != nullptr ? bias + chunk.first : nullptr,
         .rows = static_cast<int>(count_),
         .tiles = tiles_,
         .first_column = static_cast<int>(chunk.first),
         .columns = static_cast<int>(chunk.count),
         .softcap = turn_.args.in.softcap,
+        .share_of_mean = 1 / static_cast<float>(turn_.args.in.columns),
         .with_entropy = turn_.args.entropy != nullptr,
         .stores = stores};
     launch_product(turn_.head.weight.dtype, logits_of(turn_.head, chunk, blocks()), epilogue,

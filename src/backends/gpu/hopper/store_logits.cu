@@ -44,8 +44,7 @@ struct StoreLogits {
     const float largest[2] = {row_max(logits, 0), row_max(logits, 1)};
     float capped[2] = {largest[0], largest[1]};
     if (softcap > 0) {
-      cap(logits, softcap);
-      logits.end_at(columns);
+      cap(logits, softcap, columns);
       capped[0] = row_max(logits, 0);
       capped[1] = row_max(logits, 1);
     }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "backends/gpu/hopper/product.cuh"
-#include "backends/gpu/hopper/tile_softmax.cuh"
+#include "backends/gpu/hopper/tile_statistics.cuh"
 
 namespace rollmark::gpu::hopper {
 
@@ -30,13 +30,15 @@ struct Summarise {
 
   CUtensorMap panels;
   ForwardTerms* row_terms;
-  Partial* partials;  ///< [rows, tiles], of capped logits, from the chunk's first tile on.
+  Partial* partials;           ///< [rows, tiles], of capped logits, from the chunk's first tile on.
+  TileStatistics* statistics;  ///< Likewise, or null.
   const float* bias;
   int rows;
   int tiles;
   int first_column;
   int columns;
   float softcap;
+  float share_of_mean;
   bool with_entropy;
   bool stores;
 
@@ -51,8 +53,11 @@ struct Summarise {
   template <class T>
   ROLLMARK_DEVICE void finish(Fragment& logits, const Rows& terms, Outbox outbox) const {
     logits.add(bias);
-    cap(logits, softcap);
     logits.end_at(columns);
+    if (statistics != nullptr) {
+      softcap > 0 ? store_statistics<true>(logits, terms) : store_statistics<false>(logits, terms);
+    }
+    cap(logits, softcap, columns);
     Partial partial[2];
 #pragma unroll
     for (int h = 0; h < 2; ++h) {
@@ -72,13 +77,30 @@ struct Summarise {
     }
 #pragma unroll
     for (int h = 0; h < 2; ++h) {
-      if (threadIdx.x % 4 > 0 || logits.row(h) >= rows) continue;
-      partials[int64_t{logits.row(h)} * tiles + logits.tile_column / kTile] = partial[h];
+      if (writes(logits, h)) partials[place(logits, h)] = partial[h];
     }
   }
 
  private:
   enum class Stored { kNothing, kExponentials, kTimesCapSlope };
+
+  ROLLMARK_DEVICE bool writes(const Fragment& logits, int h) const {
+    return threadIdx.x % 4 == 0 && logits.row(h) < rows;
+  }
+  ROLLMARK_DEVICE int64_t place(const Fragment& logits, int h) const {
+    return int64_t{logits.row(h)} * tiles + logits.tile_column / kTile;
+  }
+
+  template <bool kCapped>
+  ROLLMARK_DEVICE void store_statistics(Fragment& logits, const Rows& terms) const {
+#pragma unroll
+    for (int h = 0; h < 2; ++h) {
+      const Softmax<kCapped> softmax{terms.of[h].inverse_temperature, softcap};
+      TileStatistics own = statistics_of(logits, h, columns, share_of_mean, softmax);
+      own.top.column += first_column;
+      if (writes(logits, h)) statistics[place(logits, h)] = own;
+    }
+  }
 
   ROLLMARK_DEVICE int id_offset(const Fragment& logits, const ForwardRow& row) const {
     return row.column - first_column - logits.column(0);
