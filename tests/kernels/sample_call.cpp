@@ -56,6 +56,19 @@ int64_t offset_for(const SampleCall& call, int64_t row) {
 
 }  // namespace
 
+std::vector<Scored> scored_ids(const SampleResult& result) {
+  std::vector<Scored> all{{"unfiltered_logp", result.token, result.unfiltered_logp}};
+  const size_t top_n = result.top_tokens.size() / result.token.size();
+  for (size_t place = 0; place < top_n; ++place) {
+    Scored& scored = all.emplace_back(fmt::format("top_logp {}", place));
+    for (size_t i = place; i < result.top_tokens.size(); i += top_n) {
+      scored.ids.push_back(result.top_tokens[i]);
+      scored.logp.push_back(result.top_logp[i]);
+    }
+  }
+  return all;
+}
+
 // On a GPU top-k has a shortlist of about 512 candidates: 300 nearly fills it, and 1000 and 5000,
 // like any k on a row full of ties, take the histogram behind it.
 std::vector<Settings> varied_settings() {
@@ -115,8 +128,7 @@ std::string describe(const Settings& settings) {
                      settings.top_k, settings.top_p, settings.min_p);
 }
 
-SampleResult run(const SampleCall& call) {
-  Operands operands(call.logits, call.style);
+SampleOptions options_of(const SampleCall& call, Operands& operands) {
   SampleOptions options{
       .temperature = per_row(operands, field(call.settings, &Settings::temperature)),
       .top_k = per_row(operands, field(call.settings, &Settings::top_k)),
@@ -130,24 +142,34 @@ SampleResult run(const SampleCall& call) {
       .top_n = call.top_n};
   if (!call.offsets.empty()) options.offset = per_row(operands, call.offsets);
   if (!call.words.empty()) options.random_words = operands.integers(call.words);
-  return run(call.logits, options, call.threads);
+  return options;
 }
 
-SampleResult run(const Logits& logits, const SampleOptions& options, int threads) {
-  const DeviceTensor token = output_buffer(DType::kInt64, logits.rows());
-  const DeviceTensor logp = output_buffer(DType::kFloat32, logits.rows());
-  const DeviceTensor unfiltered = output_buffer(DType::kFloat32, logits.rows());
-  const OptionalOutput<int32_t> support(DType::kInt32, logits.rows() * options.max_support);
-  const OptionalOutput<int32_t> size(DType::kInt32, options.max_support > 0 ? logits.rows() : 0);
-  const OptionalOutput<int64_t> top_tokens(DType::kInt64, logits.rows() * options.top_n);
-  const OptionalOutput<float> top_logp(DType::kFloat32, logits.rows() * options.top_n);
-  sample(logits.view,
-         {token.view(), logp.view(), unfiltered.view(), support.view(), size.view(),
-          top_tokens.view(), top_logp.view()},
-         options, {.threads = threads});
+SampleResult collect(int64_t rows, const SampleOptions& options,
+                     const std::function<void(const SampleOutputs&)>& sampler) {
+  const DeviceTensor token = output_buffer(DType::kInt64, rows);
+  const DeviceTensor logp = output_buffer(DType::kFloat32, rows);
+  const DeviceTensor unfiltered = output_buffer(DType::kFloat32, rows);
+  const OptionalOutput<int32_t> support(DType::kInt32, rows * options.max_support);
+  const OptionalOutput<int32_t> size(DType::kInt32, options.max_support > 0 ? rows : 0);
+  const OptionalOutput<int64_t> top_tokens(DType::kInt64, rows * options.top_n);
+  const OptionalOutput<float> top_logp(DType::kFloat32, rows * options.top_n);
+  sampler({token.view(), logp.view(), unfiltered.view(), support.view(), size.view(),
+           top_tokens.view(), top_logp.view()});
   return {token.read_as<int64_t>(), logp.read_as<float>(), unfiltered.read_as<float>(),
           support.read(),           size.read(),           top_tokens.read(),
           top_logp.read()};
+}
+
+SampleResult run(const SampleCall& call) {
+  Operands operands(call.logits, call.style);
+  return run(call.logits, options_of(call, operands), call.threads);
+}
+
+SampleResult run(const Logits& logits, const SampleOptions& options, int threads) {
+  return collect(logits.rows(), options, [&](const SampleOutputs& out) {
+    sample(logits.view, out, options, {.threads = threads});
+  });
 }
 
 Fault check_bits(const SampleCall& call, const SampleResult& want) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "kernels/logits.h"
 #include "kernels/verdict.h"
 #include "rollmark/sample.h"
@@ -41,6 +43,16 @@ struct SampleResult {
   std::vector<float> top_logp{};
 };
 
+/// One id for each row, and its unfiltered log-probability.
+struct Scored {
+  std::string name;
+  std::vector<int64_t> ids;
+  std::vector<float> logp;
+};
+
+/// What a trainer must agree with: the tokens, then each place of the top n.
+std::vector<Scored> scored_ids(const SampleResult& result);
+
 /// Greedy, no filter, each filter alone from its tightest to its loosest, and combinations.
 std::vector<Settings> varied_settings();
 /// Seeded random words.
@@ -52,6 +64,11 @@ double uniform_for(const SampleCall& call, int64_t row);
 
 std::string describe(const SampleCall& call);
 std::string describe(const Settings& settings);
+
+SampleOptions options_of(const SampleCall& call, Operands& operands);
+/// What `sampler` writes to the outputs that these options ask for.
+SampleResult collect(int64_t rows, const SampleOptions& options,
+                     const std::function<void(const SampleOutputs&)>& sampler);
 
 SampleResult run(const SampleCall& call);
 SampleResult run(const Logits& logits, const SampleOptions& options, int threads = 0);

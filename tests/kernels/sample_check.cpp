@@ -150,37 +150,22 @@ std::vector<float> trainer_logp(const SampleCall& call, const std::vector<int64_
       .logp;
 }
 
-// The lists of one call, and what they are held against.
-class RankedJudge {
+// Holds the lists of one call against a stable sort.
+class ListJudge {
  public:
-  explicit RankedJudge(const SampleCall& call) : call_(call), got_(run(call)) {
-    SampleCall plain = call;
-    plain.max_support = plain.top_n = 0;
-    plain_ = run(plain);
-    trainer_ = trainer_logp(call, got_.token);
-    for (int64_t place = 0; place < call.top_n; ++place) {
-      std::vector<int64_t> ids(call.logits.rows());
-      for (int64_t row = 0; row < std::ssize(ids); ++row) {
-        ids[row] = got_.top_tokens[row * call.top_n + place];
-      }
-      trainer_top_.push_back(trainer_logp(call, ids));
-    }
+  ListJudge(const SampleCall& call, const SampleResult& got) : call_(call), got_(got) {}
+
+  bool fits(int64_t row) const {
+    return call_.max_support == 0 || got_.support_size[row] <= call_.max_support;
   }
 
+  // Judges the draw too, if the support does not fit.
   Fault check(int64_t row) {
     const std::span<const double> logits = call_.logits.row(row, call_.vocab_size);
-    const bool failed = plain_.token[row] < 0;
-    const Order& order = failed ? none_ : order_of(logits);
+    const Order& order = got_.token[row] < 0 ? none_ : order_of(logits);
     Fault fault = check_top(row, order.ids);
     if (fault.empty() && call_.max_support > 0) fault = check_support(row, order);
-    if (!fault.empty()) return fault;
-    if (failed) {
-      const bool both = std::isnan(got_.logp[row]) && std::isnan(got_.unfiltered_logp[row]);
-      return got_.token[row] == -1 && both ? "" : "the row should give -1 and NaN";
-    }
-    const bool fits = call_.max_support == 0 || got_.support_size[row] <= call_.max_support;
-    return (fits ? check_as_plain(row) : check_drawn_from_support(row, order)) +
-           same_bits("unfiltered_logp", {&got_.unfiltered_logp[row], 1}, {&trainer_[row], 1});
+    return fault.empty() && !fits(row) ? check_drawn_from_support(row, order) : fault;
   }
 
  private:
@@ -205,9 +190,9 @@ class RankedJudge {
       const float logp = got_.top_logp[row * call_.top_n + place];
       const int64_t want = place < std::ssize(ids) ? ids[place] : -1;
       if (id != want) return fmt::format("top token {} is {}, not {}", place, id, want);
-      if (id < 0 && agrees(logp, ids.empty() ? kNotANumber : -kInf)) continue;
-      Fault fault = same_bits("top_logp", {&logp, 1}, {&trainer_top_[place][row], 1});
-      if (!fault.empty()) return fault;
+      if (id < 0 && !agrees(logp, ids.empty() ? kNotANumber : -kInf)) {
+        return fmt::format("top token {} is -1, with logp {}", place, logp);
+      }
     }
     return {};
   }
@@ -238,13 +223,6 @@ class RankedJudge {
     return {};
   }
 
-  Fault check_as_plain(int64_t row) const {
-    if (got_.token[row] == plain_.token[row]) {
-      return same_bits("logp", {&got_.logp[row], 1}, {&plain_.logp[row], 1});
-    }
-    return fmt::format("token {}, but {} from the plain call", got_.token[row], plain_.token[row]);
-  }
-
   Fault check_drawn_from_support(int64_t row, const Order& order) const {
     const int64_t place = std::ranges::find(order.ids, got_.token[row]) - order.ids.begin();
     if (place >= call_.max_support) return "the token is outside the support";
@@ -255,24 +233,72 @@ class RankedJudge {
   }
 
   const SampleCall& call_;
-  SampleResult got_;
-  SampleResult plain_;
-  std::vector<float> trainer_;
-  std::vector<std::vector<float>> trainer_top_;  // By place, then by row.
+  const SampleResult& got_;
   std::map<const double*, Order> orders_;
   Order none_;
 };
 
+Fault check_as_plain(const SampleResult& got, const SampleResult& plain, int64_t row) {
+  if (got.token[row] != plain.token[row]) {
+    return fmt::format("token {}, but {} from the plain call", got.token[row], plain.token[row]);
+  }
+  if (got.token[row] >= 0) return same_bits("logp", {&got.logp[row], 1}, {&plain.logp[row], 1});
+  const bool both = std::isnan(got.logp[row]) && std::isnan(got.unfiltered_logp[row]);
+  return both ? "" : "the row should give -1 and NaN";
+}
+
 }  // namespace
 
 Fault check_ranked(const SampleCall& call) {
-  RankedJudge judge(call);
+  const SampleResult got = run(call);
+  SampleCall unranked = call;
+  unranked.max_support = unranked.top_n = 0;
+  const SampleResult plain = run(unranked);
+  ListJudge lists(call, got);
   Faults faults;
-  for (int64_t row = 0; row < call.logits.rows(); ++row) {
-    const Fault fault = judge.check(row);
+  const auto add = [&](int64_t row, const Fault& fault) {
     if (!fault.empty()) faults.add(row, describe(cyclic(call.settings, row)) + ": " + fault);
+  };
+  for (int64_t row = 0; row < call.logits.rows(); ++row) {
+    add(row, lists.check(row));
+    if (lists.fits(row) || plain.token[row] < 0) add(row, check_as_plain(got, plain, row));
+  }
+  for (const Scored& scored : scored_ids(got)) {
+    const std::vector<float> trainer = trainer_logp(call, scored.ids);
+    for (int64_t row = 0; row < call.logits.rows(); ++row) {
+      if (scored.ids[row] < 0) continue;
+      add(row, same_bits(scored.name, {&scored.logp[row], 1}, {&trainer[row], 1}));
+    }
   }
   return faults.summary("sample, " + describe(call));
+}
+
+Fault check_values(const SampleCall& call, const SampleResult& result) {
+  Judge draws(call);
+  ListJudge lists(call, result);
+  const std::vector<Scored> columns = scored_ids(result);
+  Faults faults;
+  for (int64_t row = 0; row < call.logits.rows(); ++row) {
+    const int64_t token = result.token[row];
+    Fault fault = call.max_support + call.top_n > 0 ? lists.check(row) : "";
+    if (fault.empty() && (lists.fits(row) || token < 0)) {
+      fault = draws.check(row, token, result.logp[row], result.unfiltered_logp[row]);
+    }
+    const Settings settings = settings_of(call, row);
+    if (fault.empty() && token >= 0) {
+      const double temperature = settings.temperature == 0 ? 1 : settings.temperature;
+      const Row every = reference::log_softmax(call.logits.row(row, call.vocab_size),
+                                               {temperature, call.softcap, call.scale});
+      for (const auto& [name, ids, logp] : columns) {
+        if (ids[row] < 0 || agrees(logp[row], every[ids[row]])) continue;
+        fault = fmt::format("{} is {}, not {}", name, logp[row], every[ids[row]]);
+      }
+    }
+    if (fault.empty()) continue;
+    faults.add(row, fmt::format("{}, uniform {}: token {} with logp {}, but {}", describe(settings),
+                                uniform_for(call, row), token, result.logp[row], fault));
+  }
+  return faults.summary(describe(call));
 }
 
 Fault check(const SampleCall& call, const SampleResult& result) {

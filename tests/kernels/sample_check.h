@@ -14,4 +14,7 @@ inline Fault check(const SampleCall& call) { return check(call, run(call)); }
 /// support fits must have the bits of the plain call, and any other is judged as a draw from it.
 Fault check_ranked(const SampleCall& call);
 
+/// Judges the draws and the lists of any sampler as those two do, but by float64 alone: no bits.
+Fault check_values(const SampleCall& call, const SampleResult& result);
+
 }  // namespace rollmark::test
