@@ -70,11 +70,13 @@ def plan_dense_linear_cache(
 ) -> tuple[int, bool, bool]: ...
 def linear_logp_path(inputs: Head, /) -> str: ...
 def sample(
-    logits: Tensor,
+    logits: Tensor, outputs: Sample | RankedSample, options: tuple[object, ...], threads: int, /
+) -> None: ...
+def linear_sample(
+    inputs: Head,
     outputs: Sample | RankedSample,
     options: tuple[object, ...],
-    max_support: int,
-    top_n: int,
+    reserve: Callable[[int], Tensor],
     threads: int,
     /,
 ) -> None: ...

@@ -15,6 +15,7 @@ __all__ = [
     "compat",
     "linear_logp",
     "linear_logp_path",
+    "linear_sample",
     "linear_score",
     "model_profile",
     "sample",
@@ -31,6 +32,7 @@ _HOMES = {
     "compat": ".compat",
     "linear_logp": "._linear",
     "linear_logp_path": "._linear",
+    "linear_sample": "._linear_sample",
     "linear_score": "._linear",
     "model_profile": "._profile",
     "sample": "._sample",
@@ -42,6 +44,7 @@ if TYPE_CHECKING:
     from . import compat
     from ._C import __version__
     from ._linear import linear_logp, linear_logp_path, linear_score
+    from ._linear_sample import linear_sample
     from ._outputs import Scores
     from ._profile import ModelProfile, model_profile
     from ._sample import RankedSample, Sample, sample

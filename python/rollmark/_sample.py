@@ -1,7 +1,8 @@
-"""`sample`: the public function, its op, and where its seed comes from."""
+"""`sample`, and the settings, seeds and outputs that `linear_sample` shares with it."""
 
 import numbers
 import threading
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, overload
 
 import torch
@@ -9,12 +10,19 @@ from torch import Tensor
 
 from . import _C
 from ._allocation import per_row
-from ._arguments import integer, integer_per_row, real, real_per_row, tensor
+from ._arguments import integer, integer_per_row, local_tensor, real, real_per_row
 from ._library import LIBRARY, define, is_plain, returns
-from ._outputs import with_placeholders
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+OPTIONS_SCHEMA = (
+    "Tensor? temperatures, float temperature, Tensor? top_ks, SymInt top_k, "
+    "Tensor? top_ps, float top_p, Tensor? min_ps, float min_p, Tensor? seeds, SymInt seed, "
+    "Tensor? offsets, SymInt? offset, float? softcap, SymInt? vocab_size, float scale, "
+    "SymInt max_support, SymInt top_n"
+)
+Options = tuple[Any, ...]
 
 
 class Sample(NamedTuple):
@@ -25,11 +33,11 @@ class Sample(NamedTuple):
     logp: Tensor
     """float32, under the distribution that was really sampled."""
     unfiltered_logp: Tensor
-    """float32: the very bits that `selected_logp` gives for the token at that temperature."""
+    """float32, with no filter: what the trainer computes for the token at that temperature."""
 
 
 class RankedSample(NamedTuple):
-    """What `sample` gives with `max_support` or `top_n`. A pair that was not asked for is None."""
+    """What a sampler gives with `max_support` or `top_n`. A pair that was not asked for is None."""
 
     token: Tensor
     logp: Tensor
@@ -41,10 +49,13 @@ class RankedSample(NamedTuple):
     top_tokens: Any
     """int64 [..., top_n]: the likeliest ids, lowest first among equals; -1 past the vocabulary."""
     top_logp: Any
-    """float32 [..., top_n]: the very bits that `selected_logp` gives for them; -inf for -1."""
+    """float32 [..., top_n]: as `unfiltered_logp`, for those ids; -inf for -1."""
 
 
-class _Settings(TypedDict, total=False):
+Draw = Callable[..., Sample | RankedSample]
+
+
+class Settings(TypedDict, total=False):
     temperature: float | Tensor
     top_k: int | Tensor | None
     top_p: float | Tensor | None
@@ -62,11 +73,11 @@ def sample(
     *,
     max_support: Literal[0] = 0,
     top_n: Literal[0] = 0,
-    **settings: "Unpack[_Settings]",
+    **settings: "Unpack[Settings]",
 ) -> Sample: ...
 @overload
 def sample(
-    logits: Tensor, *, max_support: int = 0, top_n: int = 0, **settings: "Unpack[_Settings]"
+    logits: Tensor, *, max_support: int = 0, top_n: int = 0, **settings: "Unpack[Settings]"
 ) -> RankedSample: ...
 def sample(
     logits: Tensor,
@@ -89,7 +100,7 @@ def sample(
     together, and the largest always stays. A setting that takes a tensor takes one on the logits'
     device, with a value per row. A row with no finite logit, with a NaN or +inf, or with a
     per-row setting out of range gives token -1 and NaN. The outputs have no gradient. None turns
-    a filter off.
+    a filter off. `unfiltered_logp` and `top_logp` have the very bits of `selected_logp`.
 
     Args:
         logits: [..., V] in float16, bfloat16 or float32, with any strides.
@@ -109,46 +120,58 @@ def sample(
             tokens than this, the draw is among the likeliest that fit, lowest id first.
         top_n: Up to 64. Adds `top_tokens` and `top_logp`, which no filter changes.
     """
-    tensor("logits", logits)
+    logits = local_tensor("logits", logits)
+    options, plain = sample_options(
+        "sample", (logits,),
+        temperature, top_k, top_p, min_p, seed, offset, scale, softcap, vocab_size,
+        max_support, top_n,
+    )  # fmt: skip
+    return _draw(logits, options) if plain else _DISPATCH(logits, options)
+
+
+def sample_options(
+    op: str,
+    operands: tuple[Any, ...],
+    temperature: object,
+    top_k: object,
+    top_p: object,
+    min_p: object,
+    seed: object,
+    offset: object,
+    scale: object,
+    softcap: object,
+    vocab_size: object,
+    max_support: object,
+    top_n: object,
+) -> tuple[Options, bool]:
+    """The settings in the order of OPTIONS_SCHEMA, and whether the call is plain."""
     temperatures, temperature = real_per_row("temperature", temperature)
     top_ks, top_k = integer_per_row("top_k", 0 if top_k is None else top_k)
     top_ps, top_p = real_per_row("top_p", 1.0 if top_p is None else top_p)
     min_ps, min_p = real_per_row("min_p", 0.0 if min_p is None else min_p)
-    max_support = _length("max_support", max_support, _C.MAX_SUPPORT)
-    top_n = _length("top_n", top_n, _C.MAX_TOP_N)
+    max_support = _length(op, "max_support", max_support, _C.MAX_SUPPORT)
+    top_n = _length(op, "top_n", top_n, _C.MAX_TOP_N)
     if offset is None and seed is None:
         offset = 0  # A fresh seed needs no hash to make the draw independent.
     offsets, offset = (None, None) if offset is None else integer_per_row("offset", offset)
     seeds, scalar_seed = (None, 0) if seed is None else _given_seed(seed)
-    plain = is_plain(logits, temperatures, top_ks, top_ps, min_ps, seeds, offsets)
+    plain = is_plain(*operands, temperatures, top_ks, top_ps, min_ps, seeds, offsets)
     if seed is None:
-        seeds, scalar_seed = _fresh_seed(logits, plain)
-    options = (
+        seeds, scalar_seed = _fresh_seed(operands[0], plain)
+    return (
         temperatures, temperature, top_ks, top_k, top_ps, top_p, min_ps, min_p,
         seeds, scalar_seed, offsets, offset,
         None if softcap is None else real("softcap", softcap),
         None if vocab_size is None else integer("vocab_size", vocab_size),
-        real("scale", scale),
-    )  # fmt: skip
-    if not (max_support or top_n):
-        return _draw(logits, options) if plain else Sample(*_SAMPLE(logits, *options))
-    if plain:
-        return _draw_ranked(logits, max_support, top_n, options)
-    drawn = RankedSample(*_SAMPLE_RANKED(logits, max_support, top_n, *options))
-    return RankedSample(
-        *drawn[:3],
-        drawn.support if max_support else None,
-        drawn.support_size if max_support else None,
-        drawn.top_tokens if top_n else None,
-        drawn.top_logp if top_n else None,
-    )
+        real("scale", scale), max_support, top_n,
+    ), plain  # fmt: skip
 
 
-def _length(name: str, value: object, most: int) -> int:
+def _length(op: str, name: str, value: object, most: int) -> int:
     """Checked here, since it sizes an output before C++ sees it."""
     length = value if type(value) is int else integer(name, value)
     if not 0 <= length <= most:
-        raise ValueError(f"sample: {name} must be from 0 to {most}, got {length}")
+        raise ValueError(f"{op}: {name} must be from 0 to {most}, got {length}")
     return length
 
 
@@ -165,13 +188,13 @@ def _given_seed(seed: Any) -> tuple[Tensor | None, int]:
 _GENERATOR_LOCK = threading.Lock()
 
 
-def _fresh_seed(logits: Tensor, plain: bool) -> tuple[Tensor | None, int]:
-    """A seed from PyTorch's generator for the logits' device."""
-    if not (plain and logits.is_cuda) or torch.cuda.is_current_stream_capturing():
+def _fresh_seed(matrix: Tensor, plain: bool) -> tuple[Tensor | None, int]:
+    """A seed from PyTorch's generator for the matrix's device."""
+    if not (plain and matrix.is_cuda) or torch.cuda.is_current_stream_capturing():
         # A graph must hold the draw itself, or every run of it would repeat one seed.
-        return torch.randint(2**62, (), device=logits.device), 0
+        return torch.randint(2**62, (), device=matrix.device), 0
     # A CUDA generator's state is on the host, so stepping it saves a kernel launch.
-    generator = torch.cuda.default_generators[logits.get_device()]
+    generator = torch.cuda.default_generators[matrix.get_device()]
     with _GENERATOR_LOCK:
         position = generator.get_offset() + 4  # The smallest step that it takes.
         generator.set_offset(position)
@@ -179,58 +202,57 @@ def _fresh_seed(logits: Tensor, plain: bool) -> tuple[Tensor | None, int]:
     return None, (generator.initial_seed() + position * 0x9E3779B97F4A7C15) % 2**64 - 2**63
 
 
-def _allocate(logits: Tensor) -> Sample:
-    empty, size, stride = per_row(logits)
-    return Sample(
-        empty(size, stride, torch.int64),
-        empty(size, stride, torch.float32),
-        empty(size, stride, torch.float32),
-    )
-
-
-def _draw(logits: Tensor, options: tuple[object, ...]) -> Sample:
-    outputs = _allocate(logits)
-    _C.sample(logits, outputs, options, 0, 0, torch.get_num_threads())
-    return outputs
-
-
-def _allocate_ranked(logits: Tensor, max_support: int, top_n: int) -> RankedSample:
-    drawn = _allocate(logits)
-    rows, empty = drawn.token.shape, drawn.token.new_empty
+def allocate(matrix: Tensor, options: Options) -> Sample | RankedSample:
+    empty, size, stride = per_row(matrix)
+    token = empty(size, stride, torch.int64)
+    logp, unfiltered_logp = empty(size, stride, torch.float32), empty(size, stride, torch.float32)
+    max_support, top_n = options[-2:]
+    if not (max_support or top_n):
+        return Sample(token, logp, unfiltered_logp)
     return RankedSample(
-        *drawn,
-        empty((*rows, max_support), dtype=torch.int32) if max_support else None,
-        empty(rows, dtype=torch.int32) if max_support else None,
-        empty((*rows, top_n)) if top_n else None,
-        empty((*rows, top_n), dtype=torch.float32) if top_n else None,
+        token,
+        logp,
+        unfiltered_logp,
+        token.new_empty((*size, max_support), dtype=torch.int32) if max_support else None,
+        empty(size, stride, torch.int32) if max_support else None,
+        token.new_empty((*size, top_n)) if top_n else None,
+        logp.new_empty((*size, top_n)) if top_n else None,
     )
 
 
-def _draw_ranked(
-    logits: Tensor, max_support: int, top_n: int, options: tuple[object, ...]
-) -> RankedSample:
-    outputs = _allocate_ranked(logits, max_support, top_n)
-    _C.sample(logits, outputs, options, max_support, top_n, torch.get_num_threads())
+def define_sampler(name: str, operands: str, draw: Draw) -> Draw:
+    """Registers `draw(*operands, options)` as an op for each kind of result.
+
+    Returns a function like `draw` that goes through the dispatcher.
+    """
+    count = len(operands.split(","))
+
+    def register(op: str, fields: tuple[str, ...]) -> Any:
+        registered = define(
+            f"{op}({operands}, {OPTIONS_SCHEMA}) -> {returns(fields)}",
+            lambda *arguments: tuple(draw(*arguments[:count], arguments[count:])),
+            lambda *arguments: tuple(allocate(arguments[0], arguments[count:])),
+        )
+        LIBRARY.impl(op, torch.library.fallthrough_kernel, "Autograd")  # type: ignore[no-untyped-call]
+        return registered
+
+    unranked = register(name, Sample._fields)
+    ranked = register(f"{name}_ranked", RankedSample._fields)
+
+    def dispatch(*arguments: Any) -> Sample | RankedSample:
+        *given, options = arguments
+        max_support, top_n = options[-2:]
+        if max_support or top_n:
+            return RankedSample(*ranked(*given, *options))
+        return Sample(*unranked(*given, *options))
+
+    return dispatch
+
+
+def _draw(logits: Tensor, options: Options) -> Sample | RankedSample:
+    outputs = allocate(logits, options)
+    _C.sample(logits, outputs, options, torch.get_num_threads())
     return outputs
 
 
-_OPTIONS_SCHEMA = (
-    "Tensor? temperatures, float temperature, Tensor? top_ks, SymInt top_k, "
-    "Tensor? top_ps, float top_p, Tensor? min_ps, float min_p, Tensor? seeds, SymInt seed, "
-    "Tensor? offsets, SymInt? offset, float? softcap, SymInt? vocab_size, float scale"
-)
-_SAMPLE = define(
-    f"sample(Tensor logits, {_OPTIONS_SCHEMA}) -> {returns(Sample._fields)}",
-    lambda logits, *options: tuple(_draw(logits, options)),
-    lambda logits, *_: tuple(_allocate(logits)),
-)
-_SAMPLE_RANKED = define(
-    f"sample_ranked(Tensor logits, SymInt max_support, SymInt top_n, {_OPTIONS_SCHEMA}) "
-    f"-> {returns(RankedSample._fields)}",
-    lambda logits, support, n, *options: with_placeholders(
-        _draw_ranked(logits, support, n, options)
-    ),
-    lambda logits, support, n, *_: with_placeholders(_allocate_ranked(logits, support, n)),
-)
-for _name in ("sample", "sample_ranked"):
-    LIBRARY.impl(_name, torch.library.fallthrough_kernel, "Autograd")  # type: ignore[no-untyped-call]
+_DISPATCH = define_sampler("sample", "Tensor logits", _draw)
