@@ -16,12 +16,20 @@ from .common import BUILD, PYTHON, SEARCH_PATH, VENV, Purpose, offline, output_o
 PACKAGES = {
     Purpose.RUN: ["nanobind", "numpy"],
     Purpose.TEST: ["markdown-it-py", "pytest"],
-    Purpose.CI: ["build", "mypy", "ruff", "selenium", "transformers", "trl"],
+    Purpose.CI: [
+        *["build", "mypy", "ruff", "selenium"],
+        *["peft", "transformers", "trl==1.20.*"],
+        *["msgpack", "omegaconf", "protobuf", "requests", "tensordict<=0.10.0"],  # For verl.
+    ],
 }
+# verl asks for an older transformers, and both ask for much that the tests never import.
+CI_PACKAGES_WITHOUT_DEPENDENCIES = ["ray", "verl==0.9.1"]
 MIN_CMAKE = (3, 25)
 LIST_MISSING = """
-import importlib.metadata, sys
-print(*(name for name in sys.argv[1:] if not any(importlib.metadata.distributions(name=name))))
+import importlib.metadata, re, sys
+for package in sys.argv[1:]:
+    if not any(importlib.metadata.distributions(name=re.split("[<=>]", package)[0])):
+        print(package)
 """
 
 
@@ -31,7 +39,7 @@ def ask(code: str, *arguments: str) -> str | None:
 
 
 def missing_packages(*packages: str) -> list[str]:
-    """Those that .venv neither has nor inherits."""
+    """Those that .venv neither has nor inherits, in any version."""
     answer = ask(LIST_MISSING, *packages)
     return list(packages) if answer is None else answer.split()
 
@@ -70,7 +78,7 @@ def create() -> None:
         link.write_text(os.path.relpath(BUILD / "python", site_packages) + "\n")
 
 
-def _pip_install(packages: list[str]) -> bool:
+def _pip_install(packages: list[str], *flags: str) -> bool:
     if offline():
         return False
     say(f"installing {' '.join(packages)} in .venv")
@@ -80,7 +88,7 @@ def _pip_install(packages: list[str]) -> bool:
     version = ask("from importlib.metadata import version; print(version('torch'))")
     keep = [f"torch=={version}"] if version else []
     options = ["--quiet", "--no-compile", "--disable-pip-version-check", "--retries=2"]
-    return succeeds(PYTHON, "-m", "pip", "install", *options, *packages, *keep)
+    return succeeds(PYTHON, "-m", "pip", "install", *options, *flags, *packages, *keep)
 
 
 def _missing_build_tools() -> list[str]:
@@ -102,10 +110,15 @@ def _install_pytorch() -> None:
     output_of(PYTHON, "-E", "-c", "import torch._dynamo")
 
 
+def _install_or_warn(packages: list[str], *flags: str) -> None:
+    if packages and not _pip_install(packages, *flags):
+        say(f"could not install {' '.join(packages)}: carrying on without.")
+
+
 def install_missing(purpose: Purpose) -> None:
     if missing_packages("torch"):
         _install_pytorch()
     wanted = [name for need, names in PACKAGES.items() if need <= purpose for name in names]
-    missing = _missing_build_tools() + missing_packages(*wanted)
-    if missing and not _pip_install(missing):
-        say(f"could not install {' '.join(missing)}: carrying on without.")
+    _install_or_warn(_missing_build_tools() + missing_packages(*wanted))
+    if purpose == Purpose.CI:
+        _install_or_warn(missing_packages(*CI_PACKAGES_WITHOUT_DEPENDENCIES), "--no-deps")
