@@ -1,4 +1,5 @@
-"""GRPO on a small Hugging Face model: draw with rollmark.sample, train with selected_logp.
+"""GRPO on a small Hugging Face model, with no tensor of logits: it draws with linear_sample under
+top-p, and trains with linear_logp on the support that each token was drawn from.
 
 The reward is the share of a completion's tokens that begin with a capital letter.
 
@@ -15,6 +16,8 @@ import rollmark
 
 PROMPTS = ["Yesterday we went to", "The best thing about"]
 TEMPERATURE = 0.9
+TOP_P = 0.9
+MAX_SUPPORT = 256
 CLIP = 0.2
 
 
@@ -23,93 +26,99 @@ class Group(NamedTuple):
 
     sequences: torch.Tensor  # [completions, prompt + new tokens]
     old_logp: torch.Tensor  # [completions, new tokens]
+    support: torch.Tensor  # [completions, new tokens, MAX_SUPPORT]
     rewards: torch.Tensor  # [completions]
 
 
 @torch.no_grad()
-def roll_out(model, tokenizer, prompt, completions, new_tokens, seed):
+def head_of(model, ids, vocab_size):
+    """The keywords that rollout and trainer share. `ids` are any, to try them on."""
+    layer = model.get_output_embeddings()
+    if type(layer) is not torch.nn.Linear:  # The `weight` of a LoRA layer leaves the adapter out.
+        raise ValueError(f"this example needs a plain linear head, got {type(layer)}")
+    profile = rollmark.model_profile(model.config)
+    scale, softcap = profile.logit_scale, profile.final_logit_softcap
+    head = {"weight": layer.weight, "bias": layer.bias, "scale": scale or 1.0, "softcap": softcap}
+    shared = {"temperature": TEMPERATURE, "vocab_size": vocab_size}
+
+    # A model's code may do more to its logits than its configuration shows.
+    hidden = hidden_states(model, ids)
+    ours = rollmark.linear_logp(hidden, token_ids=ids, **head, **shared)
+    own = rollmark.selected_logp(model(ids, use_cache=False).logits, ids, **shared)
+    # The model rounds its logits to its own type, and Rollmark does not.
+    largest = layer(hidden).abs().max() * head["scale"] / TEMPERATURE
+    if (
+        scale is None
+        or (ours - own).abs().max() > 1e-3 + 2 * torch.finfo(hidden.dtype).eps * largest
+    ):
+        raise ValueError(
+            "this example needs a head that does no more than scale and cap its logits"
+        )
+    return head | shared
+
+
+def hidden_states(model, ids):
+    return model.base_model(ids, use_cache=False).last_hidden_state
+
+
+@torch.no_grad()
+def roll_out(model, head, tokenizer, prompt, completions, new_tokens, seed):
     ids = tokenizer(prompt, return_tensors="pt").input_ids.to(model.device).repeat(completions, 1)
-    pieces, logps, cache = [ids], [], None
+    pieces, logps, supports, cache = [ids], [], [], None
     for position in range(new_tokens):
-        output = model(pieces[-1], past_key_values=cache, use_cache=True, logits_to_keep=1)
+        output = model.base_model(pieces[-1], past_key_values=cache, use_cache=True)
         cache = output.past_key_values
-        drawn = rollmark.sample(
-            output.logits,
-            temperature=TEMPERATURE,
-            vocab_size=len(tokenizer),
+        drawn = rollmark.linear_sample(
+            output.last_hidden_state[:, -1:],
+            top_p=TOP_P,
+            max_support=MAX_SUPPORT,
             seed=seed,
             offset=position,
+            **head,
         )
         pieces.append(drawn.token)
-        logps.append(drawn.unfiltered_logp)
+        logps.append(drawn.logp)
+        supports.append(drawn.support)
     sequences = torch.cat(pieces, 1)
     rewards = [reward(tokenizer, tokens) for tokens in sequences[:, -new_tokens:].tolist()]
-    return Group(sequences, torch.cat(logps, 1), torch.tensor(rewards, device=model.device))
+    rewards = torch.tensor(rewards, device=model.device)
+    return Group(sequences, torch.cat(logps, 1), torch.cat(supports, 1), rewards)
 
 
 def reward(tokenizer, tokens):
     return sum(tokenizer.decode([token]).lstrip()[:1].isupper() for token in tokens) / len(tokens)
 
 
-def logits_logp(model, sequences, new_tokens, vocab_size):
-    logits = model(sequences[:, :-1], use_cache=False, logits_to_keep=new_tokens).logits
-    return rollmark.selected_logp(
-        logits,
-        sequences[:, -new_tokens:],
-        temperature=TEMPERATURE,
-        vocab_size=vocab_size,
-        inplace_backward=True,
-    )
-
-
-def head_logp(model, sequences, new_tokens, vocab_size):
-    """Stores no logits, but for those of one sequence, against which it checks itself."""
-    head = model.get_output_embeddings()
-    if type(head) is not torch.nn.Linear:  # The `weight` of a LoRA layer leaves the adapter out.
-        raise ValueError(f"--linear needs a plain linear head, got {type(head)}")
-    profile = rollmark.model_profile(model.config)
-    if profile.logit_scale is None:
-        raise ValueError("--linear needs a head that does no more than scale and cap its logits")
-    hidden = model.base_model(sequences[:, :-1], use_cache=False).last_hidden_state
+def policy_ratio(hidden, head, group):
+    """Of the policy now to the one that drew the group, both over the same support."""
+    new_tokens = group.old_logp.shape[1]
     logp = rollmark.linear_logp(
         hidden[:, -new_tokens:],
-        head.weight,
-        sequences[:, -new_tokens:],
-        bias=head.bias,
-        scale=profile.logit_scale,
-        softcap=profile.final_logit_softcap,
-        temperature=TEMPERATURE,
-        vocab_size=vocab_size,
+        token_ids=group.sequences[:, -new_tokens:],
+        support=group.support,
+        **head,
     )
-    # A model's code may do more to its logits than its configuration shows.
-    with torch.no_grad():
-        own = logits_logp(model, sequences[:1], new_tokens, vocab_size)
-        largest = head(hidden[:1, -new_tokens:]).abs().max() * profile.logit_scale / TEMPERATURE
-    # The model rounds its logits to its own type, and Rollmark does not.
-    if (logp[:1] - own).abs().max() > 1e-3 + 2 * torch.finfo(hidden.dtype).eps * largest:
-        raise ValueError("--linear needs a head that does no more than scale and cap its logits")
-    return logp
+    return (logp - group.old_logp).exp()
 
 
-def grpo_loss(model, group, vocab_size, logp_of=logits_logp):
-    logp = logp_of(model, group.sequences, group.old_logp.shape[1], vocab_size)
-    advantages = ((group.rewards - group.rewards.mean()) / (group.rewards.std() + 1e-4))[:, None]
-    ratio = (logp - group.old_logp).exp()
+def grpo_loss(ratio, rewards):
+    advantages = ((rewards - rewards.mean()) / (rewards.std() + 1e-4))[:, None]
     return -torch.minimum(ratio * advantages, ratio.clamp(1 - CLIP, 1 + CLIP) * advantages).mean()
 
 
-def train(
-    model, tokenizer, steps, logp_of=logits_logp, completions=8, new_tokens=6, learning_rate=1e-4
-):
+def train(model, tokenizer, steps, completions=8, new_tokens=6, learning_rate=1e-4):
     """Yields each step's mean reward."""
+    ids = tokenizer(" ".join(PROMPTS), return_tensors="pt").input_ids.to(model.device)
+    head = head_of(model, ids, len(tokenizer))
     optimizer = torch.optim.Adam(model.parameters(), lr=learning_rate, fused=True)
     for step in range(steps):
         groups = [
-            roll_out(model, tokenizer, prompt, completions, new_tokens, step * len(PROMPTS) + index)
-            for index, prompt in enumerate(PROMPTS)
+            roll_out(model, head, tokenizer, prompt, completions, new_tokens, seed)
+            for seed, prompt in enumerate(PROMPTS, step * len(PROMPTS))
         ]
         for group in groups:
-            (grpo_loss(model, group, len(tokenizer), logp_of) / len(groups)).backward()
+            ratio = policy_ratio(hidden_states(model, group.sequences[:, :-1]), head, group)
+            (grpo_loss(ratio, group.rewards) / len(groups)).backward()
         optimizer.step()
         optimizer.zero_grad()
         yield torch.cat([group.rewards for group in groups]).mean().item()
@@ -126,11 +135,9 @@ def main():
     parser.add_argument("--model", default="distilbert/distilgpt2", help="a hub id or a folder")
     parser.add_argument("--steps", type=int, default=20)
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
-    parser.add_argument("--linear", action="store_true", help="train with linear_logp: no logits")
     arguments = parser.parse_args()
     model, tokenizer = load(arguments.model, arguments.device)
-    logp_of = head_logp if arguments.linear else logits_logp
-    for step, mean in enumerate(train(model, tokenizer, arguments.steps, logp_of)):
+    for step, mean in enumerate(train(model, tokenizer, arguments.steps)):
         print(f"step {step:3}  mean reward {mean:.3f}", flush=True)
 
 

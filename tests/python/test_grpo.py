@@ -1,15 +1,14 @@
-"""The GRPO examples, on distilgpt2. ROLLMARK_TEST_MODEL names a folder to use in its place."""
+"""The GRPO example. ROLLMARK_TEST_MODEL names a folder to use in the place of distilgpt2."""
 
 import importlib
 import os
 from pathlib import Path
 from statistics import mean
+from types import SimpleNamespace
 from unittest import mock
 
 import pytest
 import torch
-
-from rollmark import compat
 
 pytestmark = pytest.mark.slow
 
@@ -26,40 +25,15 @@ def model_name():
 
 
 @pytest.fixture
-def example(monkeypatch):
+def grpo(monkeypatch):
+    pytest.importorskip("transformers")
     monkeypatch.syspath_prepend(Path(__file__).resolve().parents[2] / "examples")
-    return importlib.import_module
+    return importlib.import_module("grpo")
 
 
-def test_reward_rises(example, model_name):
-    grpo = example("grpo")
+def test_reward_rises(grpo, model_name):
     rewards = list(grpo.train(*grpo.load(model_name, "cpu"), steps=10))
     assert mean(rewards[-2:]) > mean(rewards[:2]) + 0.2, rewards
-
-
-@pytest.mark.parametrize("scorer", ["logits_logp", "head_logp"])
-def test_loss_and_gradients_match_plain_pytorch(example, model_name, scorer):
-    grpo = example("grpo")
-    model, tokenizer = grpo.load(model_name, "cpu")
-    group = grpo.roll_out(model, tokenizer, grpo.PROMPTS[0], completions=8, new_tokens=6, seed=0)
-    # As if the policy had moved since the rollout: the loss is then not 0, and some ratios clip.
-    drift = torch.linspace(-0.4, 0.4, 48).view(8, 6)
-    group = group._replace(old_logp=group.old_logp + drift)
-
-    def plain_logp(model, sequences, new_tokens, vocab_size):
-        logits = model(sequences[:, :-1]).logits[:, -new_tokens:]
-        logps = (logits[..., :vocab_size].float() / grpo.TEMPERATURE).log_softmax(-1)
-        return logps.gather(-1, sequences[:, -new_tokens:, None])[..., 0]
-
-    results = []
-    for logp_of in (getattr(grpo, scorer), plain_logp):
-        loss = grpo.grpo_loss(model, group, len(tokenizer), logp_of)
-        results.append((loss.item(), torch.autograd.grad(loss, list(model.parameters()))))
-    (loss, gradients), (plain_loss, plain_gradients) = results
-    assert abs(plain_loss) > 1e-2
-    assert loss == pytest.approx(plain_loss, abs=1e-5)
-    for ours, plain in zip(gradients, plain_gradients, strict=True):
-        assert (ours - plain).norm() < 1e-3 * plain.norm()
 
 
 TINY = {
@@ -85,11 +59,49 @@ def tiny_model(kind, **settings):
     return transformers.AutoModelForCausalLM.from_config(config).eval()
 
 
+class Tokenizer:
+    def __call__(self, prompt, return_tensors):
+        return SimpleNamespace(input_ids=SEQUENCES[:1, :3])
+
+    def decode(self, ids):
+        return "Aa"[ids[0] % 2]
+
+
+def rolled_out(grpo, model):
+    head = grpo.head_of(model, SEQUENCES.to(model.device), 96)
+    return head, grpo.roll_out(model, head, Tokenizer(), "", completions=8, new_tokens=6, seed=0)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_the_ratio_is_1_given_the_same_hidden_states(grpo, device, dtype):
+    model = tiny_model("gemma2", final_logit_softcapping=9.0, head_dim=16).to(device, dtype)
+    states = []
+    model.base_model.register_forward_hook(
+        lambda _model, _inputs, output: states.append(output.last_hidden_state[:, -1:])
+    )
+    head, group = rolled_out(grpo, model)
+    sizes = (group.support >= 0).sum(-1)
+    assert 1 < sizes.max() < 96
+    ratio = grpo.policy_ratio(torch.cat(states[-6:], 1), head, group)
+    assert ratio.requires_grad
+    assert (ratio - 1).abs().max() <= 1e-5
+
+
 def assert_the_models_own(grpo, model):
-    results = []
-    for logp_of in (grpo.head_logp, grpo.logits_logp):
-        logp = logp_of(model, SEQUENCES, 4, 96)
-        results.append((logp, torch.autograd.grad(logp.sum(), model.lm_head.weight)))
+    """The loss and its gradients are those of plain PyTorch on the model's logits."""
+    head, group = rolled_out(grpo, model)
+    # As if the policy had moved since the rollout: the loss is then not 0, and some ratios clip.
+    group = group._replace(old_logp=group.old_logp + torch.linspace(-0.4, 0.4, 48).view(8, 6))
+    ours = grpo.policy_ratio(grpo.hidden_states(model, group.sequences[:, :-1]), head, group)
+    logits = model(group.sequences[:, :-1], use_cache=False).logits[:, -6:] / grpo.TEMPERATURE
+    kept = (group.support[..., None] == torch.arange(96)).any(-2)
+    logps = logits.masked_fill(~kept, -torch.inf).log_softmax(-1)
+    plain = (logps.gather(-1, group.sequences[:, -6:, None])[..., 0] - group.old_logp).exp()
+
+    trained = model.lm_head.weight, model.get_input_embeddings().weight
+    losses = [grpo.grpo_loss(ratio, group.rewards) for ratio in (ours, plain)]
+    assert losses[1].abs() > 1e-3
+    results = [(loss, torch.autograd.grad(loss, trained)) for loss in losses]
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
 
 
@@ -103,36 +115,34 @@ def assert_the_models_own(grpo, model):
         ("gemma2", {"final_logit_softcapping": 2.0, "head_dim": 16}),
     ],
 )
-def test_a_scaled_or_capped_head_gives_the_models_own_values(example, kind, settings):
-    assert_the_models_own(example("grpo"), tiny_model(kind, **settings))
+def test_a_scaled_or_capped_head_gives_the_models_own_values(grpo, kind, settings):
+    assert_the_models_own(grpo, tiny_model(kind, **settings))
 
 
-def test_a_cap_inside_text_config(example):
-    grpo = example("grpo")
+def test_a_cap_inside_text_config(grpo):
     model = tiny_model("gemma2", final_logit_softcapping=2.0, head_dim=16)
     # As a multimodal model keeps it. The layers hold the text model's own configuration.
     nested = {"model_type": "gemma3n", "text_config": model.config.to_dict()}
-    wrapper = mock.Mock(wraps=model, config=nested, lm_head=model.lm_head)
+    wrapper = mock.Mock(wraps=model, config=nested, lm_head=model.lm_head, device=model.device)
     assert_the_models_own(grpo, wrapper)
 
 
-def test_a_plain_bfloat16_head_with_large_logits_is_accepted(example):
+def test_a_plain_bfloat16_head_with_large_logits_is_accepted(grpo):
     model = tiny_model("llama").bfloat16()
     with torch.no_grad():
         model.lm_head.weight *= 6 / model(SEQUENCES).logits.std()
-        likeliest = model.generate(SEQUENCES[:, :-4], min_new_tokens=4, max_new_tokens=4)
-    assert example("grpo").head_logp(model, likeliest, 4, 96).isfinite().all()
+    assert grpo.head_of(model, SEQUENCES, 96)["weight"] is model.lm_head.weight
 
 
-def test_a_head_that_does_more_is_refused(example):
-    grpo, model = example("grpo"), tiny_model("llama")
+def test_a_head_that_does_more_is_refused(grpo):
+    model = tiny_model("llama")
     assert_the_models_own(grpo, model)
     model.lm_head.register_forward_hook(lambda _head, _inputs, logits: logits * 0.9)
     with pytest.raises(ValueError, match="no more than scale and cap"):
-        grpo.head_logp(model, SEQUENCES, 4, 96)
+        grpo.head_of(model, SEQUENCES, 96)
 
 
-def test_an_adapter_on_the_head_is_refused_while_it_is_still_zero(example):
+def test_an_adapter_on_the_head_is_refused_while_it_is_still_zero(grpo):
     class Adapted(torch.nn.Module):
         """Like PEFT's LoRA layer, it shows the base layer's weight and bias as its own."""
 
@@ -147,19 +157,4 @@ def test_an_adapter_on_the_head_is_refused_while_it_is_still_zero(example):
     model = tiny_model("llama")
     model.lm_head = Adapted(model.lm_head)
     with pytest.raises(ValueError, match="needs a plain linear head"):
-        example("grpo").head_logp(model, SEQUENCES, 4, 96)
-
-
-def test_trls_trainer_gives_the_same_losses(example, model_name):
-    trl = pytest.importorskip("trl")
-    grpo_trl = example("grpo_trl")
-    name = "selective_log_softmax_and_entropy"
-    with mock.patch.object(compat, name, wraps=getattr(compat, name)) as drop_in:
-        theirs = grpo_trl.train(trl.GRPOTrainer, model_name, steps=4)
-        drop_in.assert_not_called()
-        ours = grpo_trl.train(grpo_trl.RollmarkGRPOTrainer, model_name, steps=4)
-    assert drop_in.call_count >= 4
-    assert max(abs(step["loss"]) for step in theirs) > 1e-2
-    for metric in ("loss", "grad_norm", "entropy", "kl"):
-        expected = [step[metric] for step in theirs]
-        assert [step[metric] for step in ours] == pytest.approx(expected, rel=1e-3, abs=1e-5)
+        grpo.head_of(model, SEQUENCES, 96)
