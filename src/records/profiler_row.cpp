@@ -18,21 +18,6 @@ constexpr std::pair<std::string_view, std::string_view> kGpuTarget[] = {
     {"name", "device"},
     {"total_memory_gb", "memory_gb"}};
 
-/// The keys of a row that a record does not have.
-constexpr const char* kProfilerKeys[] = {"batch_size",
-                                         "benchmark_name",
-                                         "extra",
-                                         "gpu_target",
-                                         "latency_std_ms",
-                                         "notes",
-                                         "peak_vram_reduction_gb",
-                                         "repeat_iterations",
-                                         "seq_len",
-                                         "timestamp",
-                                         "total_tokens",
-                                         "vocab_size",
-                                         "warmup_iterations"};
-
 void import_case(const Json& row, Case& what) {
   const std::string name = replace_all(lower_case(trim(row["benchmark_name"].text())), "_", "-");
   const size_t split = name.rfind('-');
@@ -116,6 +101,7 @@ Json to_profiler_row(const Record& record) {
 
 Record from_profiler_row(const Json& row) {
   static const Json kBlankRecord = to_json(Record{});
+  static const Json kBlankRow = to_profiler_row({});
   const bool imported = row["schema"].is_null();
   Json environment = Json::object({{"date", row["timestamp"]}});
   for (const Json& member : row["gpu_target"].members()) {
@@ -131,7 +117,7 @@ Record from_profiler_row(const Json& row) {
                 .add("environment", std::move(environment)),
             record);
   from_json(row, record);
-  for (const char* key : kProfilerKeys) record.unknown.erase(key);
+  std::erase_if(record.unknown, [](const auto& entry) { return kBlankRow.has(entry.first); });
   for (const Json& member : row["extra"].members()) {
     const bool clashes = imported && kBlankRecord.has(member.key());
     from_json(Json::object().add((clashes ? "extra_" : "") + member.key(), member), record);

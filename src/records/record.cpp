@@ -53,6 +53,7 @@ std::optional<Status> parse_status(std::string_view name) {
 
 std::string Case::key() const {
   std::string key;
+  key.reserve(256);
   add_to_key(key, workload);
   add_to_key(key, provider);
   add_to_key(key, dtype);

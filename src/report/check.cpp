@@ -61,7 +61,8 @@ void check_fields(const Record& record, Findings& rules) {
   require(!record.samples_ms.empty(), "samples_ms");
   require_text(record.timer, "timer");
   require(record.tokens_per_sec.has_value(), "tokens_per_sec");
-  require(record.floor_ms > 0, "floor_ms");
+  // A row that beat its floor has none, and its limitation says so.
+  require(record.floor_ms ? record.floor_ms > 0 : !record.limitation.empty(), "floor_ms");
   require(record.peak_vram_gb >= 0, "peak_vram_gb");
   require_text(environment.device, "environment.device");
   if (environment.device_kind != "cpu" && !record.backend.starts_with("cpu-")) {
@@ -71,18 +72,29 @@ void check_fields(const Record& record, Findings& rules) {
   if (what.provider != kFused) require_text(environment.pytorch, "environment.pytorch");
 }
 
+/// `key` names the code in the record, and `subject` in a sentence.
+void check_source(const Source& source, std::string_view key, std::string_view subject,
+                  Findings& rules) {
+  const bool has_commit = is_commit_hash(source.commit);
+  rules.add_if(!has_commit && trim(source.version).empty(), "unknown-commit",
+               "{}.commit does not name a commit of {}", key, subject);
+  rules.add_if(has_commit && !source.dirty, "unknown-commit",
+               "{}.dirty does not say if the sources were clean", key);
+  rules.add_if(source.dirty == true, "dirty-commit",
+               "{} had uncommitted changes; commit them and run again", subject);
+}
+
 void check_provenance(const Record& record, Findings& rules) {
-  const Environment& environment = record.environment;
-  const bool has_commit = is_commit_hash(environment.commit);
   rules.add_if(!record.imported_from.empty(), "imported",
                "measured by {}, which does not record what ran or whether it was right",
                record.imported_from);
   rules.add_if(record.smoke, "smoke", "a smoke run is not a measurement");
-  rules.add_if(!has_commit, "unknown-commit", "environment.commit does not name a commit");
-  rules.add_if(has_commit && !environment.dirty, "unknown-commit",
-               "environment.dirty does not say if the sources were clean");
-  rules.add_if(environment.dirty == true, "dirty-commit",
-               "built with uncommitted changes; commit them and run again");
+  check_source({.commit = record.environment.commit, .dirty = record.environment.dirty},
+               "environment", "Rollmark", rules);
+  if (const auto& own = record.provider_source)
+    check_source(*own, "provider_source", "the kernel", rules);
+  if (const auto& own = record.workload_source)
+    check_source(*own, "workload_source", "the workload", rules);
 }
 
 /// Values that no run can have written, whatever its status.

@@ -24,9 +24,11 @@ constexpr double kCpuMemorySlackGb = 16.0 / 1024;
 
 using Records = std::vector<const Record*>;
 
-std::string on_device(const Record& record, const std::string& key) {
-  return key + '\n' + record.environment.device;
+std::string on_device(const Record& record, std::string key) {
+  return std::move(key.append("\n").append(record.environment.device));
 }
+
+bool imported(const Record* record) { return record != nullptr && !record->imported_from.empty(); }
 
 /// An imported record knows no more of its case than this.
 std::string loose_key(const Case& what) {
@@ -40,9 +42,9 @@ void keep_later(const Record*& kept, const Record& record) {
 
 Records latest_of(std::span<const Record> records) {
   Records latest;
-  std::unordered_map<std::string, size_t> index;
+  std::unordered_map<std::string, size_t> index(records.size());
   for (const Record& record : records) {
-    const auto [at, added] = index.emplace(on_device(record, record.what.key()), latest.size());
+    const auto [at, added] = index.emplace(on_device(record, case_key(record)), latest.size());
     if (added) latest.push_back(nullptr);
     keep_later(latest[at->second], record);
   }
@@ -62,37 +64,42 @@ class Matcher {
  public:
   Matcher(const Records& base, const Records& current) {
     const std::set<std::string> working = devices_with_a_pass(current);
+    for (const Record* record : current) devices_.insert(record->environment.device);
     const Record* last_of_base = nullptr;
-    for (const Record* record : base) keep_later(last_of_base, *record);
+    for (const Record* record : base) {
+      keep_later(last_of_base, *record);
+      lacks_a_device_ |= !devices_.contains(record->environment.device);
+    }
+    const bool base_has_imports = std::ranges::any_of(base, imported);
     for (const Record* record : current) {
       const Environment& environment = record->environment;
-      devices_.insert(environment.device);
-      add(exact_, record->what.key(), *record);
-      add(loose_, loose_key(record->what), *record);
-      if (!record->imported_from.empty()) add(imported_, loose_key(record->what), *record);
+      add(exact_, case_key(*record), *record);
+      if (base_has_imports) add(loose_, loose_key(record->what), *record);
+      if (imported(record)) add(imported_, loose_key(record->what), *record);
       if (record->status == Status::kBlocked && !working.contains(environment.device) &&
           last_of_base != nullptr && environment.date > last_of_base->environment.date) {
-        keep_later(lost_device_[record->what.key() + environment.device_kind], *record);
+        keep_later(lost_device_[case_key(*record) + environment.device_kind], *record);
       }
     }
   }
 
   const Record* match(const Record& base) const {
-    const Record* exact = find(exact_, base.what.key(), base);
+    const std::string key = case_key(base);
+    const Record* exact = find(exact_, key, base);
     // A runner that has lost its GPU records another device name. Older passes that are still in
     // NEW must not hide that.
-    const auto lost = lost_device_.find(base.what.key() + base.environment.device_kind);
+    const auto lost = lost_device_.find(key + base.environment.device_kind);
     if (lost != lost_device_.end()) keep_later(exact, *lost->second);
     if (exact != nullptr) return exact;
-    return find(base.imported_from.empty() ? imported_ : loose_, loose_key(base.what), base);
+    return find(imported(&base) ? loose_ : imported_, loose_key(base.what), base);
   }
 
  private:
   using Index = std::unordered_map<std::string, const Record*>;
 
-  static void add(Index& index, const std::string& key, const Record& record) {
-    keep_later(index[key], record);
-    keep_later(index[on_device(record, key)], record);
+  void add(Index& index, std::string key, const Record& record) const {
+    if (lacks_a_device_) keep_later(index[key], record);
+    keep_later(index[on_device(record, std::move(key))], record);
   }
 
   /// On another device only if NEW has nothing from this one.
@@ -103,6 +110,7 @@ class Matcher {
   }
 
   std::set<std::string> devices_;
+  bool lacks_a_device_ = false;  ///< One that BASE has.
   Index exact_, loose_, imported_, lost_device_;
 };
 
@@ -171,7 +179,7 @@ Comparison judge(const Record& base, const Record* match, const CompareOptions& 
   }
   // Another device has a back end of its own, and an imported record names none.
   if (base.backend != current.backend && base.environment.device == current.environment.device &&
-      base.imported_from.empty() && current.imported_from.empty()) {
+      !imported(&base) && !imported(match)) {
     result.regressions.push_back(
         fmt::format("changed back end ({} to {})", base.backend, current.backend));
   }
@@ -183,6 +191,8 @@ bool regressed(const Comparison& one) { return !one.regressions.empty(); }
 bool inconclusive(const Comparison& one) {
   return one.latency && one.latency->verdict == Verdict::kInconclusive;
 }
+
+bool fails(const Comparison& one) { return regressed(one) || inconclusive(one); }
 
 bool judged(const Comparison& one) {
   return one.latency && one.latency->verdict != Verdict::kTooNoisy && !inconclusive(one);
@@ -209,13 +219,22 @@ std::string headline(std::span<const Comparison> comparisons) {
   return "Inconclusive: no case could be judged";
 }
 
+/// Which versions of a user's code one side ran, as a sentence. Empty if it ran none.
+std::string code_of(std::span<const Comparison> comparisons, const Record* Comparison::*side,
+                    std::string_view name) {
+  std::set<std::string> sources;
+  for (const Comparison& one : comparisons) {
+    if (one.*side != nullptr) sources.insert(format_sources(*(one.*side)));
+  }
+  std::string list;
+  for (const std::string& source : sources) add_part(list, source);
+  return list.empty() ? "" : fmt::format(" {} ran {}.", name, to_markdown(list));
+}
+
 Cell verdict_cell(const Comparison& one) {
   std::string failures;
   for (const std::string& regression : one.regressions) add_part(failures, regression, "; ");
   if (inconclusive(one)) add_part(failures, "inconclusive", "; ");
-  const auto imported = [](const Record* record) {
-    return record != nullptr && !record->imported_from.empty();
-  };
   const char* caveat = imported(one.base) || imported(one.current) ? "unverified (imported)" : "";
   if (failures.empty()) return join_parts({outcome(one), caveat}, "; ");
   return {failures, Style::kStrong, caveat};
@@ -250,13 +269,8 @@ std::vector<Comparison> compare(std::span<const Record> base, std::span<const Re
   return comparisons;
 }
 
-bool has_regression(std::span<const Comparison> comparisons) {
-  return std::ranges::any_of(comparisons, regressed);
-}
-
 bool passes_gate(std::span<const Comparison> comparisons) {
-  return !has_regression(comparisons) && std::ranges::none_of(comparisons, inconclusive) &&
-         std::ranges::any_of(comparisons, judged);
+  return std::ranges::none_of(comparisons, fails) && std::ranges::any_of(comparisons, judged);
 }
 
 std::string comparison_markdown(std::span<const Comparison> comparisons, double threshold) {
@@ -271,8 +285,7 @@ std::string comparison_markdown(std::span<const Comparison> comparisons, double 
   for (const auto& [name, count] : counts) add_part(tally, fmt::format("{} {}", count, name));
 
   std::vector<Comparison> ordered(comparisons.begin(), comparisons.end());
-  std::ranges::stable_partition(
-      ordered, [](const Comparison& one) { return regressed(one) || inconclusive(one); });
+  std::ranges::stable_partition(ordered, fails);
   Table table;
   for (const Comparison& one : ordered) {
     const Record& record = *either(one);
@@ -286,8 +299,10 @@ std::string comparison_markdown(std::span<const Comparison> comparisons, double 
                {"Noise", std::isfinite(noise) ? fmt::format("{:.1f}%", noise) : "-", Align::kRight},
                {"Verdict", verdict_cell(one)}});
   }
-  return fmt::format("**{}** at a threshold of {:g}%: {}.\n\n{}", headline(comparisons),
-                     100 * threshold, tally, to_markdown(table, /*padded=*/true));
+  return fmt::format("**{}** at a threshold of {:g}%: {}.{}{}\n\n{}", headline(comparisons),
+                     100 * threshold, tally, code_of(comparisons, &Comparison::base, "BASE"),
+                     code_of(comparisons, &Comparison::current, "NEW"),
+                     to_markdown(table, /*padded=*/true));
 }
 
 }  // namespace rollmark::report

@@ -45,8 +45,6 @@ struct Comparison {
 std::vector<Comparison> compare(std::span<const Record> base, std::span<const Record> current,
                                 const CompareOptions& options);
 
-bool has_regression(std::span<const Comparison> comparisons);
-
 /// It takes no regression, no inconclusive pair, and at least one pair that could be judged.
 bool passes_gate(std::span<const Comparison> comparisons);
 

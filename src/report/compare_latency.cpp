@@ -5,6 +5,7 @@
 #include "records/profiler_row.h"
 #include "records/statistics.h"
 #include "report/compare.h"
+#include "report/ratios.h"
 
 namespace rollmark::report {
 namespace {
@@ -44,7 +45,7 @@ Estimate estimate(const Record& record) {
 /// The share by which the machine itself was slower, or faster: the floor runs no kernel under
 /// test.
 double machine_drift(const Record& base, const Record& current, bool slower) {
-  if (!(base.floor_ms > 0 && current.floor_ms > 0)) return 0;
+  if (!(floor_of(base) > 0 && floor_of(current) > 0)) return 0;
   if (base.environment.device != current.environment.device) return 0;
   const double moved = *current.floor_ms - *base.floor_ms;
   // A CPU is shared with other work, so a move either way shows that it was not steady.

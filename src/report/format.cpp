@@ -30,6 +30,12 @@ std::string group_digits(std::string number) {
   return number;
 }
 
+std::string short_commit(const std::string& commit, std::optional<bool> dirty) {
+  if (commit.empty()) return "unknown";
+  return commit.substr(0, is_commit_hash(commit) ? 10 : commit.size()) +
+         (dirty == true ? " (dirty)" : "");
+}
+
 }  // namespace
 
 std::string format_figure(std::optional<double> value) {
@@ -89,9 +95,20 @@ bool is_commit_hash(std::string_view text) {
 }
 
 std::string format_commit(const Environment& environment) {
-  if (environment.commit.empty()) return "unknown";
-  return environment.commit.substr(0, is_commit_hash(environment.commit) ? 10 : std::string::npos) +
-         (environment.dirty == true ? " (dirty)" : "");
+  return short_commit(environment.commit, environment.dirty);
+}
+
+std::string format_sources(const Record& record) {
+  const auto format = [](const std::optional<Source>& source) {
+    if (!source) return std::string();
+    const bool by_version = source->commit.empty() && !source->version.empty();
+    return join_parts(
+        {source->name, by_version ? source->version : short_commit(source->commit, source->dirty)},
+        " ");
+  };
+  const std::string kernel = format(record.provider_source);
+  const std::string workload = format(record.workload_source);
+  return kernel == workload ? kernel : join_parts({kernel, workload});
 }
 
 }  // namespace rollmark::report

@@ -46,6 +46,10 @@ bool is_commit_hash(std::string_view text);
 /// "56a3e44f01", "56a3e44f01 (dirty)" or "unknown".
 std::string format_commit(const Environment& environment);
 
+/// The user's own code that a record measured: "kernels 56a3e44f01 (dirty)", "mylib 1.2.0". Empty
+/// if there is none.
+std::string format_sources(const Record& record);
+
 /// Appends `part`, after the separator if neither is empty.
 void add_part(std::string& text, std::string_view part, std::string_view separator = ", ");
 

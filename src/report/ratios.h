@@ -17,14 +17,25 @@ inline bool passed(const Record& record) { return record.status == Status::kPass
 
 inline bool is_timed(const Record& record) { return passed(record) && record.latency_ms > 0; }
 
+/// Equal for records of one case. A user's workload is not the built-in one of the same name.
+inline std::string case_key(const Record& record) {
+  return record.what.key() + (record.workload_source ? "*" : "");
+}
+
 inline std::optional<double> speedup_over(const Record& baseline, const Record& record) {
   if (!is_timed(baseline) || !is_timed(record)) return {};
   return *baseline.latency_ms / *record.latency_ms;
 }
 
+/// Absent if the row beat it. The first release then stored the row's own time, and a limitation.
+inline std::optional<double> floor_of(const Record& record) {
+  const bool beaten = record.floor_ms == record.latency_ms && !record.limitation.empty();
+  return beaten ? std::nullopt : record.floor_ms;
+}
+
 /// The floor over the latency: 1 is the physical limit.
 inline std::optional<double> floor_share(const Record& record) {
-  if (!is_timed(record) || !record.floor_ms) return {};
+  if (!is_timed(record) || !floor_of(record)) return {};
   return *record.floor_ms / *record.latency_ms;
 }
 

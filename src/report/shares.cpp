@@ -1,5 +1,3 @@
-#include "report/shares.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "report/check.h"
 #include "report/format.h"
 #include "support/text.h"
 

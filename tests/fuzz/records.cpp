@@ -14,6 +14,7 @@ void rollmark::fuzz(const std::string& text) {
   }
   for (const Record& record : records) report::broken_rules(record);
   const std::vector<report::Comparison> comparisons = report::compare(records, records, {});
-  require(!report::has_regression(comparisons), "nothing regresses from itself");
+  for (const report::Comparison& one : comparisons)
+    require(one.regressions.empty(), "nothing regresses from itself");
   report::comparison_markdown(comparisons, 0.05);
 }

@@ -147,6 +147,7 @@ TEST(Gate, FailsOnEachKindOfRegression) {
   EXPECT_THAT(after([](Record&) {}), IsEmpty());
   EXPECT_THAT(after([](Record& r) { r.what.params["temperature"] = 1.0; }),
               ElementsAre("vanished"));
+  EXPECT_THAT(after([](Record& r) { r.workload_source.emplace(); }), ElementsAre("vanished"));
   EXPECT_THAT(after([](Record& r) { r.backend = "x"; }),
               ElementsAre("changed back end (cuda to x)"));
   EXPECT_THAT(after([](Record& r) { r.peak_vram_gb = 1.4; }),
@@ -226,7 +227,8 @@ TEST(Gate, TellsTheRecordedRunsOfOneBuildFromSlowerOnes) {
   const std::vector<Records> slower = runs_in("slower");
   for (const Records& base : same) {
     for (const Records& run : same) EXPECT_TRUE(passes_gate(compare(base, run, {})));
-    for (const Records& run : slower) EXPECT_TRUE(has_regression(compare(base, run, {})));
+    for (const Records& run : slower)
+      EXPECT_THAT(regressions(base, run), testing::Contains("slower"));
   }
 }
 
@@ -266,6 +268,15 @@ TEST(Gate, PairsAnImportedRecordByItsShape) {
   const Records current{taking(0.5)};
   EXPECT_THAT(comparison_markdown(compare(base, current, {.allow_different_timers = true}), 0.05),
               HasSubstr("| faster; unverified (imported) |"));
+}
+
+TEST(Markdown, NamesTheVersionsOfAUsersKernel) {
+  Record base = taking(1);
+  Record current = taking(2);
+  base.provider_source = {.name = "my*lib", .version = "1.2"};
+  current.provider_source = {.name = "my*lib", .commit = "0123456789abc", .dirty = true};
+  EXPECT_THAT(failure({base}, {current}),
+              testing::EndsWith("BASE ran my\\*lib 1.2. NEW ran my\\*lib 0123456789 (dirty)."));
 }
 
 TEST(Markdown, KeepsUsersTextInItsCell) {

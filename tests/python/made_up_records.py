@@ -16,6 +16,7 @@ def record(provider, batch, latency, *, environment=(), **changes):
         "model": "llama-3-8b",
         "shape": {"batch": batch, "seq_len": 512, "vocab": 128256},
         "dtype": "bfloat16",
+        "params": {},
         "latency_ms": latency,
         "samples_ms": [latency],
         "timer": "events",

@@ -5,7 +5,7 @@ import shutil
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
-from made_up_records import HOSTILE, hostile, report, sweep, varied
+from made_up_records import HOSTILE, hostile, record, report, sweep, varied
 
 webdriver = pytest.importorskip("selenium.webdriver")
 ui = pytest.importorskip("selenium.webdriver.support.ui")
@@ -98,6 +98,7 @@ def test_opens_on_the_answer(visit):
     page = visit(varied())
     assert [each.text for each in page.all(".card b")[:2]] == ["10.0x", "50%"]
     assert page.find(".card").rect["y"] < 300
+    assert not page.find("#models").is_displayed()
 
 
 def test_charts_have_the_floor_and_explain_their_gaps(visit):
@@ -109,6 +110,21 @@ def test_charts_have_the_floor_and_explain_their_gaps(visit):
     assert page.find(".gaps").text == "oom native at 131,072 tokens: Needs 90 GiB."
     assert page.lines("#history") == {"fused": [16, 8]}
     assert page.lines("#history", 1) == {"fused": [100, 50]}
+
+
+def test_models_are_side_by_side_each_with_its_own_settings(visit):
+    capped = [
+        record(provider, 8, ms, model="gemma-2-9b", params={"softcap": 30})
+        for provider, ms in [("fused", 20), ("native", 100)]
+    ]
+    page = visit([*sweep(), record("fused", 8, 9, params={"distribution": "flat"}), *capped])
+    assert page.lines("#models") == {"fused": [8, 20], "native": [80, 100]}
+    assert page.lines("#models", 1) == {"fused": [10, 5]}
+    ticks = "Chart.getChart(arguments[0]).scales.x.ticks.map((tick) => tick.label)"
+    names = [["llama-3-8b"], ["gemma-2-9b", "softcap=30"]]
+    assert page.run(ticks, page.find("#models canvas")) == names
+    page.choose("model", "gemma-2-9b")
+    assert page.lines("#models", 1) == {"fused": [5]}
 
 
 def test_a_point_has_a_tooltip(visit):

@@ -89,17 +89,90 @@ TEST(Headline, OpensOnAnEnvironmentThatHasOne) {
   EXPECT_THAT(dashboard.headlines.at(1).caveat, HasSubstr("blocked: It went wrong."));
 }
 
-TEST(Summary, HasEveryWorkloadOfTheFirstDeviceAndTheMainOnesOfTheRest) {
+TEST(Headline, GivesEachUsersKernelACardBeforeOurs) {
+  std::vector records{made_up("native", 8),       made_up("fused", 2),
+                      made_up("liger", 1),        users(made_up("slow", 16)),
+                      made_up("native", 6, 2),    users(made_up("small", 2, 2)),
+                      users(made_up("edited", 1))};
+  records.back().provider_source->dirty = true;
+  const Dashboard dashboard = dashboard_of(records);
+  EXPECT_THAT(column(dashboard.summary, "Provider"), ElementsAre("slow", "small", "fused"));
+  EXPECT_THAT(column(dashboard.summary, "Speed-up over Native"),
+              ElementsAre("0.500x", "3.00x", "4.00x"));
+  EXPECT_THAT(to_markdown_summary(dashboard), HasSubstr("| slow (kernels 1111111) |"));
+  EXPECT_THAT(dashboard.headlines.at(0).caveat, HasSubstr("the kernel had uncommitted changes"));
+}
+
+TEST(Headline, GivesAUsersWorkloadACardWithOrWithoutAKernel) {
+  const auto own = [](const char* workload, Record record) {
+    record.what.workload = workload;
+    record.workload_source = {.name = "steps", .version = "1.0"};
+    return record;
+  };
+  const std::vector records{
+      made_up("fused", 2), own("norm", made_up("native", 8)), own("norm", made_up("compiled", 1)),
+      own("norm", users(made_up("mine", 4))), own("logp-train", made_up("native", 8))};
+  const Dashboard dashboard = dashboard_of(records);
+  EXPECT_THAT(column(dashboard.summary, "Workload"), ElementsAre("logp-train", "norm", "logp"));
+  EXPECT_THAT(column(dashboard.summary, "Provider"), ElementsAre("native", "mine", "fused"));
+  EXPECT_THAT(column(table(dashboard, "norm Results"), "Source"),
+              ElementsAre("steps 1.0", "steps 1.0", "kernels 1111111, steps 1.0"));
+  // No command of ours could fill those rows in.
+  EXPECT_THAT(column(table(dashboard, "logp-train Results"), "Status", true), IsEmpty());
+}
+
+TEST(Headline, KeepsAUsersWorkloadApartFromABuiltInNamesake) {
+  std::vector records{made_up("native", 8), made_up("fused", 2), users(made_up("mine", 4))};
+  records[2].workload_source = records[2].provider_source;
+  const Dashboard dashboard = dashboard_of(records);
+  EXPECT_THAT(column(dashboard.summary, "Workload"), ElementsAre("logp (custom)", "logp"));
+  EXPECT_THAT(column(dashboard.summary, "Speed-up over Native"), ElementsAre("-", "4.00x"));
+}
+
+TEST(Headline, SaysWhenItIsCut) {
+  std::vector<Record> records;
+  for (int i = 0; i < 25; ++i) records.push_back(users(made_up("k" + std::to_string(i), 2)));
+  const Dashboard dashboard = dashboard_of(records);
+  EXPECT_EQ(dashboard.summary.rows.size(), 24);
+  EXPECT_THAT(dashboard.headlines.at(0).caveat, HasSubstr("first 24 of 25"));
+}
+
+TEST(Headline, ARowThatBeatItsFloorHasNoShare) {
+  for (const std::optional<double> floor : {std::optional<double>(), {2.0}}) {
+    Record record = made_up("native", 2);
+    record.floor_ms = floor;
+    record.limitation = "It beat the plain pass.";
+    const Dashboard dashboard = dashboard_of({&record, 1});
+    EXPECT_THAT(column(dashboard.summary, "Share of Floor"), ElementsAre("-"));
+    EXPECT_THAT(to_html(dashboard), testing::Not(HasSubstr("</b> of the floor")));
+  }
+}
+
+TEST(Summary, NamesEachDeviceOnceAndHasItsWorkloadsInTheirDeclaredOrder) {
   Record training = made_up("fused", 2);
   training.what.workload = "logp-train";
-  const std::vector records{made_up("fused", 2), training, on_h200(training),
-                            on_cpu("CPU", 2, made_up("fused", 2)), on_cpu("CPU", 2, training)};
+  const std::vector records{training, sampling({}), on_cpu("CPU", 2, training)};
   const Dashboard dashboard = dashboard_of(records);
-  const Table& summary = dashboard.summary;
-  EXPECT_THAT(column(summary, "Device"),
-              ElementsAre("NVIDIA H100 80GB HBM3", "", "NVIDIA H200", "CPU, 2 threads"));
-  EXPECT_THAT(column(summary, "Workload"), ElementsAre("logp", "logp-train", "logp-train", "logp"));
-  EXPECT_EQ(dashboard.headline.table.rows.size(), 5);
+  EXPECT_THAT(column(dashboard.summary, "Device"),
+              ElementsAre("NVIDIA H100 80GB HBM3", "", "CPU, 2 threads"));
+  EXPECT_THAT(column(dashboard.summary, "Workload"),
+              ElementsAre("sampling", "logp-train", "logp-train"));
+}
+
+TEST(History, OfAUsersKernelGoesByItsOwnCommits) {
+  std::vector records{users(made_up("mine", 2)), users(made_up("mine", 3), "2222222")};
+  records[1].environment.date = "2026-01-02T00:00:00Z";
+  const Dashboard dashboard = dashboard_of(records);
+  EXPECT_THAT(column(dashboard.history.table, "Commit"),
+              ElementsAre("kernels 1111111", "kernels 2222222"));
+  EXPECT_THAT(column(dashboard.history.table, "Change"), ElementsAre("-", "+50.0%"));
+}
+
+TEST(Targets, ThatWereNotAskedForAreNotPendingButKeepTheirResults) {
+  const std::vector records{made_up("fused", 2)};
+  const Dashboard dashboard = dashboard_of(records, {.targets = std::set<std::string>{"mi300x"}});
+  EXPECT_THAT(column(table(dashboard), "Environment", true), ElementsAre("mi300x"));
+  EXPECT_THAT(column(table(dashboard), "Environment"), ElementsAre("h100"));
 }
 
 TEST(Tables, ShowTheLatestResultAndKeepTheRestAsHistory) {

@@ -6,7 +6,8 @@
 
 namespace rollmark::report {
 
-inline Dashboard dashboard_of(std::span<const Record> records) {
+inline Dashboard dashboard_of(std::span<const Record> records,
+                              const DashboardOptions& options = {}) {
   const SettingInfo peaked{"distribution", "peaked"};
   return {records,
           {{"logp", "Selected LogP", "", true, {peaked}},
@@ -19,7 +20,8 @@ inline Dashboard dashboard_of(std::span<const Record> records) {
              {"min_p", 0.0},
              {"temperature", 1.0},
              peaked}},
-           {"logp-train", "Selected LogP Training"}}};
+           {"logp-train", "Selected LogP Training"}},
+          options};
 }
 
 /// A made-up logp result on an H100 that breaks no rule. Its floor is 0.5 ms.
@@ -66,6 +68,12 @@ inline Record sampling(Params settings, double latency_ms = 2) {
 inline Record later(Record record) {
   record.environment.commit = "bbbbbbb";
   record.environment.date = "2026-02-01T00:00:00Z";
+  return record;
+}
+
+/// As from --provider, at that commit of the user's repository.
+inline Record users(Record record, const std::string& commit = "1111111") {
+  record.provider_source = {.name = "kernels", .commit = commit, .dirty = false};
   return record;
 }
 

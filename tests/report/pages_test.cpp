@@ -54,7 +54,8 @@ TEST(Summary, ReplacesOnlyWhatLiesBetweenTheMarks) {
 
 TEST(OwnPages, AreKnownUntilSomebodyAddsToThem) {
   const std::vector<Record> records = sweep(1);
-  std::vector<std::string> pages{to_html(dashboard_of(records)), to_markdown(dashboard_of(records)),
+  const Dashboard titled = dashboard_of(records, {.title = "Our\n<style> kernels"});
+  std::vector<std::string> pages{to_html(titled), to_markdown(titled),
                                  comparison_markdown(compare(records, records, {}), 0.05)};
   for (const char* name : {"dashboard.html", "dashboard.md", "comparison.md"}) {
     pages.push_back(read_text(std::string("tests/report/data/first-release-") + name, 1 << 20));

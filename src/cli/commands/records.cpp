@@ -7,7 +7,6 @@
 #include "cli/console.h"
 #include "records/read.h"
 #include "report/check.h"
-#include "report/shares.h"
 #include "rollmark/error.h"
 #include "support/files.h"
 
@@ -29,6 +28,9 @@ RecordSet load_results(const std::vector<std::string>& paths) {
   return set;
 }
 
+/// Left for the system to reclaim: freeing many records takes a tenth of a command's time.
+const RecordSet& never_freed(RecordSet set) { return *new RecordSet(std::move(set)); }
+
 void check_report_name(const std::string& output, const std::vector<std::string>& inputs) {
   if (!report::is_dashboard_path(output) && !record_format_of(output)) {
     throw InvalidArgument("--output " + output + " must end in .md, .html, .csv, .json or .jsonl");
@@ -40,6 +42,16 @@ void check_report_name(const std::string& output, const std::vector<std::string>
   }
 }
 
+report::DashboardOptions dashboard_options(const ReportOptions& given) {
+  report::DashboardOptions options;
+  if (given.title) options.title = *given.title;
+  if (!given.targets.empty()) options.targets.emplace();
+  for (const std::string& name : given.targets) {
+    if (name != "none") options.targets->insert(find_target(name).name);
+  }
+  return options;
+}
+
 }  // namespace
 
 int report_command(const std::vector<std::string>& inputs, const ReportOptions& options) {
@@ -48,9 +60,9 @@ int report_command(const std::vector<std::string>& inputs, const ReportOptions& 
         "report needs --output FILE (.md, .html, .csv, .json or .jsonl) or --summary");
   }
   for (const std::string& output : options.outputs) check_report_name(output, inputs);
+  const report::DashboardOptions look = dashboard_options(options);
 
-  // Left for the system to reclaim: freeing many records takes a tenth of the command's time.
-  static const RecordSet& set = *new RecordSet(load_results(inputs));
+  static const RecordSet& set = never_freed(load_results(inputs));
   for (const std::string& output : options.outputs) {
     guard({output, record_format_of(output)}, set.records, options.force);
   }
@@ -58,7 +70,7 @@ int report_command(const std::vector<std::string>& inputs, const ReportOptions& 
 
   std::optional<report::Dashboard> made;
   const auto dashboard = [&]() -> const auto& {
-    return made ? *made : made.emplace(set.records, declared_workloads());
+    return made ? *made : made.emplace(set.records, declared_workloads(), look);
   };
   for (const std::string& path : options.summary_in) {
     replace_file(path, report::with_summary(read_text(path, kMaxDocumentBytes), path, dashboard()));
@@ -100,8 +112,8 @@ int compare_command(const CompareOptions& options) {
   if (options.output) guard({*options.output}, {}, options.force);
 
   auto loading = std::async(std::launch::async, [&] { return load_results({options.base}); });
-  const RecordSet current = load_results({options.current});
-  const RecordSet base = loading.get();
+  static const RecordSet& current = never_freed(load_results({options.current}));
+  static const RecordSet& base = never_freed(loading.get());
   const auto comparisons = report::compare(base.records, current.records, options.gate);
   const std::string markdown = report::comparison_markdown(comparisons, options.gate.threshold);
   if (options.output) replace_file(*options.output, markdown);

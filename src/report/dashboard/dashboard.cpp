@@ -7,14 +7,13 @@
 #include <unordered_map>
 
 #include "report/dashboard/fields.h"
-#include "report/shares.h"
 
 namespace rollmark::report {
 namespace {
 
 constexpr size_t kMaxMatrixEnvironments = 12;
 
-Field workload(const Result& result) { return {"Workload", text_cell(result.what().workload)}; }
+Field workload(const Result& result) { return {"Workload", text_cell(result.workload->name)}; }
 
 Field label(const Result& result) { return {"Case", text_cell(result.short_label())}; }
 
@@ -29,28 +28,28 @@ Cell over_best_other(const Highlight& highlight) {
 }
 
 Table headline_table(std::span<const Headline> headlines, bool whole) {
-  std::vector<std::pair<std::string, const Highlight*>> rows;
   bool all_ours = true;
+  for (const Headline& headline : headlines) {
+    for (const Highlight& one : headline.featured)
+      all_ours &= one.subject->what().provider == kFused;
+  }
+  Table table;
   for (const Headline& headline : headlines) {
     std::string device = headline.device();  // Only its first row names it.
     for (const Highlight& highlight : headline.featured) {
-      const bool needed = whole || &headline == headlines.data() || !device.empty();
-      if (!needed && !highlight.subject->workload->runs_by_default) continue;
-      rows.emplace_back(std::exchange(device, ""), &highlight);
-      all_ours &= highlight.subject->what().provider == kFused;
+      const Result& subject = *highlight.subject;
+      std::vector<Field> row{
+          {"Device", std::exchange(device, "")}, workload(subject), label(subject)};
+      if (whole || !all_ours) {
+        row.emplace_back(provider(subject)).cell.note = format_sources(*subject.record);
+      }
+      row.insert(row.end(), {latency(subject),
+                             {"Speed-up over Native", speedup_cell(subject), kRight},
+                             {"Over Best Other", over_best_other(highlight), kRight},
+                             share(subject)});
+      if (whole) row.push_back({"Speed-up in All Cases", text_cell(highlight.range())});
+      table.add(std::move(row));
     }
-  }
-  Table table;
-  for (const auto& [device, highlight] : rows) {
-    const Result& subject = *highlight->subject;
-    std::vector<Field> row{{"Device", device}, workload(subject), label(subject)};
-    if (whole || !all_ours) row.push_back(provider(subject));
-    row.insert(row.end(), {latency(subject),
-                           {"Speed-up over Native", speedup_cell(subject), kRight},
-                           {"Over Best Other", over_best_other(*highlight), kRight},
-                           share(subject)});
-    if (whole) row.push_back({"Speed-up in All Cases", text_cell(highlight->range())});
-    table.add(std::move(row));
   }
   return table;
 }
@@ -87,7 +86,7 @@ Section matrix_section(const Results& results, std::span<const Headline> headlin
     for (const Highlight& highlight : headline.highlights) {
       const Result* lead = highlight.subject ? highlight.subject : highlight.problem.data();
       for (const Result& result : highlight.results) {
-        const auto [entry, is_new] = row_of_case.try_emplace(result.what().key(), rows.size());
+        const auto [entry, is_new] = row_of_case.try_emplace(case_key(*result.record), rows.size());
         Row& row = is_new ? rows.emplace_back() : rows[entry->second];
         row.sources.push_back(&result);
         row.leads |= &result == lead;
@@ -119,7 +118,7 @@ Section history_section(const Results& results) {
              workload(result),
              provider(result),
              label(result),
-             {"Commit", format_commit(result.environment())},
+             {"Commit", result.commit()},
              day(result.environment().date),
              latency(result),
              {"Change", figure_cell(result, format_change(change)), kRight},
@@ -233,8 +232,10 @@ Section reproduction_section(const Results& results) {
 
 }  // namespace
 
-Dashboard::Dashboard(std::span<const Record> records, std::vector<WorkloadInfo> workloads)
-    : results(records, std::move(workloads)),
+Dashboard::Dashboard(std::span<const Record> records, std::vector<WorkloadInfo> workloads,
+                     const DashboardOptions& options)
+    : title(options.title),
+      results(records, std::move(workloads), options.targets),
       headlines(headlines_of(results)),
       headline{.title = "Headline",
                .intro =

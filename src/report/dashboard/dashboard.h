@@ -27,18 +27,22 @@ struct Section {
   bool is_primary = false;  ///< Of a workload that runs by default, which gets more room.
 };
 
+struct DashboardOptions {
+  std::string title = "Rollmark Benchmark Dashboard";
+  TargetNames targets;
+};
+
 /// All that a dashboard says, in any format. It points into the records, which must outlive it.
 struct Dashboard {
-  static constexpr std::string_view kTitle = "Rollmark Benchmark Dashboard";
-
   /// `workloads` are in the order to show them.
-  Dashboard(std::span<const Record> records, std::vector<WorkloadInfo> workloads);
+  Dashboard(std::span<const Record> records, std::vector<WorkloadInfo> workloads,
+            const DashboardOptions& options = {});
 
+  std::string title;
   Results results;
   std::vector<Headline> headlines;
   Section headline;
-  /// The headline table cut down for a README: environments after the first have only the default
-  /// workloads, and a column is left out if it would only name our own provider.
+  /// The headline table for a README: without its last column, or one that would only say `fused`.
   Table summary;
   Section matrix;
   Section history;  ///< Its table has no rows unless several commits measured a case.

@@ -14,13 +14,17 @@ bool contains(std::string_view text, std::string_view part) {
 }
 
 bool is_html_dashboard(std::string_view text) {
+  const std::string_view head = text.substr(0, text.find("<style>"));
   return text.starts_with("<!DOCTYPE html>") && text.ends_with("</script>\n</body>\n</html>") &&
-         contains(text.substr(0, text.find("<style>")), "<title>Rollmark Benchmark Dashboard<") &&
+         (contains(head, R"(<meta name="generator" content="Rollmark">)") ||
+          contains(head, "<title>Rollmark Benchmark Dashboard<")) &&
          contains(text, R"(<script id="data" type="application/json">)");
 }
 
 bool is_markdown_dashboard(std::string_view text) {
-  return text.starts_with("# Rollmark Benchmark Dashboard\n\nThe latest result of each case, ") &&
+  const std::string_view title = text.substr(0, text.find('\n'));
+  return title.starts_with("# ") &&
+         text.substr(title.size()).starts_with("\n\nThe latest result of each case, written by ") &&
          text.ends_with("**: `rollmark report results --output reports/dashboard.html`");
 }
 

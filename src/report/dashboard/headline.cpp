@@ -15,6 +15,7 @@ namespace {
 
 constexpr double kTypicalTokens = 4096;
 constexpr double kTypicalDecodeBatch = 128;
+constexpr size_t kMaxCards = 24;
 
 bool is_ours(const Result* result) {
   return result != nullptr && result->what().provider == kFused;
@@ -28,8 +29,8 @@ const Result* subject_of(ResultSpan problem) {
 }
 
 /// The headline case is the first in this order.
-auto headline_rank(ResultSpan problem) {
-  const Result* subject = subject_of(problem);
+auto headline_rank(const Highlight& candidate) {
+  const auto& [results, problem, subject] = candidate;
   const Result& first = problem.front();
   const double typical = first.size("seq_len") > 1 ? kTypicalTokens : kTypicalDecodeBatch;
   const auto tokens = static_cast<double>(std::max<int64_t>(first.what().tokens(), 1));
@@ -39,9 +40,8 @@ auto headline_rank(ResultSpan problem) {
       first.distance_from_default(), -first.size("vocab"), std::abs(std::log2(tokens / typical)));
 }
 
-Highlight highlight_of(ResultSpan results) {
-  const ResultSpan problem = std::ranges::min(split(results, Same::kProblem), {}, headline_rank);
-  return {results, problem, subject_of(problem)};
+void keep_better(Highlight& kept, const Highlight& candidate) {
+  if (kept.problem.empty() || headline_rank(candidate) < headline_rank(kept)) kept = candidate;
 }
 
 std::string caveat_of(ResultSpan results, bool has_headline) {
@@ -72,16 +72,36 @@ Headline headline_of(ResultSpan results) {
     return std::pair<bool, std::string_view>(result.verified(), result.environment().date);
   });
   Headline headline{&newest->environment()};
+  std::vector<Highlight>& featured = headline.featured;
+  std::vector<Highlight> ours;
+  std::vector<Highlight> others;
   for (const ResultSpan workload : split(results, Same::kWorkload)) {
-    headline.highlights.push_back(highlight_of(workload));
-  }
-  const bool has_ours = std::ranges::any_of(headline.highlights, is_ours, &Highlight::subject);
-  for (const Highlight& highlight : headline.highlights) {
-    if (has_ours ? is_ours(highlight.subject) : highlight.subject != nullptr) {
-      headline.featured.push_back(highlight);
+    Highlight& usual = headline.highlights.emplace_back();
+    std::map<std::string_view, Highlight> users_kernels;
+    for (const ResultSpan problem : split(workload, Same::kProblem)) {
+      keep_better(usual, {workload, problem, subject_of(problem)});
+      for (const Result& one : problem) {
+        if (!one.record->provider_source || !one.may_headline()) continue;
+        keep_better(users_kernels[one.what().provider], {workload, problem, &one});
+      }
+    }
+    for (const auto& [name, highlight] : users_kernels) featured.push_back(highlight);
+    if (is_ours(usual.subject)) {
+      ours.push_back(usual);
+    } else if (usual.subject != nullptr && users_kernels.empty()) {
+      (usual.subject->record->workload_source ? featured : others).push_back(usual);
     }
   }
-  headline.caveat = caveat_of(results, !headline.featured.empty());
+  const std::vector<Highlight>& rest = ours.empty() ? others : ours;
+  featured.insert(featured.end(), rest.begin(), rest.end());
+  headline.caveat = caveat_of(results, !featured.empty());
+  if (featured.size() > kMaxCards) {
+    add_part(
+        headline.caveat,
+        fmt::format("Only the first {} of {} headlines are shown.", kMaxCards, featured.size()),
+        " ");
+    featured.resize(kMaxCards);
+  }
   return headline;
 }
 

@@ -12,8 +12,9 @@ namespace rollmark::report {
 struct Highlight {
   ResultSpan results;  ///< Every latest result of the workload.
   ResultSpan problem;  ///< Every provider's result for the headline case.
-  /// `fused`, or without it the fastest challenger to `native`. Null if no result may headline.
-  const Result* subject;
+  /// Whose card it is: a user's kernel, `fused`, or without it the fastest challenger to `native`.
+  /// Null if no result may headline.
+  const Result* subject = nullptr;
 
   /// The subject's speed-ups across all its cases: "4.20x to 13.0x in 6 cases".
   std::string range() const;
@@ -23,7 +24,7 @@ struct Highlight {
 struct Headline {
   const Environment* environment;     ///< Of its newest result.
   std::vector<Highlight> highlights;  ///< One for each workload.
-  /// Those to show: ours, or where we have none, whatever was verified.
+  /// Those to show: users' kernels and workloads; then ours, or without any, whatever was verified.
   std::vector<Highlight> featured;
   /// What was left out and why. Empty if nothing was.
   std::string caveat;

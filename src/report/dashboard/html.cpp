@@ -101,7 +101,8 @@ Object card_value(const Highlight& highlight) {
   const Result& subject = *highlight.subject;
   std::vector<std::pair<double, const Result*>> timed;
   List untimed;
-  for (const Result& one : highlight.problem.first(std::min(highlight.problem.size(), kMaxBars))) {
+  for (const Result& one : highlight.problem) {
+    if (timed.size() + untimed.size() >= kMaxBars && &one != &subject) continue;
     if (one.may_headline()) {
       timed.emplace_back(*one.record->latency_ms, &one);
     } else if (one.verified()) {
@@ -111,8 +112,8 @@ Object card_value(const Highlight& highlight) {
     }
   }
   std::ranges::sort(timed, std::greater());
-  const double floor_ms = *subject.record->floor_ms;
-  const double longest = std::max(timed.empty() ? 0 : timed.front().first, floor_ms);
+  const std::optional<double> floor_ms = floor_of(*subject.record);
+  const double longest = std::max(timed.front().first, floor_ms.value_or(0));
   List bars;
   const auto add_bar = [&](const std::string& name, const char* kind, double ms) {
     bars.emplace_back(Object{{"name", name},
@@ -123,11 +124,12 @@ Object card_value(const Highlight& highlight) {
   for (const auto& [ms, one] : timed) {
     add_bar(one->what().provider, one == &subject ? "subject" : "other", ms);
   }
-  add_bar("floor", "floor", floor_ms);
-  return {{"workload", subject.what().workload},
+  if (floor_ms) add_bar("floor", "floor", *floor_ms);
+  return {{"workload", subject.workload->name},
           {"provider", subject.what().provider},
           {"speedup", cell_value(speedup_cell(subject))},
-          {"share", format_share(floor_share(*subject.record))},
+          {"share", if_any(floor_ms ? format_share(floor_share(*subject.record)) : "")},
+          {"source", if_any(format_sources(*subject.record))},
           {"bars", bars},
           {"untimed", untimed},
           {"case", subject.short_label()},
@@ -177,13 +179,13 @@ std::string script_data(const Results& results, std::span<const Section* const> 
       const Case& what = record.what;
       // In the order of TEXT_FIELDS and NUMBER_FIELDS. A chart over commits shows a single case.
       lines += '[' + packed({list, record.environment.id, result.environment_name,
-                             what.model.value_or(list == "pending" ? "" : "none"), what.workload,
-                             what.dtype, what.provider, result.state(), result.reason(),
-                             list == "past" ? result.label() : result.series,
-                             format_commit(record.environment), record.environment.date});
+                             what.model.value_or(list == "pending" ? "" : "none"),
+                             result.workload->name, what.dtype, what.provider, result.state(),
+                             result.reason(), list == "past" ? result.label() : result.series,
+                             format_params(what.params), result.commit(), record.environment.date});
       lines += ',' + std::to_string(what.tokens());
-      for (const auto figure : {record.latency_ms, record.tokens_per_sec, record.floor_ms,
-                                record.peak_vram_gb, record.extra_vram_gb}) {
+      for (const auto figure : {record.latency_ms, result.speedup(), record.tokens_per_sec,
+                                floor_of(record), record.peak_vram_gb, record.extra_vram_gb}) {
         lines += ',' + Json(passed(record) ? figure : std::nullopt).dump();
       }
       lines += "]\n";
@@ -234,7 +236,7 @@ std::string to_html(const Dashboard& dashboard) {
     body += section_html(*section, max_rows);
   }
 
-  Object page{{"title", std::string(Dashboard::kTitle)},
+  Object page{{"title", dashboard.title},
               {"links", links},
               {"panels", panels},
               {"cut", if_any(headlines.size() > kMaxPanels ? cut : "")},

@@ -70,7 +70,7 @@ std::string to_markdown(const Dashboard& dashboard) {
   std::string text = fmt::format(
       "# {}\n\nThe latest result of each case, written by `rollmark report`. The HTML dashboard "
       "(see [Reproduction](#reproduction)) has every row, with charts, filters and history.\n",
-      Dashboard::kTitle);
+      to_markdown(dashboard.title));
   add_section(text, dashboard.headline,
               with_caveats(dashboard.headline.table, dashboard.headlines));
   add_section(text, dashboard.matrix, shortened(dashboard.matrix.table, dashboard.matrix.leading));

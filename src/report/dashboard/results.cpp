@@ -14,6 +14,9 @@
 namespace rollmark::report {
 namespace {
 
+/// Follows the name of a user's workload where a built-in one of that name is shown too.
+constexpr const char* kCustom = " (custom)";
+
 const Target* target_in(const Environment& environment) {
   return target_of(environment.device, environment.architecture, environment.memory_gb);
 }
@@ -28,13 +31,22 @@ std::string label_with(const Result& result, std::string_view size, const Params
 std::vector<WorkloadInfo> workloads_of(std::span<const Record> records,
                                        std::vector<WorkloadInfo> declared) {
   std::set<std::string> measured;
-  for (const Record& record : records) measured.insert(record.what.workload);
+  std::set<std::string> users;
+  for (const Record& record : records) {
+    (record.workload_source ? users : measured).insert(record.what.workload);
+  }
   std::erase_if(declared, [&](const WorkloadInfo& workload) {
     return measured.erase(workload.name) == 0 && !workload.runs_by_default;
   });
   for (const std::string& name : measured)
     declared.push_back({.name = name, .title = name, .is_declared = false});
-  return declared;
+  std::vector<WorkloadInfo> all;
+  for (std::string name : users) {
+    if (std::ranges::count(declared, name, &WorkloadInfo::name) > 0) name += kCustom;
+    all.push_back({.name = name, .title = name, .is_declared = false});
+  }
+  all.insert(all.end(), declared.begin(), declared.end());
+  return all;
 }
 
 Result examine(const Record& record, const WorkloadInfo* workload) {
@@ -95,7 +107,7 @@ void add_history(ResultSpan runs, std::vector<Result>& history) {
   std::set<std::string> commits;
   std::vector<Result> newest_first;
   for (auto run = runs.rbegin(); run != runs.rend(); ++run) {
-    if (commits.insert(format_commit(run->environment())).second) newest_first.push_back(*run);
+    if (commits.insert(run->commit()).second) newest_first.push_back(*run);
   }
   if (commits.size() > 1) history.insert(history.end(), newest_first.rbegin(), newest_first.rend());
 }
@@ -148,6 +160,11 @@ std::string Result::reason() const {
                     record->limitation.ends_with('.') ? " " : ". ");
 }
 
+std::string Result::commit() const {
+  const std::string sources = format_sources(*record);
+  return sources.empty() ? format_commit(environment()) : sources;
+}
+
 std::optional<double> Result::speedup() const {
   return baseline == nullptr ? std::nullopt : speedup_over(*baseline->record, *record);
 }
@@ -187,29 +204,34 @@ std::string Result::short_label() const {
   return label_with(*this, rows, params);
 }
 
-Results::Results(std::span<const Record> records, std::vector<WorkloadInfo> declared)
+Results::Results(std::span<const Record> records, std::vector<WorkloadInfo> declared,
+                 const TargetNames& shown)
     : workloads(workloads_of(records, std::move(declared))) {
   std::map<std::string_view, const WorkloadInfo*> by_name;
   for (const WorkloadInfo& workload : workloads) by_name[workload.name] = &workload;
   std::vector<Result> all;
-  for (const Record& record : records)
-    all.push_back(examine(record, by_name[record.what.workload]));
+  for (const Record& record : records) {
+    const std::string& name = record.what.workload;
+    const bool is_renamed = record.workload_source && by_name.contains(name + kCustom);
+    all.push_back(examine(record, by_name[is_renamed ? name + kCustom : name]));
+  }
   all = in_reading_order(std::move(all));
   name_environments(all);
   for (const ResultSpan runs : split(all, Same::kCase)) {
     add_latest(runs, latest);
     add_history(runs, history);
   }
-  add_pending();
+  add_pending(shown);
   link_baselines();
 }
 
-void Results::add_pending() {
+void Results::add_pending(const TargetNames& shown) {
   std::set<std::pair<const Target*, const WorkloadInfo*>> measured;
   for (const ResultSpan results : split(latest, Same::kWorkload)) {
     measured.emplace(target_in(results[0].environment()), results[0].workload);
   }
   for (const Target& target : targets()) {
+    if (shown && !shown->contains(target.name)) continue;
     bool has_results = false;
     for (const WorkloadInfo& workload : workloads) {
       const bool is_measured = measured.contains({&target, &workload});

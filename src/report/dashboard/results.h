@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -28,7 +29,7 @@ struct WorkloadInfo {
   std::string description;  ///< Our own words, with `code` in backticks.
   bool runs_by_default = false;
   std::vector<SettingInfo> settings;  ///< In the order to show them.
-  bool is_declared = true;            ///< False if this release cannot run it.
+  bool is_declared = true;            ///< False if its name is not enough to run it.
 };
 
 /// A record, with what a dashboard knows about it from the rules and from its neighbours.
@@ -51,6 +52,8 @@ struct Result {
   std::string_view state() const;
   /// Its limitation and the rules that it breaks.
   std::string reason() const;
+  /// What its history goes by: the version of a user's code, or if it ran none, Rollmark's commit.
+  std::string commit() const;
   std::optional<double> speedup() const;
   /// A named size, or 0.
   int64_t size(std::string_view name) const;
@@ -64,11 +67,15 @@ struct Result {
 
 using ResultSpan = std::span<const Result>;
 
+/// The target devices to keep a place for. Absent for all of them.
+using TargetNames = std::optional<std::set<std::string>>;
+
 /// Records arranged for reading: by environment, workload, series, token count and provider. It
 /// points into the records, which must outlive it.
 class Results {
  public:
-  Results(std::span<const Record> records, std::vector<WorkloadInfo> declared);
+  Results(std::span<const Record> records, std::vector<WorkloadInfo> declared,
+          const TargetNames& shown);
   Results(const Results&) = delete;
   Results& operator=(const Results&) = delete;
 
@@ -79,13 +86,14 @@ class Results {
   std::vector<Result> history;
   /// A placeholder for each target device and declared workload that has no result.
   std::vector<Result> pending;
-  /// Those that run by default or have a result: the declared ones in order, then others by name.
+  /// Those that run by default or have a result: users' own, the declared ones in order, and then
+  /// any others by name.
   std::vector<WorkloadInfo> workloads;
   /// The target devices that have no result at all.
   std::vector<const Target*> absent_targets;
 
  private:
-  void add_pending();
+  void add_pending(const TargetNames& shown);
   void link_baselines();
 
   std::deque<Record> placeholders_;

@@ -61,6 +61,8 @@ void add_workload_rows(Section& section, const WorkloadInfo& workload, const Sou
   if (has_others) columns.resize(kMaxSettingColumns);
   const bool has_model =
       std::ranges::any_of(results, [](const Result* one) { return one->what().model.has_value(); });
+  const bool has_source = std::ranges::any_of(
+      results, [](const Result* one) { return !format_sources(*one->record).empty(); });
   for (const Result* source : results) {
     const Result& result = *source;
     const Record& record = *result.record;
@@ -82,6 +84,7 @@ void add_workload_rows(Section& section, const WorkloadInfo& workload, const Sou
       const bool is_text = kind == SettingColumn::kText;
       (is_text ? texts : row).push_back({title, cell, is_text ? kLeft : kRight});
     }
+    if (has_source) texts.push_back({"Source", text_cell(format_sources(record))});
     if (has_others) texts.push_back({"Other Settings", text_cell(format_params(unshown))});
     row.insert(row.end(), {{"Dtype", text_cell(record.what.dtype)},
                            latency(result),

@@ -1,9 +1,11 @@
 // Unpacks what script_data in html.cpp wrote. There, a text is an index into one list.
 const TEXT_FIELDS = [
   "environment", "environmentName", "model", "workload", "dtype", "provider", "status", "reason",
-  "series", "commit", "date",
+  "series", "settings", "commit", "date",
 ];
-const NUMBER_FIELDS = ["tokens", "latency", "throughput", "floor", "memory", "extraMemory"];
+const NUMBER_FIELDS = [
+  "tokens", "latency", "speedup", "throughput", "floor", "memory", "extraMemory",
+];
 
 function readData(json) {
   const lines = json.split("\n").map((line) => JSON.parse(line));

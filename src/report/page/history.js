@@ -3,18 +3,8 @@ function startHistory(section, results) {
   return startPicker(section, results, chartKey, (runs) => {
     const oldestFirst = runs.toSorted((a, b) => a.date.localeCompare(b.date));
     const commits = [...new Set(oldestFirst.map((run) => run.commit))];
-    const places = new Map(commits.map((commit, i) => [commit, i]));
-    const point = ({ commit, date }, y) => ({
-      x: places.get(commit),
-      y,
-      title: () => `${commit}, ${date}`,
-    });
-    const commitAxis = {
-      type: "linear",
-      title: "commit",
-      offset: true,
-      ticks: { precision: 0, callback: (place) => commits[place] },
-    };
+    const commitAxis = namedAxis(commits);
+    const point = ({ commit, date }, y) => commitAxis.point(commit, y, `${commit}, ${date}`);
     const absolute = providerLines(runs, (run) => point(run, run.latency));
     const relative = providerLines(runs, (run, [first]) =>
       point(run, (100 * run.latency) / first.latency));

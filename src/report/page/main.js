@@ -1,6 +1,9 @@
 const data = readData(document.getElementById("data").textContent);
 
-const charts = [startScaling(document.getElementById("charts"), data.latest)];
+const charts = [
+  startScaling(document.getElementById("charts"), data.latest),
+  startModels(document.getElementById("models"), data.latest),
+];
 if (data.history.length > 0) {
   charts.push(startHistory(document.getElementById("history"), data.history));
 }

@@ -67,6 +67,17 @@ const FIGURE_AXIS = {
   },
 };
 
+// A place for each name, in their order. A name may be broken into lines.
+function namedAxis(names) {
+  const places = new Map(names.map((name, i) => [name, i]));
+  return {
+    type: "linear",
+    offset: true,
+    ticks: { precision: 0, maxTicksLimit: 30, maxRotation: 60, callback: (i) => names[i]?.split("\n") },
+    point: (name, y, title) => ({ x: places.get(name), y, title: () => title }),
+  };
+}
+
 function plot(canvas, datasets, x, y) {
   Chart.getChart(canvas)?.destroy();
   Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
