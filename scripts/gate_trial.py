@@ -48,6 +48,14 @@ def runs_in(folder: Path, least: int) -> list[Path]:
     return runs
 
 
+def trials(command: list[str], same: Path, slower: Path | None) -> list[tuple[str, list[Gate]]]:
+    runs = runs_in(same, 2)
+    pairs = {"One build": [(base, new) for base, new in itertools.permutations(runs, 2)]}
+    if slower:
+        pairs["Slowed down"] = [(base, new) for base in runs for new in runs_in(slower, 1)]
+    return [(title, [compare(command, *pair) for pair in pairs[title]]) for title in pairs]
+
+
 def rate(hits: list[bool]) -> str:
     return f"{sum(hits)} of {len(hits)} ({sum(hits) / len(hits):.1%})"
 
@@ -87,11 +95,8 @@ def main() -> None:
     command = [arguments.rollmark, "compare"]
     if arguments.threshold:
         command += ["--threshold", arguments.threshold]
-    same = runs_in(arguments.same, 2)
-    slower = runs_in(arguments.slower, 1) if arguments.slower else []
-    report("One build", [compare(command, *pair) for pair in itertools.permutations(same, 2)])
-    if slower:
-        report("Slowed down", [compare(command, *pair) for pair in itertools.product(same, slower)])
+    for title, gates in trials(command, arguments.same, arguments.slower):
+        report(title, gates)
 
 
 if __name__ == "__main__":

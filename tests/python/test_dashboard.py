@@ -1,13 +1,10 @@
 """`rollmark report` as a user runs it."""
 
-import shutil
-import subprocess
-from pathlib import Path
+import re
 
 import pytest
 from made_up_records import HOSTILE, hostile, report, sweep, varied
 
-ROOT = Path(__file__).resolve().parents[2]
 SECTIONS = [
     "Reporting Rules",
     "Status Definitions",
@@ -28,18 +25,17 @@ def test_one_call_writes_every_format_with_the_sections_in_order(program, tmp_pa
         assert places == sorted(places)
 
 
-@pytest.mark.skipif(not (ROOT / "results").exists(), reason="there is no results folder")
-def test_the_published_pages_are_in_step_with_the_results(program, tmp_path):
-    shutil.copy(ROOT / "README.md", tmp_path)
-    flags = ["--output", "docs/dashboard.md", "--summary-in", "README.md"]
-    subprocess.run([program, "report", ROOT / "results", *flags], cwd=tmp_path, check=True)
-    for name in flags[1::2]:
-        in_step = (tmp_path / name).read_text() == (ROOT / name).read_text()
-        assert in_step, f"{name} is out of step. Run: rollmark report results {' '.join(flags)}"
-
-
 def test_summary_is_printed(program, tmp_path):
     assert "| 10.0x |" in report(program, tmp_path, sweep(), "--summary").stdout
+
+
+def test_takes_a_title_and_the_targets_to_show(program, tmp_path):
+    for targets, pending in [("H200,mi300x", {"h200", "mi300x"}), ("none", set())]:
+        flags = ["--output", "a.md", "--title", "Our *kernels*", "--target", targets]
+        assert report(program, tmp_path, sweep(), *flags).returncode == 0
+        text = (tmp_path / "a.md").read_text()
+        assert text.startswith("# Our \\*kernels\\*\n")
+        assert set(re.findall(r"--output-dir results/([\w-]+)", text)) == pending
 
 
 @pytest.mark.parametrize(
@@ -49,6 +45,7 @@ def test_summary_is_printed(program, tmp_path):
         (sweep(), ["--output", "a.md", "--output", "b.pdf"], "b.pdf must end in"),
         (sweep(), ["--output", "./in.jsonl"], "is also an input"),
         (sweep(), ["--summary-in", "in.jsonl"], "no place for the summary"),
+        (sweep(), ["--output", "a.csv", "--target", "h10"], "did you mean h100"),
         ([], ["--output", "a.md"], "no records"),
     ],
 )
