@@ -27,10 +27,10 @@ ROLLMARK_DEVICE TileStatistics statistics_of(Fragment& logits, int h, int column
   RowSum mean;
   logits.each(h, [&](float logit, int at) {
     first = logit == top ? min(first, at) : first;
-    if (at >= inside) return;
     const float capped = softmax.capped(logit);
-    squares.add(at, fast_exp2(2 * softmax.capped_exponent(capped, origin)));
-    mean.add(at, capped * share);
+    const float square = fast_exp2(2 * softmax.capped_exponent(capped, origin));
+    squares.add(at, at < inside ? square : 0);
+    mean.add(at, at < inside ? capped * share : 0);
   });
   const int column = over_quad(logits.column(0) + first, [](int a, int b) { return min(a, b); });
   return {squares.total(), mean.total(), {top, column}};
