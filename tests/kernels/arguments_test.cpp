@@ -11,7 +11,7 @@ namespace {
 
 // Good arguments for two rows of five columns. Each test spoils one at a time.
 struct Arguments {
-  std::array<std::array<int64_t, 16>, 8> memory{};
+  std::array<std::array<int64_t, 16>, 10> memory{};
 
   TensorView tensor(int slot, DType dtype, std::initializer_list<int64_t> shape) {
     return TensorView::dense(memory.at(slot).data(), dtype, shape);
@@ -24,6 +24,12 @@ struct Arguments {
   TensorView summary = tensor(4, DType::kFloat32, {2, kSummaryFloats});
   TensorView grad = tensor(5, DType::kFloat32, {2, 5});
   TensorView token = tensor(6, DType::kInt64, {2});
+  TensorView lists = tensor(1, DType::kInt64, {2, 3});
+  LogpOutputs scores{
+      .logp = tensor(2, DType::kFloat32, {2, 3}),
+      .summary = summary,
+      .gathered = Gathered{tensor(8, DType::kFloat32, {12}), tensor(9, DType::kInt32, {14})}};
+  int64_t short_by = 0;
   LogpOptions options;
   SampleOptions sampling;
   std::optional<TensorView> support;
@@ -114,6 +120,45 @@ TEST(Refusals, SelectedLogpBackward) {
        {"grad_logp must be float16", [](A a) { a.logp = a.token; }},
        {"grad_entropy must have shape [2]", [](A a) { a.other.shape[0] = 1; }},
        {"summary must hold 8 values", [](A a) { a.summary = a.other; }}});
+}
+
+TEST(Refusals, Score) {
+  using A = Arguments&;
+  expect_refusals(
+      "score", [](A a) { score(a.logits, a.lists, a.scores, a.options); },
+      {{"token_ids must have shape [2, 3], got [1, 3]", [](A a) { a.lists.shape[0] = 1; }},
+       {"token_ids must have from 1 to 1024 ids a row, got 1025",
+        [](A a) { a.lists.shape[1] = 1025; }},
+       {"token_ids must have from 1 to 1024 ids a row, got 0", [](A a) { a.lists.shape[1] = 0; }},
+       {"support must be int32 or int64", [](A a) { a.options.support = a.logits; }},
+       {"support must have one dimension after [2], got [2]",
+        [](A a) { a.options.support = a.ids; }},
+       {"support must have from 1 to 1024 ids a row, got 2000",
+        [](A a) {
+          a.options.support = a.tensor(1, DType::kInt32, {2, 2000});
+        }},
+       {"shards must be given with vocab_start", [](A a) { a.options.vocab_start = 0; }},
+       {"logp must hold 6 values", [](A a) { a.scores.logp = a.logp; }},
+       {"summary must be given", [](A a) { a.scores.summary.reset(); }},
+       {"gathered must be given", [](A a) { a.scores.gathered.reset(); }},
+       {"gathered.logits must hold 12 values", [](A a) { a.scores.gathered->logits = a.other; }},
+       {"gathered.places must be int32", [](A a) { a.scores.gathered->places = a.ids; }},
+       {"top_token must be int64", [](A a) { a.scores.top_token = a.other; }}});
+}
+
+TEST(Refusals, ScoreBackward) {
+  using A = Arguments&;
+  expect_refusals(
+      "score_backward",
+      [](A a) {
+        std::vector<std::byte> workspace(plan_score_backward(a.logits, a.lists) - a.short_by);
+        score_backward(a.logits, a.lists, {a.scores.summary, a.scores.gathered}, {a.scores.logp},
+                       a.grad, workspace);
+      },
+      {{"grad_logp must have shape [2, 3], got [2]", [](A a) { a.scores.logp = a.logp; }},
+       {"summary must be given", [](A a) { a.scores.summary.reset(); }},
+       {"gathered must be given", [](A a) { a.scores.gathered.reset(); }},
+       {"the workspace must hold at least", [](A a) { a.short_by = 1; }}});
 }
 
 TEST(Refusals, Sample) {

@@ -1,8 +1,8 @@
 #include "kernels/linear_call.h"
 
 #include <cmath>
-#include <stdexcept>
 
+#include "kernels/workspace.h"
 #include "reference/convert.h"
 
 namespace rollmark::test {
@@ -19,30 +19,6 @@ LogpOptions options_of(const LinearCall& call, Operands& operands) {
   if (!call.mask.empty()) options.mask = operands.flags(call.mask);
   return options;
 }
-
-/// Full of NaN, starting at an odd address, and followed by bytes that must not change.
-class Workspace {
- public:
-  Workspace(const LinearCall& call, const LinearPlan& plan)
-      : bytes_(call.least_workspace ? plan.minimum_bytes : plan.recommended_bytes),
-        memory_(allocate(1 + bytes_ + kGuard)) {
-    runtime().fill(memory_.get(), 0xFF, 1 + bytes_ + kGuard, {});
-  }
-
-  std::span<std::byte> span() const { return {memory_.get() + 1, static_cast<size_t>(bytes_)}; }
-
-  void check_guard() const {
-    if (download(memory_.get() + 1 + bytes_, kGuard) != Bytes(kGuard, std::byte{0xFF})) {
-      throw std::runtime_error("a write past the end of the workspace");
-    }
-  }
-
- private:
-  static constexpr int64_t kGuard = 1024;
-
-  int64_t bytes_;
-  std::shared_ptr<std::byte> memory_;
-};
 
 }  // namespace
 
@@ -106,7 +82,7 @@ LinearForward run(const LinearCall& call) {
   forward.cache.frozen = plan.frozen;
   forward.cache.complement = complement.view();
 
-  const Workspace workspace(call, plan_linear_logp(call.inputs(), forward.cache));
+  const Workspace workspace(plan_linear_logp(call.inputs(), forward.cache), call.least_workspace);
   linear_logp(call.inputs(), operands.integers(call.ids),
               {logp.view(), entropy.view(), summary.view()}, workspace.span(),
               options_of(call, operands), {}, forward.cache);
@@ -147,7 +123,8 @@ LinearResult run_backward(const LinearCall& call, const LinearForward& forward) 
   }
   if (call.bias) gradients.bias = buffer_for(*call.bias, result.grad_bias);
 
-  const Workspace workspace(call, plan_linear_logp_backward(call.inputs(), gradients, cache));
+  const Workspace workspace(plan_linear_logp_backward(call.inputs(), gradients, cache),
+                            call.least_workspace);
   linear_logp_backward(call.inputs(), operands.integers(call.ids), summary.view(), upstream,
                        gradients, workspace.span(), options_of(call, operands), {}, cache);
   workspace.check_guard();

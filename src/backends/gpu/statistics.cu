@@ -7,7 +7,8 @@
 namespace rollmark::gpu {
 namespace {
 
-constexpr int kThreads = 512;
+constexpr int kThreads = 256;
+constexpr int kResidentBlocks = 3;  // More would leave too few registers.
 constexpr int kWarps = kThreads / kLanes;
 
 /// Adds a lane's part of a tile to what that lane has seen, all of which lies before it.
@@ -26,11 +27,11 @@ ROLLMARK_DEVICE void add_tile(RowStatistics& own, const Tile<T>& tile, int index
   RowStatistics more;
 #pragma unroll
   for (int i = 0; i < Tile<T>::kSize; ++i) {
-    const bool inside = Tile<T>::column(index, i) < columns;
+    const bool inside = Tile<T>::column(index, i) < pinned(columns);
     const float logit = softmax.capped(tile[i]);
     const float weight = fast_exp2(softmax.capped_exponent(logit, origin));
     // Past the end the logit is -inf, which weighs nothing unless it is capped.
-    const float counted = kCapped && !inside ? 0 : weight;
+    const float counted = pinned(kCapped && !inside ? 0 : weight);
     more.sum += counted;
     more.squares = fmaf(counted, counted, more.squares);
     more.mean = pinned(fmaf(inside ? logit : 0, share, more.mean));
@@ -49,7 +50,7 @@ ROLLMARK_DEVICE RowStatistics over_warp(RowStatistics own, float inverse_tempera
 }
 
 template <class T, bool kCapped>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreads, kResidentBlocks)
     statistics_kernel(ROLLMARK_ARGUMENT StatisticsArgs args, int64_t first_row) {
   // Shared memory cannot hold a type whose fields have defaults.
   struct Words {

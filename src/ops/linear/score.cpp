@@ -44,10 +44,11 @@ class Call {
   void forward(const LogpOutputs& out, std::span<std::byte> workspace, const Execution& execution) {
     const LogpArgs args = scoring_.forward(out);
     if (args.in.rows == 0) return;
-    Arena arena(job_, workspace, plan(out).minimum_bytes);
+    job_.sizes.statistics = args.statistics.wanted();
     scoring_.run(
         job_.backend, out, execution,
         [&](const Places& places) {
+          Arena arena(job_, workspace, plan(out).minimum_bytes);
           SparsePass(job_.sizes, arena, false).gather(job_, places, execution);
         },
         [&] { dense_forward(job_, args, cache_, workspace, execution); });
