@@ -1,0 +1,233 @@
+"""`score`: a model's log-probabilities, without its logits.
+
+The model's own forward runs, so PEFT, DDP and FSDP do all that they usually do. Two hooks on the
+head call `linear_score` on its input, and let it compute logits for only a few positions. Known
+logits are added to those, and what the model makes of them shows its scale and its soft cap.
+"""
+
+import contextlib
+import inspect
+import math
+import weakref
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+from transformers.utils import TransformersKwargs
+
+import rollmark
+
+_POSITIONS = 2
+_TINY = 2.0**-20  # No soft cap bends a logit this small,
+_HUGE = 2.0**30  # and any cap flattens this one.
+
+
+class _Steps(NamedTuple):
+    """What a model does to its head's output."""
+
+    scale: float
+    softcap: float | None
+    vocab_size: int
+
+    def __call__(self, logits: Tensor) -> Tensor:
+        logits = logits[..., : self.vocab_size] * self.scale
+        return logits if self.softcap is None else self.softcap * (logits / self.softcap).tanh()
+
+
+_MEASURED: "weakref.WeakKeyDictionary[nn.Module, _Steps]" = weakref.WeakKeyDictionary()
+
+
+def score(
+    model: nn.Module, input_ids: Tensor, attention_mask: Tensor | None = None, **keywords: Any
+) -> rollmark.Scores:
+    """The `Scores` of `input_ids[:, 1:]`. Raises ValueError for a head that it cannot reproduce.
+
+    Args:
+        model: A causal model, or a wrapper of one such as PEFT's or DDP.
+        input_ids: [batch, length].
+        attention_mask: Of the same shape. Padding, and a token that follows it, gives 0.
+        keywords: Options of `linear_score`, for rows of [batch, length - 1]; and further inputs
+            of the model, such as `position_ids` or `pixel_values`.
+    """
+    core = _causal_model(model)
+    options, inputs = _split(core, keywords)
+    if input_ids.dim() != 2 or input_ids.numel() == 0:
+        raise ValueError(f"input_ids must be [batch, length], got {list(input_ids.shape)}")
+    if attention_mask is not None:
+        options["mask"] = _live_rows(input_ids, attention_mask, options.get("mask"))
+    options.setdefault("token_ids", input_ids[:, 1:])
+
+    # Put back only after a call that agrees with it, so a model that has changed is measured anew.
+    steps = _MEASURED.pop(core, None) or _measure(model, core, input_ids.new_zeros(1, 4))
+    options["vocab_size"] = options.get("vocab_size") or steps.vocab_size
+    length = input_ids.shape[1]
+
+    def score_head(head: nn.Linear, hidden: Tensor) -> rollmark.Scores:
+        added = hidden.shape[1] - length
+        if len(hidden) != len(input_ids) or added not in (0, _virtual_tokens(model)):
+            shapes = f"{list(hidden.shape)} for input_ids of {list(input_ids.shape)}"
+            raise _refusal(core, f"it gets hidden states of {shapes}")
+        device = head.weight.device  # With a device_map, the inputs may be on another.
+        placed: Any = {k: v.to(device) if torch.is_tensor(v) else v for k, v in options.items()}
+        states = hidden[:, -length:-1].to(device)
+        return rollmark.linear_score(
+            states, head.weight, bias=head.bias, scale=steps.scale, softcap=steps.softcap, **placed
+        )
+
+    inputs.update(input_ids=input_ids, attention_mask=attention_mask)
+    plain, own, scores = _run(model, core, inputs, score_head)
+    _compare(core, steps(plain), own)
+    _MEASURED[core] = steps
+    return rollmark.Scores(*_Join.apply(own, *scores)[1:])
+
+
+def _causal_model(model: nn.Module) -> PreTrainedModel:
+    core = next((each for each in model.modules() if isinstance(each, PreTrainedModel)), None)
+    if core is None or core.config.is_encoder_decoder or core.get_output_embeddings() is None:
+        raise ValueError(f"model must be a causal language model, got {type(model).__name__}")
+    return core
+
+
+def _split(core: nn.Module, keywords: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The op's keywords and the model's. A model would take a misspelt one without a word."""
+    ours = inspect.signature(rollmark.linear_score).parameters.keys()
+    theirs = {
+        *inspect.signature(type(core).forward).parameters,
+        *TransformersKwargs.__annotations__,
+    }
+    taken = {"hidden", "weight", "bias", "scale", "softcap", "labels", "logits_to_keep"}
+    if unknown := keywords.keys() - ((ours | theirs) - taken):
+        raise TypeError(f"score takes no {', '.join(sorted(unknown))} for {type(core).__name__}")
+    options = {name: value for name, value in keywords.items() if name in ours}
+    return options, {name: value for name, value in keywords.items() if name not in ours}
+
+
+def _live_rows(input_ids: Tensor, attention_mask: Tensor, mask: Tensor | None) -> Tensor:
+    if attention_mask.shape != input_ids.shape:
+        shapes = f"{list(input_ids.shape)}, got {list(attention_mask.shape)}"
+        raise ValueError(f"attention_mask must have the shape of input_ids, {shapes}")
+    live = attention_mask[:, :-1].logical_and(attention_mask[:, 1:])
+    if mask is not None and mask.shape != live.shape:
+        shapes = f"{list(live.shape)}, got {list(mask.shape)}"
+        raise ValueError(f"mask must have the shape of input_ids[:, 1:], {shapes}")
+    return live if mask is None else live.logical_and(mask)
+
+
+def _virtual_tokens(model: nn.Module) -> int:
+    """How many positions PEFT's prompt tuning puts before the input, unless it is disabled."""
+    config = getattr(getattr(model, "module", model), "active_peft_config", None)
+    return getattr(config, "num_virtual_tokens", 0)
+
+
+def _refusal(core: nn.Module, reason: str) -> ValueError:
+    return ValueError(
+        f"score cannot reproduce the head of {type(core).__name__}: {reason}. "
+        "Use rollmark.score on the model's logits."
+    )
+
+
+def _linear_layers(core: PreTrainedModel) -> list[nn.Module]:
+    """The head; or under PEFT's `modules_to_save` its copies, of which one runs."""
+    head = core.get_output_embeddings()
+    saved = getattr(head, "modules_to_save", None)
+    layers = [head] if saved is None else [head.original_module, *saved.values()]
+    for layer in layers:
+        # A LoRA layer's `weight` leaves the adapter out, and a quantised one is not the matrix.
+        if type(layer).forward is not nn.Linear.forward:
+            kind = f"{type(layer).__module__}.{type(layer).__name__}"
+            raise _refusal(core, f"it is a {kind}, not a plain linear layer")
+    return layers
+
+
+def _run(
+    model: nn.Module,
+    core: PreTrainedModel,
+    inputs: dict[str, Any],
+    score_head: Callable[[nn.Linear, Tensor], tuple[Any, ...]],
+) -> tuple[Tensor, Tensor, tuple[Any, ...]]:
+    """A few rows of logits as a plain head gives them and as the model does, and the scores."""
+    states: list[Tensor] = []
+    results: list[tuple[Tensor, tuple[Any, ...]]] = []
+
+    def before(_head: nn.Module, arguments: tuple[Tensor, ...]) -> Tensor:
+        states.append(arguments[0])
+        return arguments[0][:1, -_POSITIONS:].detach()
+
+    def after(head: nn.Linear, arguments: tuple[Tensor, ...], logits: Tensor) -> Any:
+        if head.weight.is_meta:
+            raise _refusal(core, "its weight is offloaded")
+        with torch.no_grad():
+            plain = nn.functional.linear(arguments[0].to(head.weight), head.weight, head.bias)
+            rounding = max(1e-4, 4 * torch.finfo(logits.dtype).eps)
+            plain = logits.where(logits.isclose(plain.to(logits), rounding, rounding), plain)
+            known = _known_logits(logits)
+            plain, logits = (torch.cat([rows.to(known), known], 1) for rows in (plain, logits))
+        logits, *scores = _Join.apply(logits, *score_head(head, states.pop()))
+        results.append((plain, tuple(scores)))
+        return logits
+
+    eager: Any = torch.compiler.disable
+    with contextlib.ExitStack() as hooks:
+        for layer in _linear_layers(core):
+            # Inside the hooks with which FSDP and ZeRO gather the weight and let it go.
+            hooks.enter_context(layer.register_forward_pre_hook(eager(before)))
+            hooks.enter_context(layer.register_forward_hook(eager(after), prepend=True))
+        own = model(**{"use_cache": False, **inputs, "return_dict": True}).logits
+    if len(results) != 1:
+        raise _refusal(core, f"the model calls it {len(results)} times")
+    plain, scores = results[0]
+    if own.shape[:-1] != plain.shape[:-1] or own.shape[-1] > plain.shape[-1]:
+        raise _refusal(core, "the model changes the shape of its logits")
+    return plain, own, scores
+
+
+def _known_logits(like: Tensor) -> Tensor:
+    ramp = torch.linspace(-64, 64, like.shape[-1], device=like.device, dtype=torch.float32)
+    return torch.stack([ramp, torch.full_like(ramp, _TINY), torch.full_like(ramp, _HUGE)])[None]
+
+
+@torch.no_grad()
+def _measure(model: nn.Module, core: PreTrainedModel, input_ids: Tensor) -> _Steps:
+    # Dropout must not use up the caller's random numbers.
+    devices = [] if input_ids.is_cpu else [input_ids.device]
+    with torch.random.fork_rng(devices, device_type=input_ids.device.type):
+        inputs = {"input_ids": input_ids, "attention_mask": torch.ones_like(input_ids)}
+        plain, own, _ = _run(model, core, inputs, lambda *_: ())
+    tiny, huge = own[0, -2:, 0].tolist()
+    scale = tiny / _TINY
+    if not (0 < scale < math.inf and huge > 0):
+        raise _refusal(core, "the model does more to its logits than scale and cap them")
+    steps = _Steps(scale, huge if huge < scale * _HUGE / 2 else None, own.shape[-1])
+    _compare(core, steps(plain), own)
+    return steps
+
+
+def _compare(core: nn.Module, ours: Tensor, own: Tensor) -> None:
+    tolerance = max(1e-5, 2 * torch.finfo(own.dtype).eps)
+    if ours.shape != own.shape or not torch.allclose(
+        own.detach().to(ours), ours, rtol=tolerance, atol=1e-5, equal_nan=True
+    ):
+        raise _refusal(core, "the model does more to its logits than scale and cap them")
+
+
+class _Join(torch.autograd.Function):
+    """Passes logits and scores through, so that a backward pass from either reaches both.
+
+    FSDP, ZeRO and DDP hook a module's outputs to learn that its backward pass begins. The scores
+    are no module's output, and without this they would meet a weight that is not gathered.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor, *scores: Tensor | None) -> tuple[Tensor | None, ...]:
+        ctx.set_materialize_grads(False)  # A gradient of zeros for the entropy is not free.
+        ctx.zeros = torch.zeros_like(logits)
+        copies = [None if each is None else each.clone() for each in scores]
+        needs = zip(copies, ctx.needs_input_grad[1:], strict=True)
+        ctx.mark_non_differentiable(*(x for x, needed in needs if x is not None and not needed))
+        return logits.clone(), *copies
+
+    @staticmethod
+    def backward(ctx: Any, _logits: Any, *gradients: Tensor | None) -> tuple[Tensor | None, ...]:
+        return ctx.zeros, *gradients
