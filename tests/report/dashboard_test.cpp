@@ -99,6 +99,7 @@ TEST(Headline, GivesEachUsersKernelACardBeforeOurs) {
   EXPECT_THAT(column(dashboard.summary, "Provider"), ElementsAre("slow", "small", "fused"));
   EXPECT_THAT(column(dashboard.summary, "Speed-up over Native"),
               ElementsAre("0.500x", "3.00x", "4.00x"));
+  EXPECT_THAT(column(dashboard.matrix.table, "Provider"), ElementsAre("small", "fused", "slow"));
   EXPECT_THAT(to_markdown_summary(dashboard), HasSubstr("| slow (kernels 1111111) |"));
   EXPECT_THAT(dashboard.headlines.at(0).caveat, HasSubstr("the kernel had uncommitted changes"));
 }

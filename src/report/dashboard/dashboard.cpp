@@ -89,7 +89,8 @@ Section matrix_section(const Results& results, std::span<const Headline> headlin
         const auto [entry, is_new] = row_of_case.try_emplace(case_key(*result.record), rows.size());
         Row& row = is_new ? rows.emplace_back() : rows[entry->second];
         row.sources.push_back(&result);
-        row.leads |= &result == lead;
+        row.leads |= &result == lead ||
+                     std::ranges::count(headline.featured, &result, &Highlight::subject) > 0;
       }
     }
   }
