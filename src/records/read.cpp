@@ -115,7 +115,9 @@ void Collector::expect_rows(std::string_view text, bool (*starts_row)(char)) {
   }
   // A report's own first line is no row.
   if (rows > kMaxRecords + (text.starts_with(R"({"report_version")") ? 1 : 0)) refuse_too_many();
-  if (set.records.empty()) set.records.reserve(rows);
+  if (!set.records.empty()) return;
+  set.records.reserve(rows);
+  index_by_hash.reserve(rows);
 }
 
 void Collector::add(Record record) {

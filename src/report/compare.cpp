@@ -62,7 +62,7 @@ std::set<std::string> devices_with_a_pass(const Records& records) {
 /// Finds the record of NEW that stands for one of BASE.
 class Matcher {
  public:
-  Matcher(const Records& base, const Records& current) {
+  Matcher(const Records& base, const Records& current) : exact_(current.size()) {
     const std::set<std::string> working = devices_with_a_pass(current);
     for (const Record* record : current) devices_.insert(record->environment.device);
     const Record* last_of_base = nullptr;
@@ -255,7 +255,7 @@ std::vector<Comparison> compare(std::span<const Record> base, std::span<const Re
 
   const Matcher matcher(before, after);
   std::vector<Comparison> comparisons;
-  std::unordered_set<const Record*> matched;
+  std::unordered_set<const Record*> matched(before.size());
   for (const Record* record : before) {
     comparisons.push_back(judge(*record, matcher.match(*record), options));
     matched.insert(comparisons.back().current);

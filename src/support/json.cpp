@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cmath>
+#include <memory>
 
 namespace rollmark {
 namespace {
@@ -28,7 +29,8 @@ struct Allocator : rapidjson::CrtAllocator {
 using Utf8 = rapidjson::UTF8<>;
 using Output = rapidjson::GenericStringBuffer<Utf8, Allocator>;
 
-/// RapidJSON's input, with a count of lines.
+/// RapidJSON's input, with a count of lines. The reader is told to parse in place, or it would copy
+/// each number twice. But the text is never written to: strings are put in `unescaped`.
 struct Input {
   using Ch = char;
 
@@ -38,12 +40,16 @@ struct Input {
     return at < text.size() ? text[at++] : '\0';
   }
   size_t Tell() const { return at; }
-  // Its reader names these, and calls them only to parse in place.
-  static char* PutBegin() { return nullptr; }
-  static void Put(char /*c*/) {}
-  static size_t PutEnd(char* /*begin*/) { return 0; }
+  char* PutBegin() {
+    written = 0;
+    return const_cast<char*>(text.data()) + at;
+  }
+  void Put(char c) { unescaped[written++] = c; }
+  size_t PutEnd(char* /*begin*/) const { return written; }
 
   std::string_view text;
+  char* unescaped;  ///< As long as the text, which is longer than any string in it.
+  size_t written = 0;
   size_t at = 0;
   int64_t line = 1;
 };
@@ -56,7 +62,7 @@ void assign_valid(std::string& target, std::string_view bytes) {
 }  // namespace
 }  // namespace rollmark
 
-/// Lets the reader keep its position in registers.
+/// The reader then works on a copy, in registers, and leaves the original at a number's start.
 template <>
 struct rapidjson::StreamTraits<rollmark::Input> {
   static constexpr bool copyOptimization = true;  // NOLINT(readability-identifier-naming)
@@ -67,15 +73,19 @@ namespace rollmark {
 /// Builds values from the events of RapidJSON's reader.
 class JsonBuilder : public rapidjson::BaseReaderHandler<> {
  public:
-  JsonBuilder(std::string_view text, const JsonTaker* take) : in_{text}, take_(take) {
+  JsonBuilder(std::string_view text, const JsonTaker* take)
+      : unescaped_(std::make_unique_for_overwrite<char[]>(text.size())),
+        in_{text, unescaped_.get()},
+        take_(take) {
     values_.reserve(std::min<size_t>(text.size() / 8, 256));
   }
 
   /// The next outermost value, if there is one.
   std::optional<Json> next() {
     using namespace rapidjson;
-    constexpr unsigned kFlags = kParseStopWhenDoneFlag | kParseNumbersAsStringsFlag |
-                                kParseCommentsFlag | kParseTrailingCommasFlag | kParseNanAndInfFlag;
+    constexpr unsigned kFlags = kParseInsituFlag | kParseStopWhenDoneFlag |
+                                kParseNumbersAsStringsFlag | kParseCommentsFlag |
+                                kParseTrailingCommasFlag | kParseNanAndInfFlag;
     held_ = 0;
     values_.clear();
     const ParseErrorCode code = reader_.Parse<kFlags>(in_, *this).Code();
@@ -100,13 +110,16 @@ class JsonBuilder : public rapidjson::BaseReaderHandler<> {
 
   bool Null() { return scalar(kNull, {}); }
   bool Bool(bool value) { return scalar(kBoolean, value ? "true" : "false"); }
-  bool String(const char* text, size_t size, bool /*copy*/) { return scalar(kText, {text, size}); }
+  bool String(const char* /*raw*/, size_t size, bool /*copy*/) {
+    assign_valid(start(kText).text_, {unescaped_.get(), size});
+    return finish(in_.line);
+  }
   bool RawNumber(const char* text, size_t size, bool /*copy*/) {
     const bool finite = is_digit(text[text[0] == '-' ? 1 : 0]);
     return finite ? scalar(kNumber, {text, size}) : Null();
   }
-  bool Key(const char* text, size_t size, bool /*copy*/) {
-    assign_valid(values_.emplace_back().key_, {text, size});
+  bool Key(const char* /*raw*/, size_t size, bool /*copy*/) {
+    assign_valid(values_.emplace_back().key_, {unescaped_.get(), size});
     return true;
   }
   bool StartObject() { return open(kObject); }
@@ -140,7 +153,7 @@ class JsonBuilder : public rapidjson::BaseReaderHandler<> {
   }
 
   bool scalar(Json::Kind kind, std::string_view text) {
-    assign_valid(start(kind).text_, text);
+    start(kind).text_ = text;
     return finish(in_.line);
   }
 
@@ -172,6 +185,7 @@ class JsonBuilder : public rapidjson::BaseReaderHandler<> {
     return limit_.empty();
   }
 
+  std::unique_ptr<char[]> unescaped_;
   Input in_;
   const JsonTaker* take_;
   rapidjson::GenericReader<Utf8, Utf8, Allocator> reader_;

@@ -1,7 +1,7 @@
 // The commands that read records: report, check and compare.
 #include <fmt/core.h>
 
-#include <future>
+#include <list>
 
 #include "cli/commands.h"
 #include "cli/console.h"
@@ -16,10 +16,11 @@ namespace {
 constexpr int64_t kMaxDocumentBytes = int64_t{16} << 20;
 
 /// Refuses paths that hold no record: a gate that saw nothing has not been passed, and an empty
-/// report is a mistake.
-RecordSet load_results(const std::vector<std::string>& paths) {
+/// report is a mistake. The records are never freed, which would take a tenth of a command's time.
+const RecordSet& load_results(const std::vector<std::string>& paths) {
   if (paths.empty()) throw InvalidArgument("name at least one file or folder of records");
-  RecordSet set = read_records({paths.begin(), paths.end()});
+  static auto& sets = *new std::list<RecordSet>;
+  const RecordSet& set = sets.emplace_back(read_records({paths.begin(), paths.end()}));
   for (const std::string& warning : set.warnings) tell("rollmark: " + warning);
   if (set.records.empty()) {
     throw InvalidArgument(fmt::format("there are no records in {}{}", paths.front(),
@@ -27,9 +28,6 @@ RecordSet load_results(const std::vector<std::string>& paths) {
   }
   return set;
 }
-
-/// Left for the system to reclaim: freeing many records takes a tenth of a command's time.
-const RecordSet& never_freed(RecordSet set) { return *new RecordSet(std::move(set)); }
 
 void check_report_name(const std::string& output, const std::vector<std::string>& inputs) {
   if (!report::is_dashboard_path(output) && !record_format_of(output)) {
@@ -62,7 +60,7 @@ int report_command(const std::vector<std::string>& inputs, const ReportOptions& 
   for (const std::string& output : options.outputs) check_report_name(output, inputs);
   const report::DashboardOptions look = dashboard_options(options);
 
-  static const RecordSet& set = never_freed(load_results(inputs));
+  const RecordSet& set = load_results(inputs);
   for (const std::string& output : options.outputs) {
     guard({output, record_format_of(output)}, set.records, options.force);
   }
@@ -86,7 +84,7 @@ int report_command(const std::vector<std::string>& inputs, const ReportOptions& 
 }
 
 int check_command(const std::vector<std::string>& inputs) {
-  const RecordSet set = load_results(inputs);
+  const RecordSet& set = load_results(inputs);
   const size_t total = set.records.size();
   size_t good = 0;
   for (size_t i = 0; i < total; ++i) {
@@ -111,9 +109,8 @@ int compare_command(const CompareOptions& options) {
   }
   if (options.output) guard({*options.output}, {}, options.force);
 
-  auto loading = std::async(std::launch::async, [&] { return load_results({options.base}); });
-  static const RecordSet& current = never_freed(load_results({options.current}));
-  static const RecordSet& base = never_freed(loading.get());
+  const RecordSet& base = load_results({options.base});
+  const RecordSet& current = load_results({options.current});
   const auto comparisons = report::compare(base.records, current.records, options.gate);
   const std::string markdown = report::comparison_markdown(comparisons, options.gate.threshold);
   if (options.output) replace_file(*options.output, markdown);
