@@ -26,11 +26,11 @@ inline double peer_logp_bound(double expected, double vocab) {
 
 inline constexpr double kLinearLogpBound = 1e-3;
 
-/// Added to each bound of a linear workload. Peers round the logits, which are under 32, to the
-/// operands' type, and this is twice that error.
-inline double linear_allowance(const Case& of) {
+/// The most that is added to a bound of a linear workload on its timed inputs, whose logits are
+/// under 32. Peers round those to the operands' type.
+inline double largest_linear_allowance(const Case& of) {
   if (of.provider == "fused" || of.dtype == "float32") return 0;
-  return of.dtype == "bfloat16" ? 0x1p-3 : 0x1p-6;
+  return of.dtype == "bfloat16" ? 1 : 0x1p-3;
 }
 
 /// No pass of this case has a larger max_error.
@@ -46,9 +46,8 @@ inline double largest_error_bound(const Case& of) {
   const std::string& name = of.workload;
   if (name == "logp" || name == "sampling") return logp;
   if (name == "logp-train") return std::max(logp, vector);
-  if (name == "linear-logp") return kLinearLogpBound + linear_allowance(of);
-  if (name == "linear-logp-train") return std::max(kLinearLogpBound, vector) + linear_allowance(of);
-  if (name == "attention" || name == "rmsnorm" || name == "rope" || name == "swiglu") return vector;
+  if (name == "linear-logp") return kLinearLogpBound + largest_linear_allowance(of);
+  if (name == "linear-logp-train") return vector + largest_linear_allowance(of);
   return 1;  // Another workload has bounds of its own, but none passes an error of 100%.
 }
 

@@ -181,23 +181,6 @@ def samples_in_16_bits(logits, *, temperature, top_k, top_p):
     return ids.gather(-1, probs.float().multinomial(1))[:, 0].int()
 
 
-def forgets_the_weight(x, weight, eps):
-    return native.rmsnorm(x, torch.ones_like(weight), eps)
-
-
-def swaps_gate_and_up(gate, up):
-    return native.swiglu(up, gate)
-
-
-def leaves_k_unturned(q, k, cos, sin):
-    return native.rope(q, k, cos, sin)[0], k.clone()
-
-
-def interleaves_groups(q, k, v):
-    times = (1, q.shape[1] // k.shape[1], 1, 1)
-    return native.attention(q, k.repeat(times), v.repeat(times))
-
-
 def ignores_the_mask(hidden, weight, token_ids, mask):
     return native.logp(hidden @ weight.T, token_ids)
 

@@ -15,18 +15,14 @@ from pathlib import Path
 import pytest
 
 SUSPECTS = Path(__file__).with_name("suspect_providers.py")
+SCORERS = Path(__file__).with_name("scoring_providers.py")
 EXAMPLES = Path(__file__).parents[2] / "examples"
-HEADS = {"q_heads": 8, "kv_heads": 2, "head_dim": 64}
 SHAPES = {
     "logp": {"batch": 2, "seq_len": 8, "vocab": 1001},
     "logp-train": {"batch": 2, "seq_len": 8, "vocab": 1001},
     "linear-logp": {"batch": 2, "seq_len": 8, "hidden": 64, "vocab": 1001},
     "linear-logp-train": {"batch": 2, "seq_len": 8, "hidden": 64, "vocab": 1001},
     "sampling": {"batch": 8, "vocab": 1001},
-    "rmsnorm": {"batch": 2, "seq_len": 8, "hidden": 256},
-    "swiglu": {"batch": 2, "seq_len": 8, "intermediate": 256},
-    "rope": {"batch": 2, "seq_len": 8, **HEADS},
-    "attention": {"batch": 2, "context": 128, **HEADS},
 }
 SETTINGS = {"temperature": 0.8, "top_k": 20, "top_p": 0.9}
 LOGP_FAULTS = {
@@ -57,11 +53,38 @@ FAULTS = [
     ("sampling", "ignores_top_k", "outside the allowed set"),
     ("sampling", "ignores_top_p", "outside the allowed set"),
     ("sampling", "past_the_vocabulary", "outside the vocabulary"),
-    ("rmsnorm", "forgets_the_weight", "wrong output"),
-    ("swiglu", "swaps_gate_and_up", "wrong output"),
-    ("rope", "leaves_k_unturned", "wrong k"),
-    ("attention", "interleaves_groups", "wrong output"),
 ]
+RIGHT_SCORERS = ["stock_cross_entropy", "row_by_row", "in_float64", "difference", "online"]
+RIGHT_SCORERS += ["base_two", "by_hand"]
+# Each of these must fail on logits and as a head, with these words.
+FORWARD_BUGS = {
+    "no_maximum": "large logits",
+    "maximum_starts_at_zero": "very negative logits",
+    "maximum_of_first_block": "one logit far above the rest",
+    "never_rescales": "wrong logp",
+    "skips_the_last_column": "wrong logp",
+    "skips_the_first_column": "wrong logp",
+    "pads_with_zeros": "very negative logits",
+    "pads_with_the_last_column": "wrong logp",
+    "clamps_logits": "a very unlikely token",
+    "log_of_softmax": "a very unlikely token",
+    "adds_an_epsilon": "a very unlikely token",
+    "takes_id_zero_for_padding": "its id in the first",
+    "loses_the_last_id": "its id in the last",
+    "drops_ties_with_the_maximum": "wrong logp",
+    "wrong_only_when_wide": "large logits",
+}
+BACKWARD_BUGS = {
+    "absolute_upstream": "a negative upstream gradient",
+    "skips_rows_unless_positive": "a negative upstream gradient",
+    "skips_small_upstreams": "a small upstream gradient",
+    "leaves_unused_rows_unscaled": "an upstream gradient of zero",
+    "divides_by_the_upstream": "an upstream gradient of zero",
+    "target_gradient_of_one": "a likely token",
+    "backward_skips_the_last_column": "its mass in the last column",
+    "drops_small_probabilities": "gradient",
+    "first_rows_upstream": "gradient",
+}
 # PyTorch's threads wait for each other, which is very slow on a busy machine.
 ENVIRONMENT = {**os.environ, "OMP_NUM_THREADS": "1", "ROLLMARK_PYTHON": sys.executable}
 
@@ -145,6 +168,8 @@ def test_native_sampler_passes_at_any_setting(measure, settings):
         ("logp-train", {"softcap": 5}),
         ("sampling", {"temperature": 0.8, "top_k": 0, "top_p": 1, "min_p": 0.1}),
         ("sampling", {**SETTINGS, "softcap": 5}),
+        ("logp-train", {"scale": 0.125}),
+        ("linear-logp-train", {"scale": 4}),
         ("linear-logp", {"softcap": 5}),
         ("linear-logp-train", {"entropy": "on", "softcap": 8}),
         ("linear-logp-train", {"entropy": "on"}),
@@ -193,6 +218,94 @@ def test_the_heads_rate_counts_only_the_work_that_is_left(measure, params, produ
 def test_a_masked_row_must_add_nothing(measure, name, words):
     record = measure("linear-logp-train", name, file=SUSPECTS, params={"masked": 0.5})
     assert_ended(record, "fail", words)
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+@pytest.mark.parametrize(
+    ("workload", "name"),
+    [
+        *(("logp-train", name) for name in [*RIGHT_SCORERS, "in_place"]),
+        *(("linear-logp-train", f"linear_{name}") for name in RIGHT_SCORERS),
+        ("linear-logp-train", "linear_in_float32"),
+        ("linear-logp-train", "linear_by_chunks"),
+    ],
+)
+def test_a_right_scorer_passes_in_any_style(measure, workload, name, dtype):
+    assert_passed(measure(workload, name, file=SCORERS, dtype=dtype))
+
+
+def test_stock_cross_entropy_passes_at_a_real_width(measure):
+    shape = {"batch": 1, "seq_len": 16, "vocab": 50257}
+    assert_passed(measure("logp-train", "stock_cross_entropy", file=SCORERS, shape=shape))
+
+
+@pytest.mark.parametrize("prefix", ["", "linear-"])
+@pytest.mark.parametrize("name", [*FORWARD_BUGS, *BACKWARD_BUGS])
+def test_an_ordinary_bug_fails_by_name(measure, prefix, name):
+    workload = prefix + ("logp" if name in FORWARD_BUGS else "logp-train")
+    # Many timed rows of so narrow a vocabulary would show some gradient bugs by chance.
+    shape = SHAPES[workload] | ({} if name in FORWARD_BUGS else {"batch": 1, "seq_len": 2})
+    record = measure(workload, prefix.replace("-", "_") + name, file=SCORERS, shape=shape)
+    assert_ended(record, "fail", (FORWARD_BUGS | BACKWARD_BUGS)[name])
+
+
+@pytest.mark.parametrize(
+    ("workload", "name", "params", "words"),
+    [
+        ("logp-train", "three_percent_off", {}, "wrong gradient"),
+        ("logp-train", "in_place_unannounced", {}, "altered its input logits"),
+        ("logp", "ignores_the_support", {"support": 20}, "wrong logp"),
+        ("logp", "counts_empty_places", {"support": 20}, "empty places in its support"),
+        ("linear-logp", "linear_counts_empty_places", {"support": 20}, "empty places"),
+        ("linear-logp-train", "linear_weight_takes_absolute_upstream", {}, "weight gradient"),
+        ("linear-logp-train", "linear_leaves_unused_weight_rows_dirty", {"support": 20}, "weight"),
+        ("linear-logp-train", "linear_counts_a_repeated_id_once", {"extra_ids": 1}, "repeated id"),
+    ],
+)
+def test_a_bug_of_one_workload_fails_by_name(measure, workload, name, params, words):
+    assert_ended(measure(workload, name, file=SCORERS, params=params), "fail", words)
+
+
+@pytest.mark.parametrize("provider", ["native", "fused"])
+@pytest.mark.parametrize(
+    ("workload", "params"),
+    [
+        ("logp", {"support": 1}),
+        ("logp-train", {"support": 50, "id_distribution": "zipf", "softcap": 30}),
+        ("linear-logp", {"support": 1024}),
+        ("linear-logp-train", {"support": 50}),
+        ("linear-logp-train", {"support": 2, "id_distribution": "zipf", "weight": "frozen"}),
+        ("linear-logp-train", {"support": 50, "extra_ids": 8, "entropy": "detached"}),
+        ("linear-logp-train", {"extra_ids": 3, "entropy": "on", "masked": 0.5, "scale": 0.5}),
+    ],
+)
+def test_supports_and_several_ids_pass(measure, workload, provider, params):
+    assert_passed(measure(workload, provider, params=params))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("workload", "params"),
+    [
+        ("logp-train", {"scale": 0.5}),
+        ("linear-logp-train", {"weight": "frozen", "masked": 0.5, "softcap": 30, "scale": 2}),
+        ("linear-logp-train", {"support": 50, "extra_ids": 8, "entropy": "detached"}),
+        ("linear-logp-train", {"entropy": "on"}),
+    ],
+)
+def test_trl_passes(measure, device, tmp_path, workload, params):
+    if importlib.util.find_spec("trl") is None:
+        pytest.skip("trl is not installed")
+    if device != "cpu":
+        assert_passed(measure(workload, "trl", params=params), "trl-triton")
+        return
+    assert_ended(measure(workload, "trl", params=params), "blocked", "--device cuda")
+    if workload.startswith("linear"):  # TRL's head has PyTorch code in place of its kernels here.
+        file = tmp_path / "head.py"
+        file.write_text(
+            f"from rollmark.providers import trl\nhead = trl.load({workload!r}).function"
+        )
+        assert_passed(measure(workload, "head", file=file, params=params))
 
 
 def test_the_program_knows_the_workloads_that_each_peer_declares(worker_on):
@@ -299,7 +412,7 @@ def test_without_pytorch_the_greeting_gives_the_remedy():
         assert_ended(worker.measure("logp", "native"), "blocked", "No module named 'torch'")
 
 
-@pytest.mark.parametrize("workload", ["logp", "logp-train", "rmsnorm", "swiglu", "rope"])
+@pytest.mark.parametrize("workload", ["logp", "logp-train"])
 def test_liger_passes(worker_on, cuda, workload):
     if importlib.util.find_spec("liger_kernel") is None:
         pytest.skip("liger-kernel is not installed")
@@ -340,12 +453,13 @@ def test_run_fails_or_times_work_on_a_side_stream(program, tmp_path, cuda):
 
 @pytest.mark.slow
 def test_run_names_each_fault_and_goes_on(program, tmp_path):
-    providers = [f"{SUSPECTS}:{name}" for name in [*LOGP_FAULTS, "chatty"]]
+    faults = ["alters_logits", "raises"]
+    providers = [f"{SUSPECTS}:{name}" for name in [*faults, "chatty"]]
     providers.append(f"{EXAMPLES / 'rollmark_ops.py'}:ops_logp")
     shape = ["--batch-sizes", "2", "--seq-lens", "8", "--vocab-sizes", "1001"]
     status, rows = run_rows(program, tmp_path, "cpu", providers, *shape)
     assert status == 1
-    for name, words in LOGP_FAULTS.items():
-        assert_ended(rows[name], "fail", words)
+    for name in faults:
+        assert_ended(rows[name], "fail", LOGP_FAULTS[name])
     for name in ("fused", "chatty", "ops_logp"):
         assert_passed(rows[name])

@@ -20,12 +20,13 @@ constexpr int64_t kVocab = 4099;
 // Our kernels' results, read as from a GPU: through the runtime's copies.
 class LinearReference : public testing::Test {
  protected:
+  static std::vector<Buffer> on_device(std::span<const Buffer> buffers) {
+    std::vector<Buffer> relabelled(buffers.begin(), buffers.end());
+    for (Buffer& buffer : relabelled) buffer.view.device.kind = DeviceKind::kCuda;
+    return relabelled;
+  }
+
   Finding examine(Coverage coverage) {
-    const auto on_device = [](std::span<const Buffer> buffers) {
-      std::vector<Buffer> relabelled(buffers.begin(), buffers.end());
-      for (Buffer& buffer : relabelled) buffer.view.device.kind = DeviceKind::kCuda;
-      return relabelled;
-    };
     rig.runtime().bytes_copied = 0;
     return verify(rig.runtime(), *problem, on_device(inputs.buffers()), on_device(call->outputs()),
                   coverage);
@@ -72,6 +73,22 @@ TEST_F(LinearReference, ReadsTheWeightAgainOnlyAfterAnInputHasChanged) {
   set(2, kTokens - 1, kVocab - 1);
   run();
   EXPECT_EQ(examine(Coverage::kFirstRows).fault, "");
+}
+
+TEST_F(LinearReference, ChallengesReadFewRowsOfTheWeight) {
+  run();
+  const std::vector<Challenge> challenges =
+      problem->challenges(read_inputs(rig.runtime(), *problem, inputs.buffers()), 0);
+  ASSERT_EQ(challenges.size(), 2);
+  for (const Challenge& challenge : challenges) {
+    for (const Patch& patch : challenge.patches) apply(rig.runtime(), patch, inputs.buffers());
+    run();
+    rig.runtime().bytes_copied = 0;
+    EXPECT_EQ(fault_in(challenge, 0, rig.runtime(), *problem, on_device(inputs.buffers()),
+                       on_device(call->outputs())),
+              "");
+    EXPECT_LT(rig.runtime().bytes_copied, inputs.buffers()[1].bytes() / 5);
+  }
 }
 
 }  // namespace

@@ -49,6 +49,8 @@ class Measure : public testing::Test {
   SimulatedRig rig;
   std::vector<Buffer> outputs;
   double kernel_ms = 500;
+  bool mutates_inputs = false;
+  std::vector<Buffer> inputs;
   Step afterwards = [] {};
   std::function<void(Step)> launch = [this](Step kernel) {
     rig.runtime().queue(std::move(kernel));
@@ -62,6 +64,7 @@ class Measure : public testing::Test {
     ~TamperedCall() override {
       test.rig.runtime().synchronize();
       test.outputs.clear();
+      test.inputs.clear();
     }
     void run() override {
       test.launch([this] {
@@ -81,7 +84,9 @@ class Measure : public testing::Test {
   struct Tampered : Provider {
     explicit Tampered(Measure& of) : test(of) {}
     std::string backend() const override { return "simulated"; }
+    bool mutates_inputs() const override { return test.mutates_inputs; }
     std::unique_ptr<Call> bind(const Problem& problem, std::span<const Buffer> inputs) override {
+      test.inputs.assign(inputs.begin(), inputs.end());
       return std::make_unique<TamperedCall>(test, fused_provider(test.rig)->bind(problem, inputs));
     }
 
@@ -99,6 +104,8 @@ TEST_F(Measure, FillsEveryFigureOfAPass) {
   EXPECT_EQ(record.tokens_per_sec, 200);
   EXPECT_THAT(record.floor_ms, testing::Optional(testing::DoubleEq(0.2008)));
   EXPECT_EQ(record.verified_rows, 100);
+  EXPECT_EQ(record.verified,
+            "logp, on 100 of 100 timed rows and in 1 call on inputs made to expose bugs");
   EXPECT_THAT(record.max_error, testing::Optional(AllOf(testing::Gt(0), testing::Lt(2e-5))));
   EXPECT_GT(record.call_ms, 0);
   EXPECT_EQ(record.clock_mhz, 1200);
@@ -153,6 +160,41 @@ TEST_F(Measure, FailsATimeUnderNineTenthsOfTheFloor) {
   EXPECT_EQ(run(logp_job(100, 1000)).status, Status::kPass);
   kernel_ms = 0.89 * 0.2008;
   expect_failure(logp_job(100, 1000), HasSubstr("the floor is"));
+}
+
+TEST_F(Measure, ShowsNoFloorWhereTheRigsPassMayBeBeaten) {
+  rig.floor_tolerance = 0.1;
+  kernel_ms = 0.15;
+  const Record record = run(logp_job(100, 1000));
+  EXPECT_EQ(record.status, Status::kPass);
+  EXPECT_EQ(record.floor_ms, std::nullopt);
+  EXPECT_THAT(record.limitation, HasSubstr("floor is not known"));
+}
+
+TEST_F(Measure, RestoresInputsOutsideTheTimeAndTheMemoryOfAProviderThatWorksInPlace) {
+  Job job = logp_job(4, 100000);
+  job.memory_limit_bytes = 1000000;
+  const Record plain = run(job);
+  afterwards = [this] { std::memset(inputs[0].view.data, 0, inputs[0].bytes()); };
+  expect_failure(job, HasSubstr("altered its input logits"));
+
+  mutates_inputs = true;
+  rig.runtime().copy_ms = 7;
+  const Record record = run(job);
+  ASSERT_EQ(record.status, Status::kPass) << record.limitation;
+  EXPECT_EQ(record.samples_ms, plain.samples_ms);
+  EXPECT_NEAR(record.peak_vram_gb.value_or(0) * (1 << 30), 800000, 200000);
+
+  launch = [](const Step& kernel) { kernel(); };
+  expect_failure(job, HasSubstr("side stream that does not wait"));
+}
+
+TEST_F(Measure, TakesTheTrapsInTurnsWhereTheRowsAreFew) {
+  afterwards = [this] {
+    const TensorView& logits = inputs[0].view;
+    add(0, 0, reference::load(logits.data, logits.dtype, 0) < -100 ? 1 : 0);
+  };
+  expect_failure(logp_job(1, 100), testing::EndsWith("on a row with very negative logits."));
 }
 
 TEST_F(Measure, AMissingProviderIsBlocked) {

@@ -9,7 +9,10 @@ from . import Kernel, function_for
 
 def load(workload: str) -> Kernel:
     def linear_logp(*tensors: Any, entropy: str = "off", **settings: Any) -> Any:
-        return rollmark.linear_logp(*tensors, return_entropy=entropy == "on", **settings)
+        if entropy == "off":
+            return rollmark.linear_logp(*tensors, **settings)
+        logp, entropies = rollmark.linear_logp(*tensors, return_entropy=True, **settings)
+        return logp, entropies if entropy == "on" else entropies.detach()
 
     def sampling(logits: Any, seeds: Any, **settings: Any) -> Any:
         return rollmark.sample(logits, seed=seeds, offset=0, **settings)

@@ -15,8 +15,33 @@ def _capped(logits: Tensor, softcap: float | None) -> Tensor:
     return logits.float() if softcap is None else (logits.float() / softcap).tanh_() * softcap
 
 
-def logp(logits: Tensor, token_ids: Tensor, *, softcap: float | None = None) -> Tensor:
-    return _capped(logits, softcap).log_softmax(-1).gather(-1, token_ids.unsqueeze(-1)).squeeze(-1)
+def _scaled(logits: Tensor, scale: float, softcap: float | None) -> Tensor:
+    return _capped(logits if scale == 1 else logits.float() * scale, softcap)
+
+
+def _selected(logp: Tensor, token_ids: Tensor) -> Tensor:
+    return logp.gather(-1, token_ids.view(*logp.shape[:-1], -1)).view(token_ids.shape)
+
+
+def _over_support(logits: Tensor, support: Tensor, token_ids: Tensor) -> Tensor:
+    """`logits` are those of the support's places."""
+    logp = logits.masked_fill(support < 0, -torch.inf).log_softmax(-1)
+    matches = token_ids.view(*support.shape[:-1], -1, 1) == support.unsqueeze(-2)
+    return _selected(logp, matches.byte().argmax(-1).view(token_ids.shape))
+
+
+def logp(
+    logits: Tensor,
+    token_ids: Tensor,
+    *,
+    support: Tensor | None = None,
+    scale: float = 1,
+    softcap: float | None = None,
+) -> Tensor:
+    if support is None:
+        return _selected(_scaled(logits, scale, softcap).log_softmax(-1), token_ids)
+    logits = logits.gather(-1, support.clamp(min=0).long())
+    return _over_support(_scaled(logits, scale, softcap), support, token_ids)
 
 
 logp_train = logp
@@ -28,15 +53,29 @@ def linear_logp(
     token_ids: Tensor,
     *,
     mask: Tensor | None = None,
+    support: Tensor | None = None,
     entropy: str = "off",
+    scale: float = 1,
     softcap: float | None = None,
 ) -> list[Tensor]:
-    logits = functional.linear(hidden, weight)
-    every = _capped(logits, softcap).log_softmax(-1)
-    results = [every.gather(-1, token_ids.unsqueeze(-1)).squeeze(-1)]
-    if entropy == "on":
-        results.append(-(every.exp() * every).sum(-1))
-    return results if mask is None else [result.where(mask, 0) for result in results]
+    if support is not None and entropy == "off":
+        rows = functional.embedding(support.clamp(min=0), weight)
+        logits = (rows @ hidden.unsqueeze(-1)).squeeze(-1)
+        results = [_over_support(_scaled(logits, scale, softcap), support, token_ids)]
+    else:
+        logits = functional.linear(hidden, weight)
+        if support is None:
+            every = _scaled(logits, scale, softcap).log_softmax(-1)
+            results = [_selected(every, token_ids)]
+        else:
+            every = _scaled(logits.detach(), scale, softcap).log_softmax(-1)
+            results = [logp(logits, token_ids, support=support, scale=scale, softcap=softcap)]
+        if entropy != "off":
+            every = every if entropy == "on" else every.detach()
+            results.append(-(every.exp() * every).sum(-1))
+    if mask is None:
+        return results
+    return [x.where(mask if x.dim() == mask.dim() else mask.unsqueeze(-1), 0) for x in results]
 
 
 linear_logp_train = linear_logp

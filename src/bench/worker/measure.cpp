@@ -121,14 +121,19 @@ void measure_time(Rig& rig, Trial& trial, const Job& job, const Budget& budget, 
 }
 
 /// Returns how many there were.
-int64_t check_companions(Rig& rig, const Problem& problem, Provider& provider, uint64_t seed) {
+int64_t check_companions(Rig& rig, const Problem& problem, Provider& provider, uint64_t seed,
+                         Record& record) {
   const std::vector<std::unique_ptr<Problem>> companions = problem.companions(seed);
   for (const std::unique_ptr<Problem>& companion : companions) {
     try {
       Trial trial(rig, *companion, provider, seed);
       trial.prepare();
       trial.call().run();
-      trial.judge();
+      const Finding finding = trial.judge();
+      if (record.verified_rows != 0) continue;
+      // The case was too large for its reference, and this smaller one stands in for it.
+      record.max_error = finding.max_error;
+      record.verified_rows = finding.rows;
     } catch (const WrongAnswer& wrong) {
       if (companion->about.empty()) throw;
       throw WrongAnswer(fmt::format("{}. It is right on the timed inputs, and wrong with {}",
@@ -178,7 +183,7 @@ Record run_case(Rig& rig, const Job& job, Provider& provider, const OpenProblem&
 
   // What follows is the harness's own work, and the limit is for the case.
   rig.reset_memory(std::nullopt);
-  further_calls += check_companions(rig, *problem, provider, job.seed);
+  further_calls += check_companions(rig, *problem, provider, job.seed, record);
   record.verified = what_was_verified(*problem, *record.verified_rows, further_calls);
   set_floor(rig, *problem, job, record);
   if (record.floor_ms && *record.latency_ms < kLeastShareOfFloor * *record.floor_ms) {

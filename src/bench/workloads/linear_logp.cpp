@@ -1,4 +1,4 @@
-#include "bench/workloads/linear/problem.h"
+#include "bench/workloads/linear/workload.h"
 
 namespace rollmark::bench {
 

@@ -1,4 +1,5 @@
 #include "bench/sizes.h"
+#include "bench/workloads/logp/ids.h"
 #include "bench/workloads/logp/problem.h"
 
 namespace rollmark::bench {
@@ -6,21 +7,20 @@ namespace {
 
 class Logp : public LogpWorkload {
   Heading heading() const override {
-    return {"Selected LogP", "`log_softmax(logits)[id]` for each token.", 1};
+    return {"Selected LogP", "`log_softmax(logits)[id]` for each token.", 4};
   }
 
   int64_t peak_bytes(const Case& of) const override {
     // Eager PyTorch holds the float32 copy and its log_softmax together.
-    const bool copies = dtype_of(of) != DType::kFloat32 || softcap_of(of);
-    const double eager = copies ? 8 : 4;
-    const double per_logit = of.provider == "native" ? eager : 0;
+    const double eager = copies_logits(of) ? 8 : 4;
+    const double per_logit = of.provider == "native" && support_of(of) == 0 ? eager : 0;
     return saturated(tensor_bytes(of, {"batch", "seq_len", "vocab"}) +
-                     per_logit * product(of, {"batch", "seq_len", "vocab"}) +
+                     per_logit * product(of, {"batch", "seq_len", "vocab"}) + support_bytes(of) +
                      12 * product(of, {"batch", "seq_len"}));
   }
 
   std::unique_ptr<Problem> problem(const Case& of) const override {
-    return std::make_unique<LogpProblem>(of);
+    return logp_problem(of, Passes::kForward);
   }
 };
 

@@ -12,12 +12,12 @@ namespace {
 
 class BareProducts {
  public:
-  BareProducts(Rig& rig, const Case& of, const LinearWork& work)
+  BareProducts(Rig& rig, const Case& of, const ProductRows& rows)
       : kernels_(backend_for(rig.device()).head()),
         dtype_(kernels_.operand_type(dtype_of(of))),
-        tokens_(work.scored_rows()),
-        live_(work.live_rows()),
-        trains_weight_(work.trains_weight),
+        tokens_(rows.forward),
+        live_(rows.backward),
+        trains_weight_(rows.trains_weight),
         scratch_(rig.allocate(DType::kBool, std::array{kernels_.library().scratch_bytes})) {
     const int64_t size = of.shape.at("hidden");
     // The library's fast products need a multiple of 8, so a trainer would pad the vocabulary.
@@ -76,8 +76,8 @@ class BareProducts {
 
 }  // namespace
 
-Work bare_products(Rig& rig, const Case& of, const LinearWork& work) {
-  return BareProducts(rig, of, work);
+Work bare_products(Rig& rig, const Case& of, const ProductRows& rows) {
+  return BareProducts(rig, of, rows);
 }
 
 }  // namespace rollmark::bench

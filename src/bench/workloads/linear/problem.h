@@ -1,60 +1,61 @@
 #pragma once
 
-#include <algorithm>
-
-#include "bench/worker/problem.h"
-#include "bench/workload.h"
-#include "rollmark/linear.h"
+#include "bench/workloads/linear/floor.h"
+#include "bench/workloads/linear/reference.h"
+#include "bench/workloads/linear/workload.h"
 
 namespace rollmark::bench {
 
-enum class Passes : uint8_t { kForward, kWithBackward };
+struct Trap;
 
-/// The work that a case's settings leave for any exact method.
-struct LinearWork {
-  LinearWork(const Case& of, Passes passes);
-
-  bool trains;
-  bool trains_weight;
-  bool has_entropy;
-  /// 1 or 0 for each row: whether it is not masked, and whether it has an upstream gradient too.
-  std::vector<double> scored;
-  std::vector<double> live;
-
-  int64_t scored_rows() const { return std::ranges::count(scored, 1); }
-  int64_t live_rows() const { return trains ? std::ranges::count(live, 1) : 0; }
-};
-
-/// What our backward pass is asked for in that case; absent if there is none.
-std::optional<LinearTraining> training_of(const Case& of, Passes passes);
-
-/// The selected log-probability from hidden states [batch, seq_len, hidden] and a weight
-/// [vocab, hidden]; with the backward, the gradients of both.
-class LinearWorkload : public Workload {
+/// A case of the linear workloads. Its checks are in check.cpp, its challenges in challenges.cpp,
+/// and the call of our kernels in fused.cpp.
+class LinearProblem : public Problem {
  public:
-  explicit LinearWorkload(Passes passes) : passes_(passes) {}
+  LinearProblem(const Case& of, Passes passes);
 
-  Heading heading() const override {
-    if (passes_ == Passes::kWithBackward) {
-      return {"Linear LogP Training", "Linear log-probability, forward and backward.", 5};
-    }
-    return {"Linear LogP", "The output projection and the selected log-probability together.", 4};
-  }
-  Ladder ladder() const override { return Ladder::kTokens; }
-  std::vector<std::string> providers() const override { return {"native", "compiled", "fused"}; }
-  std::vector<Setting> settings() const override;
-  Shape shape(const Point& at) const override {
-    return {{"batch", at.batch},
-            {"seq_len", at.seq_len},
-            {"hidden", at.model.hidden_size},
-            {"vocab", at.vocab}};
-  }
-  int64_t peak_bytes(const Case& of) const override { return peak_bytes_on(of, Hardware::kHopper); }
-  int64_t peak_bytes_on(const Case& of, Hardware hardware) const override;
-  std::unique_ptr<Problem> problem(const Case& of) const override;
+  std::any expect(const Evidence& evidence, std::span<const int64_t> checked) const override;
+  void check(Row& row) const override;
+  void check_whole(const Evidence& evidence) const override;
+  std::vector<Challenge> challenges(std::span<const Reader> given, uint64_t seed) const override;
+
+  Work floor(Rig& rig) const override;
+  Work products(Rig& rig) const override;
+
+  Work fused(Rig& rig, Views in, Views out) const override;
+  std::string fused_backend(Views in) const override;
 
  private:
-  Passes passes_;
+  static constexpr int kHidden = 0;
+  static constexpr int kWeight = 1;
+  static constexpr int kIds = 2;
+  static constexpr int kLogp = 0;
+
+  /// Of each id. Large enough that a peer's float16 logit gradients survive.
+  double usual_upstream() const;
+  /// Of the entropy.
+  double usual_entropy_upstream() const;
+  int add_input(Input input);
+  int add_output(Output output);
+  int add_upstream(const char* name, const Output& of, double mean);
+  ProductRows product_rows() const;
+
+  /// `columns` are the weight's different rows, if it has few.
+  std::any expect_over(const Evidence& evidence, std::span<const int64_t> checked,
+                       std::span<const Column> columns) const;
+  void check_gradients(Row& row, const TokenReference& token) const;
+  void set_trap(std::vector<Patch>& patches, int64_t row, const Trap& trap,
+                const std::vector<double>& state) const;
+
+  Case case_;
+  LinearJob job_;
+  LinearRows rows_;
+  reference::Scaling scaling_;
+  int64_t distinct_ids_ = 0;  ///< In all the supports.
+
+  /// Places among the inputs and the outputs, of those that a case may lack.
+  std::optional<int> support_, upstream_, entropy_upstream_, mask_;
+  std::optional<int> entropy_, grad_hidden_, grad_weight_;
 };
 
 }  // namespace rollmark::bench

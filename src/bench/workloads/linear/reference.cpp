@@ -9,6 +9,7 @@
 #include "base/integers.h"
 #include "bench/worker/verify.h"
 #include "bench/workloads/linear/memo.h"
+#include "bench/workloads/logp/ids.h"
 #include "reference/product.h"
 
 namespace rollmark::bench {
@@ -30,6 +31,8 @@ struct Weighing {
 double dot(const Values& a, const double* b) {
   return std::transform_reduce(a.begin(), a.end(), b, 0.0);
 }
+
+double norm_of(const Values& values) { return std::sqrt(dot(values, values.data())); }
 
 Values transposed(const Values& matrix, int64_t columns) {
   const int64_t rows = std::ssize(matrix) / columns;
@@ -90,11 +93,11 @@ std::vector<Weighing> sweep(const Values& probes, const Reader& matrix, bool sum
   return whole;
 }
 
-/// A logit after the soft cap, and the cap's derivative there.
+/// A logit after the scale and the soft cap, and their derivative there.
 struct Capped {
-  Capped(double logit, std::optional<double> cap)
-      : value(cap ? *cap * std::tanh(logit / *cap) : logit),
-        slope(cap ? std::pow(std::cosh(logit / *cap), -2) : 1) {}
+  Capped(double logit, const reference::Scaling& by) : value(by.capped(logit)), slope(by.scale) {
+    if (by.softcap) slope *= std::pow(std::cosh(by.scale * logit / *by.softcap), -2);
+  }
 
   double value;
   double slope;
@@ -104,18 +107,22 @@ struct Capped {
 struct Factors {
   bool logit = false;
   bool slope = false;
+
+  /// The harness's logits are far too small to overflow a float64 exp.
+  double times_exp(const Capped& z, const reference::Scaling& by) const {
+    return std::exp(z.value) * (logit ? z.value : 1) * (slope ? z.slope / by.scale : 1);
+  }
 };
 
 /// The weight's lines under those terms, for each of these hidden states. The first tokens are the
 /// same in every case of a model, so most calls need no sweep.
 std::vector<Weighing> softmax_terms(const LinearReaders& in, const std::vector<Values>& states,
-                                    Factors factors) {
+                                    bool summed, Factors factors) {
   static Memo<Weighing> memo(kRememberedTokens);
   const Reader& weight = in.weight;
-  const bool summed = in.upstream != nullptr;
-  const std::string of_weight =
-      fmt::format("{} {} {} {} {};", weight.fingerprint(), summed, in.softcap.value_or(0),
-                  factors.logit, factors.slope && in.softcap);
+  const std::string of_weight = fmt::format("{} {} {} {} {} {};", weight.fingerprint(), summed,
+                                            in.scaling.scale, in.scaling.softcap.value_or(0),
+                                            factors.logit, factors.slope && in.scaling.softcap);
   const auto key = [&](size_t token) {
     const auto* bytes = reinterpret_cast<const char*>(states[token].data());
     return of_weight + std::string(bytes, states[token].size() * sizeof(double));
@@ -132,11 +139,9 @@ std::vector<Weighing> softmax_terms(const LinearReaders& in, const std::vector<V
     }
   }
   if (unknown.empty()) return terms;
-  // The harness's logits are far too small to overflow a float64 exp.
   const std::vector<Weighing> found =
       sweep(probes, weight, summed, [&](int64_t, int64_t, double logit) {
-        const Capped z(logit, in.softcap);
-        return std::exp(z.value) * (factors.logit ? z.value : 1) * (factors.slope ? z.slope : 1);
+        return factors.times_exp({logit, in.scaling}, in.scaling);
       });
   for (size_t i = 0; i < unknown.size(); ++i) {
     terms[unknown[i]] = memo.keep(key(unknown[i]), found[i]);
@@ -144,97 +149,261 @@ std::vector<Weighing> softmax_terms(const LinearReaders& in, const std::vector<V
   return terms;
 }
 
-void add_references(const LinearReaders& in, std::span<const int64_t> tokens,
-                    std::map<int64_t, TokenReference>& references) {
-  std::vector<Values> states;
-  for (const int64_t token : tokens) states.push_back(in.hidden.line(token));
-  const bool has_entropy = in.entropy_upstream != nullptr;
-  const auto terms_if = [&](bool needed, Factors factors) {
-    return needed ? softmax_terms(in, states, factors) : std::vector<Weighing>{};
+/// A few of the weight's lines, read once.
+class FewLines {
+ public:
+  FewLines(const Reader& weight, std::span<const Column> columns)
+      : columns_(columns.begin(), columns.end()) {
+    for (const Column& column : columns) lines_.push_back(weight.line(column.id));
+  }
+
+  Weighing terms(const Values& state, const reference::Scaling& scaling, Factors factors) const {
+    Weighing all{.sum = Values(state.size())};
+    for (size_t i = 0; i < lines_.size(); ++i) {
+      const double each = factors.times_exp({dot(state, lines_[i].data()), scaling}, scaling);
+      const double weight = each * columns_[i].count;
+      all.total += weight;
+      all.heaviest = std::max(all.heaviest, {each, columns_[i].id});
+      for (size_t j = 0; j < state.size(); ++j) all.sum[j] += weight * lines_[i][j];
+    }
+    return all;
+  }
+
+ private:
+  std::vector<Column> columns_;
+  std::vector<Values> lines_;
+};
+
+/// A softmax, with its derivatives by the hidden state where a gradient needs them.
+struct Differentiated {
+  Softmax softmax;
+  Values of_logsumexp;
+  Values of_entropy;
+};
+
+struct Wanted {
+  bool entropy;
+  bool gradient;
+  bool entropy_gradient;
+};
+
+Differentiated differentiate(const LinearReaders& in, const Values& state, Wanted wanted,
+                             const std::function<Weighing(Factors)>& terms) {
+  const Weighing mass = terms({});
+  Differentiated result;
+  Softmax& softmax = result.softmax;
+  softmax.logsumexp = std::log(mass.total);
+  softmax.top = mass.heaviest.second;
+  softmax.top_logit = dot(in.weight.line(softmax.top), state.data());
+  softmax.top_logp = std::log(mass.heaviest.first / mass.total);
+  if (wanted.entropy) softmax.mean_logit = terms({.logit = true}).total / mass.total;
+  const auto expectation = [&](Factors factors) {
+    Values sum = terms(factors).sum;
+    for (double& value : sum) value *= in.scaling.scale / mass.total;
+    return sum;
   };
-  const std::vector<Weighing> mass = softmax_terms(in, states, {});
-  const std::vector<Weighing> sloped = terms_if(in.upstream != nullptr, {.slope = true});
-  const std::vector<Weighing> moment = terms_if(has_entropy, {.logit = true});
-  const std::vector<Weighing> sloped_moment = terms_if(has_entropy, {.logit = true, .slope = true});
-  for (size_t i = 0; i < tokens.size(); ++i) {
-    const double total = mass[i].total;
-    const double scored = in.scored[tokens[i]];
-    const double mean = has_entropy ? moment[i].total / total : 0;
-    TokenReference& token = references[tokens[i]];
-    token.id = static_cast<int64_t>(in.ids.at(tokens[i]));
-    token.likeliest = mass[i].heaviest.second;
-    const Values selected = in.weight.line(token.id);
-    const Capped z(dot(selected, states[i].data()), in.softcap);
-    token.logp = scored * (z.value - std::log(total));
-    token.entropy = scored * (std::log(total) - mean);
-    if (in.upstream == nullptr) continue;
-    const double upstream = scored * in.upstream->at(tokens[i]);
-    const double by_entropy = has_entropy ? scored * in.entropy_upstream->at(tokens[i]) : 0;
-    for (size_t j = 0; j < selected.size(); ++j) {
-      const double expected = sloped[i].sum[j] / total;
-      const double covariance = has_entropy ? sloped_moment[i].sum[j] / total - mean * expected : 0;
-      token.grad_hidden.push_back(upstream * (z.slope * selected[j] - expected) -
-                                  by_entropy * covariance);
+  if (wanted.gradient) result.of_logsumexp = expectation({.slope = true});
+  if (wanted.entropy_gradient) {
+    result.of_entropy = expectation({.logit = true, .slope = true});
+    for (size_t j = 0; j < state.size(); ++j) {
+      result.of_entropy[j] = softmax.mean_logit * result.of_logsumexp[j] - result.of_entropy[j];
     }
   }
+  return result;
 }
 
-/// The logit of every token's id. Each takes a copy of its own from the device.
+/// Over the whole vocabulary, for each of these hidden states.
+std::vector<Differentiated> whole_softmaxes(const LinearReaders& in,
+                                            const std::vector<Values>& states) {
+  const Wanted wanted{in.has_entropy, in.upstream != nullptr && in.support == nullptr,
+                      in.entropy_upstream != nullptr};
+  const FewLines few(in.weight, in.columns);
+  std::map<std::pair<bool, bool>, std::vector<Weighing>> swept;
+  std::vector<Differentiated> all;
+  for (size_t i = 0; i < states.size(); ++i) {
+    all.push_back(differentiate(in, states[i], wanted, [&](Factors factors) {
+      if (!in.columns.empty()) return few.terms(states[i], in.scaling, factors);
+      std::vector<Weighing>& terms = swept[{factors.logit, factors.slope}];
+      if (terms.empty()) terms = softmax_terms(in, states, wanted.gradient, factors);
+      return terms[i];
+    }));
+  }
+  return all;
+}
+
+Differentiated support_softmax(const LinearReaders& in, int64_t token, const Values& state) {
+  std::vector<Column> columns;
+  for (const int64_t id : ids_in(*in.support, token)) columns.push_back({id, 1});
+  const FewLines few(in.weight, columns);
+  return differentiate(in, state, {.gradient = in.upstream != nullptr},
+                       [&](Factors factors) { return few.terms(state, in.scaling, factors); });
+}
+
+int64_t ids_per_row(const LinearReaders& in) { return in.ids.elements() / in.hidden.lines(); }
+
+double entropy_upstream_of(const LinearReaders& in, int64_t token) {
+  return in.entropy_upstream != nullptr ? in.scored[token] * in.entropy_upstream->at(token) : 0;
+}
+
+TokenReference reference_of(const LinearReaders& in, int64_t index, const Values& state,
+                            const Differentiated& whole) {
+  const Differentiated scoring = in.support != nullptr ? support_softmax(in, index, state) : whole;
+  TokenReference token{.scoring = scoring.softmax,
+                       .whole = whole.softmax,
+                       .hidden_norm = norm_of(state),
+                       .softmax_norm = norm_of(scoring.of_logsumexp),
+                       .grad_hidden = Values(state.size())};
+  const auto add = [&](double factor, const Values& values) {
+    for (size_t j = 0; j < values.size(); ++j) token.grad_hidden[j] += factor * values[j];
+  };
+  for (int64_t at = index * ids_per_row(in); at < (index + 1) * ids_per_row(in); ++at) {
+    const auto id = static_cast<int64_t>(in.ids.at(at));
+    const Values selected = in.weight.line(id);
+    const double logit = dot(selected, state.data());
+    const Capped z(logit, in.scaling);
+    const double upstream = in.upstream != nullptr ? in.scored[index] * in.upstream->at(at) : 0;
+    token.choices.push_back(
+        {id, logit, z.slope, z.value - token.scoring.logsumexp, upstream, norm_of(selected)});
+    add(upstream * z.slope, selected);
+    add(-upstream, scoring.of_logsumexp);
+  }
+  add(entropy_upstream_of(in, index), whole.of_entropy);
+  return token;
+}
+
+/// The logit of every token's first id. Each takes a copy of its own from the device.
 Values selected_logits(const LinearReaders& in, const Values& ids) {
   static Memo<Values> memo(kRememberedBatches);
   const std::string key = in.hidden.fingerprint() + in.weight.fingerprint() + in.ids.fingerprint();
   if (const Values* known = memo.find(key)) return *known;
   const int64_t width = in.hidden.width();
-  Values logits(ids.size());
+  Values logits(in.hidden.lines());
   for_blocks(in.hidden, [&](int64_t /*thread*/, int64_t first, const Values& states) {
     for (int64_t i = 0; i < std::ssize(states) / width; ++i) {
-      const Values selected = in.weight.line(static_cast<int64_t>(ids[first + i]));
-      logits[first + i] = dot(selected, &states[i * width]);
+      const auto id = static_cast<int64_t>(ids[(first + i) * ids_per_row(in)]);
+      logits[first + i] = dot(in.weight.line(id), &states[i * width]);
     }
   });
   return memo.keep(key, logits);
 }
 
+/// All that the gradients of one token's logits depend on.
+struct LogitGradients {
+  std::span<const double> ids;
+  std::span<const double> upstream;
+  std::span<const double> support;  ///< Empty if it has none.
+  double by_entropy;
+  double logsumexp;
+  double entropy;
+
+  double entropy_term(const Capped& z) const {
+    const double log_p = z.value - logsumexp;
+    return -by_entropy * z.slope * std::exp(log_p) * (log_p + entropy);
+  }
+
+  bool holds(int64_t id) const {
+    return support.empty() || std::ranges::count(support, static_cast<double>(id)) > 0;
+  }
+
+  double softmax_term(const Capped& z) const {
+    return -std::reduce(upstream.begin(), upstream.end()) * z.slope * std::exp(z.value - logsumexp);
+  }
+
+  double at(int64_t id, const Capped& z) const {
+    if (!holds(id)) return 0;
+    double gradient = softmax_term(z) + (by_entropy == 0 ? 0 : entropy_term(z));
+    for (size_t k = 0; k < ids.size(); ++k) {
+      if (ids[k] == static_cast<double>(id)) gradient += upstream[k] * z.slope;
+    }
+    return gradient;
+  }
+};
+
+Values all_of(const Reader* tensor) {
+  return tensor != nullptr ? tensor->values(0, tensor->elements()) : Values{};
+}
+
 }  // namespace
 
-std::map<int64_t, TokenReference> token_references(const LinearReaders& in,
-                                                   std::span<const int64_t> tokens) {
-  std::map<int64_t, TokenReference> references;
+TokenReferences token_references(const LinearReaders& in, std::span<const int64_t> tokens) {
+  TokenReferences references;
   for (int64_t first = 0; first < std::ssize(tokens); first += kBlock) {
-    add_references(in, tokens.subspan(first, std::min(kBlock, std::ssize(tokens) - first)),
-                   references);
+    const std::span block = tokens.subspan(first, std::min(kBlock, std::ssize(tokens) - first));
+    std::vector<Values> states;
+    for (const int64_t token : block) states.push_back(in.hidden.line(token));
+    const std::vector<Differentiated> whole = in.support == nullptr || in.has_entropy
+                                                  ? whole_softmaxes(in, states)
+                                                  : std::vector<Differentiated>(states.size());
+    for (size_t i = 0; i < block.size(); ++i) {
+      references[block[i]] = reference_of(in, block[i], states[i], whole[i]);
+    }
   }
   return references;
 }
 
-std::map<int64_t, Values> weight_gradients(const LinearReaders& in, const Reader& logp,
-                                           const Reader* entropy, std::span<const int64_t> rows) {
+std::map<int64_t, WeightRow> weight_gradients(const LinearReaders& in, const TokenReferences& known,
+                                              const Reader& logp, const Reader* entropy,
+                                              std::span<const int64_t> rows) {
   const int64_t tokens = in.hidden.lines();
-  const Values ids = in.ids.values(0, tokens);
-  const Values upstream = in.upstream->values(0, tokens);
-  const Values by_entropy =
-      entropy != nullptr ? in.entropy_upstream->values(0, tokens) : Values(tokens);
+  const Values ids = all_of(&in.ids);
+  const Values upstream = all_of(in.upstream);
+  const Values support = all_of(in.support);
+  const Values by_entropy = entropy != nullptr ? all_of(in.entropy_upstream) : Values(tokens);
   const Values entropies = entropy != nullptr ? entropy->written(0, tokens) : Values(tokens);
-  Values logsumexp = logp.written(0, tokens);
-  std::ranges::transform(
-      selected_logits(in, ids), logsumexp, logsumexp.begin(),
-      [&](double logit, double of_id) { return Capped(logit, in.softcap).value - of_id; });
+  const Values logps = logp.written(0, logp.elements());
+  const Values logits = selected_logits(in, ids);
+  std::vector<LogitGradients> gradients;
+  for (int64_t token = 0; token < tokens; ++token) {
+    const auto part = [&](const Values& all) {
+      const size_t size = all.size() / tokens;
+      return std::span(all).subspan(token * size, size);
+    };
+    gradients.push_back({part(ids), part(upstream), part(support), by_entropy[token],
+                         in.scaling.capped(logits[token]) - part(logps)[0], entropies[token]});
+  }
+  for (const auto& [token, reference] : known) {
+    gradients[token].logsumexp = reference.scoring.logsumexp;
+    gradients[token].entropy = reference.whole.entropy();
+  }
 
   Values probes;
   for (const int64_t row : rows) std::ranges::copy(in.weight.line(row), std::back_inserter(probes));
   const std::vector<Weighing> found =
       sweep(probes, in.hidden, true, [&](int64_t i, int64_t token, double logit) {
-        const double selected = static_cast<int64_t>(ids[token]) == rows[i] ? 1 : 0;
-        const Capped z(logit, in.softcap);
-        const double log_p = z.value - logsumexp[token];
-        const double p = std::exp(log_p);
-        return in.scored[token] * z.slope *
-               (upstream[token] * (selected - p) -
-                by_entropy[token] * p * (log_p + entropies[token]));
+        return in.scored[token] * gradients[token].at(rows[i], {logit, in.scaling});
       });
-  std::map<int64_t, Values> gradients;
-  for (size_t i = 0; i < rows.size(); ++i) gradients[rows[i]] = found[i].sum;
-  return gradients;
+  std::map<int64_t, WeightRow> result;
+  for (size_t i = 0; i < rows.size(); ++i) result[rows[i]] = {found[i].sum};
+  return result;
+}
+
+std::map<int64_t, WeightRow> weight_gradients_from(const LinearReaders& in,
+                                                   const TokenReferences& tokens,
+                                                   std::span<const int64_t> rows) {
+  std::map<int64_t, WeightRow> result;
+  for (const auto& [index, token] : tokens) {
+    const Values state = in.hidden.line(index);
+    const Values ids = in.ids.values(index * ids_per_row(in), ids_per_row(in));
+    const Values upstream = in.upstream->values(index * ids_per_row(in), ids_per_row(in));
+    const Values support = in.support != nullptr ? in.support->line(index) : Values{};
+    const LogitGradients gradients{ids,
+                                   upstream,
+                                   support,
+                                   entropy_upstream_of(in, index),
+                                   token.scoring.logsumexp,
+                                   token.whole.entropy()};
+    for (const int64_t row : rows) {
+      const Capped z(dot(in.weight.line(row), state.data()), in.scaling);
+      const double factor = gradients.at(row, z);
+      auto& [gradient, terms_norm] = result[row];
+      gradient.resize(state.size());
+      for (size_t j = 0; j < state.size(); ++j) gradient[j] += factor * state[j];
+      if (!gradients.holds(row)) continue;
+      const double size = std::hypot(gradients.softmax_term(z), gradients.entropy_term(z));
+      terms_norm = std::hypot(terms_norm, std::max(std::abs(factor), size) * token.hidden_norm);
+    }
+  }
+  return result;
 }
 
 }  // namespace rollmark::bench
