@@ -97,13 +97,13 @@ def check_the_gathered_weight_is_let_go(mesh):
 
     def watched(*arguments, **keywords):
         gathered = full_tensor(*arguments, **keywords)
-        seen.append(weakref.ref(gathered.untyped_storage()))
+        seen.append(weakref.ref(gathered))
         return gathered
 
     with mock.patch.object(DTensor, "full_tensor", watched), torch.autocast(mesh.device_type):
         loss = rollmark.linear_logp(hidden, weight, ids).sum()
         plain = rollmark.linear_logp(hidden, whole.requires_grad_(), ids).sum()
-    assert [storage() for storage in seen] == [None]
+    assert [gathered() for gathered in seen] == [None]
     (loss + plain).backward(retain_graph=True)
     float64.assert_head_gradients([weight.grad.full_tensor()], [whole.grad], torch.bfloat16)
     with torch.no_grad():
