@@ -16,7 +16,7 @@ LinearGradients gradients_of(const Call& call, Fields gradients) {
 }
 
 LinearCache cache_of(const Call& call, Fields cache, const TensorView& weight) {
-  const auto field = [&](const char* name) { return call.optional_view(name, cache.attr(name)); };
+  const auto field = [&](const auto& name) { return call.optional_view(name, cache.attr(name)); };
   const std::span<std::byte> sums = bytes_of(field("sums"));
   LinearCache kept{.complement = field("complement"),
                    .memory = sums.empty() ? bytes_of(field("exponentials")) : sums,

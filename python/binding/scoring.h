@@ -59,7 +59,7 @@ inline LogpSaved logp_saved(const Call& call, Fields saved) {
 }
 
 inline LogpOutputs logp_outputs(const Call& call, Fields scores, Fields saved) {
-  const auto wanted = [&](const char* name) {
+  const auto wanted = [&](const auto& name) {
     return call.optional_output(name, scores.attr(name));
   };
   const LogpSaved kept = logp_saved(call, saved);

@@ -52,13 +52,14 @@ def tensor(name: str, value: object) -> Tensor:
 
 def local_tensor(name: str, value: object) -> Tensor:
     """For an argument that every process has whole: a replicated DTensor gives its own copy."""
-    checked = tensor(name, value)
-    return checked if type(checked) is Tensor else replicated(name, checked)
+    if type(value) is Tensor and not value.is_nested:
+        return value
+    return replicated(name, tensor(name, value))
 
 
 def real(name: str, value: Any, expected: str = "a number") -> float:
-    if isinstance(value, float):
-        return float(value)
+    if type(value) is float:
+        return value
     if isinstance(value, bool) or not isinstance(value, int | numbers.Real | torch.SymFloat):
         raise wrong_type(name, expected, value)
     if isinstance(value, int) and not -1e308 < value < 1e308:

@@ -43,6 +43,22 @@ def returns(names: tuple[str, ...]) -> str:
     return "(" + ", ".join(f"Tensor {name}" for name in names) + ")"
 
 
+def differentiate(
+    op: Any, run: Callable[..., Any], save: Callable[..., None], gradient: Callable[..., Any]
+) -> Callable[..., Any]:
+    """Gives an op its gradient. Returns the same op for plain calls, less the dispatcher's time."""
+    torch.library.register_autograd(op, gradient, setup_context=save, lib=LIBRARY)
+
+    def forward(ctx: Any, *inputs: Any) -> Any:
+        outputs = run(*inputs)
+        save(ctx, inputs, outputs)
+        return outputs
+
+    passes = {"forward": staticmethod(forward), "backward": staticmethod(gradient)}
+    function: Any = type(op.name().replace("::", "_"), (torch.autograd.Function,), passes)
+    return function.apply  # type: ignore[no-any-return]
+
+
 def refuse_gradient(op: Any) -> None:
     """Makes differentiating through a backward op an error, where PyTorch would only warn."""
 
@@ -58,13 +74,6 @@ def refuse_tangent(name: str, tensor: Tensor) -> None:
         return
     if forward_ad.unpack_dual(tensor).tangent is not None:  # type: ignore[no-untyped-call]
         raise RuntimeError(f"{name} has a tangent: forward-mode differentiation is not supported")
-
-
-def has_memory(*gradients: Tensor | None) -> bool:
-    """Autograd has two kinds of gradient with none: batched ones, and lazy zeros."""
-    return all(
-        x is None or (torch._C._has_storage(x) and not x._is_zerotensor()) for x in gradients
-    )
 
 
 def is_plain(*tensors: Tensor | None) -> bool:
@@ -85,3 +94,13 @@ def is_plain(*tensors: Tensor | None) -> bool:
         ):
             return False
     return True
+
+
+def is_plain_backward(*tensors: Tensor | None) -> bool:
+    """As `is_plain`, for a backward pass of which no graph is being made.
+
+    Autograd has two more kinds of tensor with no memory: batched gradients, and lazy zeros.
+    """
+    if torch.is_grad_enabled() or not is_plain(*tensors):
+        return False
+    return all(x is None or (torch._C._has_storage(x) and not x._is_zerotensor()) for x in tensors)

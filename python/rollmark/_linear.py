@@ -12,7 +12,7 @@ from ._dtensor import gather_again_for_backward, is_dtensor, tensor_parallel_hea
 from ._head import autocast, operands, readable, workspace_limit
 from ._library import is_plain, refuse_tangent
 from ._linear_cache import ALL
-from ._linear_ops import FORWARD, SAVED_WEIGHT
+from ._linear_ops import FORWARD, PLAIN_FORWARD, SAVED_WEIGHT, forward
 from ._outputs import Scores, statistics
 
 if TYPE_CHECKING:
@@ -79,8 +79,9 @@ def linear_score(
             refuse_tangent(name, value)
     head = operands("linear_score", hidden, weight, bias)
     trained = [x is not None and x.requires_grad and torch.is_grad_enabled() for x in head]
-    eager, reduces = is_plain(*head), bool(reduce_hidden_grad)
-    outputs = FORWARD(*head, token_ids, wanted, trained, eager, *limits, peers, reduces, *options)
+    eager, reduces = is_plain(*head, token_ids, *options[:3]), bool(reduce_hidden_grad)
+    op = (PLAIN_FORWARD if any(trained) else forward) if eager else FORWARD
+    outputs = op(*head, token_ids, wanted, trained, eager, *limits, peers, reduces, *options)
     if is_dtensor(weight):
         gather_again_for_backward(outputs[0], SAVED_WEIGHT, weight, head.weight.dtype)
     return Scores(*outputs[: len(Scores._fields)])

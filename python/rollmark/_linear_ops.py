@@ -8,7 +8,7 @@ from torch import Tensor
 from . import _C
 from ._arguments import LOGP_OPTIONS_SCHEMA, refuse_learned_temperature
 from ._head import Head, readable, reserver
-from ._library import LIBRARY, define, has_memory, is_plain, refuse_gradient, returns
+from ._library import define, differentiate, is_plain_backward, refuse_gradient, returns
 from ._linear_cache import Cache, Training, allocate_cache
 from ._outputs import (
     OUTPUTS,
@@ -60,7 +60,7 @@ def _allocate_forward(head: Head, request: _Request, options: Any) -> tuple[Scor
     return *outputs, allocate_cache(head, training, saves)
 
 
-def _forward(*arguments: Any) -> tuple[Tensor | None, ...]:
+def forward(*arguments: Any) -> tuple[Tensor | None, ...]:
     given, request, options = split(arguments, Head, _Request)
     head, ids, shards = readable(*given), request.token_ids, None
     scores, saved, cache = _allocate_forward(head, request, options)
@@ -76,7 +76,7 @@ FORWARD = define(
     "linear_logp(Tensor hidden, Tensor weight, Tensor? bias, Tensor token_ids, str[] also, "
     "bool[3] trained, bool eager, SymInt? cache_bytes, SymInt? workspace_bytes, str? group, "
     f"bool reduce_hidden_grad, {LOGP_OPTIONS_SCHEMA}) -> {returns(OUTPUTS + Cache._fields)}",
-    _forward,
+    forward,
     lambda *arguments: sum(_allocate_forward(*split(arguments, Head, _Request)), ()),
 )
 
@@ -147,17 +147,9 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None
     kept = output[len(Scores._fields) :]
     ctx.save_for_backward(*head, *kept, request.token_ids, mask, support, temperatures)
     mark_outputs(ctx, output)
-    ctx.trained, ctx.eager = list(request.trained), request.eager
-    ctx.workspace_bytes = request.workspace_bytes
+    ctx.trained, ctx.workspace_bytes = list(request.trained), request.workspace_bytes
     ctx.group = request.group if request.reduce_hidden_grad else None
     ctx.spent = False
-
-
-def _can_spend(cache: Cache, head: Head, upstream: Upstream) -> bool:
-    """Whether the lent memory can become the gradient, which takes going around the dispatcher."""
-    if cache.lent is None or torch.is_grad_enabled():
-        return False
-    return is_plain(*head, *cache, *upstream) and has_memory(*upstream)
 
 
 def _gradient(ctx: Any, *by_outputs: Tensor | None) -> tuple[Tensor | None, ...]:
@@ -170,13 +162,15 @@ def _gradient(ctx: Any, *by_outputs: Tensor | None) -> tuple[Tensor | None, ...]
         cache = Cache(cache.complement)
     arguments = *head, wanted, token_ids, ctx.group, ctx.workspace_bytes
     rest = *saved, *cache, *upstream, *per_row, *ctx.scalars
-    if ctx.eager and _can_spend(cache, head, upstream):
-        ctx.spent = True
-        gradients = _backward(*arguments, *rest, spends_cache=True)
+    if is_plain_backward(*head, *saved, *cache, *upstream, token_ids, *per_row):
+        # Only around the dispatcher can the lent memory become the gradient.
+        spends = cache.lent is not None
+        ctx.spent |= spends
+        gradients = _backward(*arguments, *rest, spends_cache=spends)
     else:
         gradients = _BACKWARD(*arguments, *rest)
     return tuple(gradients[i] if needed else None for i, needed in enumerate(ctx.needs_input_grad))
 
 
-torch.library.register_autograd(FORWARD, _gradient, setup_context=_save, lib=LIBRARY)
+PLAIN_FORWARD = differentiate(FORWARD, forward, _save, _gradient)
 refuse_gradient(_BACKWARD)

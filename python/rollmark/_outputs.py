@@ -48,21 +48,30 @@ class Saved(NamedTuple):
 
 
 OUTPUTS = Scores._fields + Saved._fields
-_STATISTICS = Scores._fields[1:]
+_STATISTICS = {
+    name: (place, torch.int64 if name == "top_token" else torch.float32)
+    for place, name in enumerate(Scores._fields)
+    if name != "logp"
+}
+_new_tuple = tuple.__new__  # Makes a named tuple in a third of its constructor's time.
 _NOTHING_SAVED = Saved()
 
 
 def statistics(also: Any) -> list[str]:
-    """The fields that a caller's `also` names."""
-    names = (also,) if isinstance(also, str) else also
-    if not isinstance(names, tuple | list | set | frozenset):
-        raise wrong_type("also", "a tuple of field names", also)
-    for name in names:
+    """The fields beside `logp` that a caller's `also` names."""
+    if type(also) is not tuple and not isinstance(also, list | tuple | set | frozenset):
+        if not isinstance(also, str):
+            raise wrong_type("also", "a tuple of field names", also)
+        also = (also,)
+    names = []
+    for name in also:
         if not isinstance(name, str):
             raise wrong_type("each name in also", "a str", name)
-        if name not in Scores._fields:
+        if name in _STATISTICS:
+            names.append(name)
+        elif name != "logp":
             raise ValueError(f"also must name some of {', '.join(_STATISTICS)}, got {name!r}")
-    return [name for name in _STATISTICS if name in names]
+    return names
 
 
 def allocate_outputs(
@@ -72,22 +81,25 @@ def allocate_outputs(
     empty, rows, strides = per_row(matrix)
     support, sharded = options[1], options[7] is not None
     several = token_ids.ndim == len(rows) + 1
-    logp = empty(rows, strides, torch.float32)
-    if not (also or several or training or sharded) and support is None:
-        return Scores(logp), _NOTHING_SAVED
+    if several:
+        ids = _list_length("token_ids", token_ids, rows)
+        logp = matrix.new_empty((*rows, ids), dtype=torch.float32)
+    else:
+        ids, logp = 1, empty(rows, strides, torch.float32)
+    fields: list[Any] = [logp, None, None, None, None, None]
+    for name in also:
+        place, dtype = _STATISTICS[name]
+        fields[place] = empty(rows, strides, dtype)
+    scores = _new_tuple(Scores, fields)
+    if not (several or training or sharded) and support is None:
+        return scores, _NOTHING_SAVED
 
     new = logp.new_empty
-    ids = _list_length("token_ids", token_ids, rows) if several else 1
     width = ids if support is None else _list_length("support", support, rows)
-    dtypes = {name: torch.int64 if name == "top_token" else torch.float32 for name in also}
-    scores = Scores(
-        new((*rows, ids)) if several else logp,
-        **{name: empty(rows, strides, dtype) for name, dtype in dtypes.items()},
+    # Over a support a summary costs a pass over the vocabulary, which logp does without.
+    summarises = support is None or any(
+        sharded or (training and name in Upstream._fields) for name in also
     )
-    if support is None:
-        summarises = several or training or sharded
-    else:  # A summary would cost a pass over the vocabulary, which logp does without.
-        summarises = any(sharded or (training and name in Upstream._fields) for name in also)
     summary = new((*rows, _C.SUMMARY_FLOATS)) if summarises else None
     if support is None and not several:
         return scores, Saved(summary)

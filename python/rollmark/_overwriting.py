@@ -7,22 +7,18 @@ graph saves its outputs under counters of their own. So this looks at who else h
 import torch
 from torch import Tensor
 
-from ._library import has_memory, is_plain
-
 
 def hooks_are_saving() -> bool:
     """Under checkpointing or offloading, saved tensors go to hooks and cannot be counted."""
     return torch._C._autograd._top_saved_tensors_default_hooks(True) is not None
 
 
-def can_overwrite(logits: Tensor, others: tuple[Tensor | None, ...]) -> bool:
-    """Called in the backward pass, with the other tensors that it reads."""
-    # A graph that is being made of this pass, or that is kept for another, needs the logits again.
-    if torch.is_grad_enabled() or not is_plain(logits, *others):
-        return False
+def can_overwrite(logits: Tensor) -> bool:
+    """Called in a plain backward pass."""
+    # A graph that is kept for another pass needs the logits again.
     if torch._C._autograd._get_current_graph_task_keep_graph():
         return False
-    return has_memory(*others) and not _may_overlap(logits) and _is_spare(logits)
+    return not _may_overlap(logits) and _is_spare(logits)
 
 
 def _may_overlap(logits: Tensor) -> bool:

@@ -1,7 +1,7 @@
 """`score`, and its short form `selected_logp`."""
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Literal, overload
 
 import torch
 from torch import Tensor
@@ -11,7 +11,7 @@ from ._arguments import LogpKeywords, local_tensor, logp_options, tensor
 from ._dtensor import is_dtensor, vocabulary_shard
 from ._library import is_plain, refuse_tangent
 from ._outputs import Scores, statistics
-from ._score_ops import FORWARD, forward
+from ._score_ops import FORWARD, PLAIN_FORWARD, forward
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -57,21 +57,10 @@ def score(
             global ids and options, and all get the whole result.
         vocab_start: With `group`, the global id of this process's first column.
     """
-    if type(tensor("logits", logits)) is not Tensor and is_dtensor(logits):
-        logits, group, vocab_start = vocabulary_shard("logits", logits, -1, group, vocab_start)
-    token_ids = local_tensor("token_ids", token_ids)
-    refuse_tangent("logits", logits)
-    wanted = [] if type(also) is tuple and not also else statistics(also)
-    sharded = group is not None
-    options = logp_options(
-        support, temperature, scale, mask, ignore_index, softcap, vocab_size, vocab_start, sharded
-    )
-    peers = _shards.name_of(group) if sharded else None
-    training = logits.requires_grad and torch.is_grad_enabled()
-    if not training and is_plain(logits, token_ids, options[0], options[1], options[2]):
-        return forward(logits, token_ids, wanted, peers, options, False)[0]
-    outputs = FORWARD(logits, token_ids, wanted, bool(inplace_backward), peers, *options)
-    return Scores(*outputs[: len(Scores._fields)])
+    return _score(
+        logits, token_ids, statistics(also), support, temperature, scale, mask, ignore_index,
+        softcap, vocab_size, inplace_backward, group, vocab_start,
+    )  # fmt: skip
 
 
 class _Keywords(LogpKeywords, total=False):
@@ -99,9 +88,49 @@ def selected_logp(
     logits: Tensor, token_ids: Tensor, *, return_entropy: bool, **options: "Unpack[_Keywords]"
 ) -> Tensor | tuple[Tensor, Tensor]: ...
 def selected_logp(
-    logits: Tensor, token_ids: Tensor, *, return_entropy: bool = False, **options: Any
+    logits: Tensor,
+    token_ids: Tensor,
+    *,
+    return_entropy: bool = False,
+    support: Tensor | None = None,
+    temperature: float | Tensor = 1.0,
+    scale: float = 1.0,
+    mask: Tensor | None = None,
+    ignore_index: int = -100,
+    softcap: float | None = None,
+    vocab_size: int | None = None,
+    inplace_backward: bool = False,
+    group: "torch.distributed.ProcessGroup | None" = None,
+    vocab_start: int = 0,
 ) -> Tensor | tuple[Tensor, Tensor]:
     """The `logp` of `score`, or with `return_entropy` its `(logp, entropy)`."""
-    if return_entropy:
-        return score(logits, token_ids, also=("entropy",), **options)[:2]
-    return score(logits, token_ids, also=(), **options).logp
+    # Passing the options on by keyword would add a tenth to the host time of a call.
+    scores = _score(
+        logits, token_ids, ["entropy"] if return_entropy else [], support, temperature, scale,
+        mask, ignore_index, softcap, vocab_size, inplace_backward, group, vocab_start,
+    )  # fmt: skip
+    return (scores.logp, scores.entropy) if return_entropy else scores.logp
+
+
+def _score(
+    logits: Tensor, token_ids: Tensor, also: list[str], support: object, temperature: object,
+    scale: object, mask: object, ignore_index: object, softcap: object, vocab_size: object,
+    inplace_backward: object, group: object, vocab_start: int,
+) -> Scores:  # fmt: skip
+    if type(logits) is not Tensor or logits.is_nested:
+        tensor("logits", logits)
+        if is_dtensor(logits):
+            logits, group, vocab_start = vocabulary_shard("logits", logits, -1, group, vocab_start)
+    token_ids = local_tensor("token_ids", token_ids)
+    refuse_tangent("logits", logits)
+    sharded = group is not None
+    options = logp_options(
+        support, temperature, scale, mask, ignore_index, softcap, vocab_size, vocab_start, sharded
+    )
+    peers = _shards.name_of(group) if sharded else None
+    plain = is_plain(logits, token_ids, options[0], options[1], options[2])
+    if plain and not (logits.requires_grad and torch.is_grad_enabled()):
+        return forward(logits, token_ids, also, peers, options, False)[0]
+    op = PLAIN_FORWARD if plain else FORWARD
+    outputs = op(logits, token_ids, also, bool(inplace_backward), peers, *options)
+    return Scores(*outputs[: len(Scores._fields)])

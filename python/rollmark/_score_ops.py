@@ -9,7 +9,7 @@ from torch import Tensor
 from . import _C
 from ._arguments import LOGP_OPTIONS_SCHEMA, refuse_learned_temperature
 from ._head import reserver
-from ._library import LIBRARY, define, refuse_gradient, returns
+from ._library import define, differentiate, is_plain_backward, refuse_gradient, returns
 from ._outputs import (
     OUTPUTS,
     Saved,
@@ -40,13 +40,16 @@ def forward(
     return outputs
 
 
-# The op always saves: a graph that was traced with no gradient may be run with one.
+def _forward(logits: Tensor, token_ids: Tensor, also: list[str], *rest: Any) -> tuple[Any, ...]:
+    """The op always saves: a graph that was traced with no gradient may be run with one."""
+    _, group, *options = rest
+    return sum(forward(logits, token_ids, also, group, options, True), ())
+
+
 FORWARD = define(
     "selected_logp(Tensor logits, Tensor token_ids, str[] also, bool inplace_backward, "
     f"str? group, {LOGP_OPTIONS_SCHEMA}) -> {returns(OUTPUTS)}",
-    lambda logits, ids, also, _, group, *options: sum(
-        forward(logits, ids, also, group, options, True), ()
-    ),
+    _forward,
     lambda logits, ids, also, _, _group, *options: sum(
         allocate_outputs(logits, ids, also, options, True), ()
     ),
@@ -60,10 +63,14 @@ def _backward_into(grad_logits: Tensor, logits: Tensor, token_ids: Tensor, *rest
     return grad_logits
 
 
+def _backward(logits: Tensor, *rest: Any) -> Tensor:
+    return _backward_into(torch.empty_like(logits), logits, *rest)
+
+
 _BACKWARD = define(
     f"selected_logp_backward(Tensor logits, Tensor token_ids, {optional_tensors(Saved)}, "
     f"{optional_tensors(Upstream, 'grad_')}, {LOGP_OPTIONS_SCHEMA}) -> Tensor",
-    lambda logits, *rest: _backward_into(torch.empty_like(logits), logits, *rest),
+    _backward,
     lambda logits, *_: torch.empty_like(logits),
 )
 
@@ -80,13 +87,15 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None
 def _gradient(ctx: Any, *by_outputs: Tensor | None) -> tuple[Tensor | None, ...]:
     logits, *kept, mask, support, temperatures = ctx.saved_tensors
     others = *kept, *by_outputs[: len(Upstream._fields)], mask, support, temperatures
-    if ctx.inplace and can_overwrite(logits, others):
+    if not is_plain_backward(logits, *others):
+        grad_logits = _BACKWARD(logits, *others, *ctx.scalars)
+    elif ctx.inplace and can_overwrite(logits):
         torch.autograd.graph.increment_version(logits)
         grad_logits = _backward_into(logits.detach(), logits, *others, *ctx.scalars)
     else:
-        grad_logits = _BACKWARD(logits, *others, *ctx.scalars)
+        grad_logits = _backward(logits, *others, *ctx.scalars)
     return grad_logits, *(None for _ in ctx.needs_input_grad[1:])
 
 
-torch.library.register_autograd(FORWARD, _gradient, setup_context=_save, lib=LIBRARY)
+PLAIN_FORWARD = differentiate(FORWARD, _forward, _save, _gradient)
 refuse_gradient(_BACKWARD)
