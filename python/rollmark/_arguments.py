@@ -5,7 +5,7 @@ Each function tries the usual type first: these run on every call.
 """
 
 import numbers
-from typing import Any, TypedDict
+from typing import Any, Final, TypedDict
 
 import torch
 from torch import Tensor
@@ -22,6 +22,11 @@ LogpOptions = tuple[
     Tensor | None, Tensor | None, Tensor | None, float, int,
     float | None, int | None, int | None, float,
 ]  # fmt: skip
+# Places in LogpOptions. It is a plain tuple, since a named one takes time to make.
+MASK: Final = 0
+SUPPORT: Final = 1
+TEMPERATURES: Final = 2
+VOCAB_START: Final = 7
 
 
 class LogpKeywords(TypedDict, total=False):
@@ -54,7 +59,8 @@ def local_tensor(name: str, value: object) -> Tensor:
     """For an argument that every process has whole: a replicated DTensor gives its own copy."""
     if type(value) is Tensor and not value.is_nested:
         return value
-    return replicated(name, tensor(name, value))
+    local: Tensor = replicated(name, tensor(name, value))
+    return local
 
 
 def real(name: str, value: Any, expected: str = "a number") -> float:

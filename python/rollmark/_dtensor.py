@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils.checkpoint import checkpoint
 
 from ._overwriting import hooks_are_saving
 
@@ -15,7 +16,7 @@ def is_dtensor(value: object) -> bool:
     return isinstance(value, Tensor) and hasattr(value, "placements")
 
 
-def replicated(name: str, value: Any) -> Tensor:
+def replicated(name: str, value: Any) -> Any:
     """The local copy of a replicated DTensor. Any other kind of tensor is returned as it is."""
     if not is_dtensor(value):
         return value
@@ -69,35 +70,33 @@ def tensor_parallel_head(
     return replicated("hidden", hidden), weight, bias, group, start
 
 
-class _DividedGradient(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, tensor: Tensor, divisor: int) -> Tensor:
-        ctx.divisor = divisor
-        return tensor.view_as(tensor)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
-        return gradient / ctx.divisor, None
-
-
-def gathered(parameter: Any) -> Tensor:
+def gathered(parameter: Any) -> Any:
     """The whole of a DTensor, for processes that each have their own tokens, as under FSDP.
 
     Its gradient is the mean of theirs. Anything but a DTensor is returned as it is.
     """
     if not is_dtensor(parameter):
         return parameter
-    from torch.distributed.tensor import Partial
+    if torch.compiler.is_compiling():
+        # With symbolic sizes, PyTorch 2.11 gives the gradient wrong strides, and so replicates it.
+        torch._dynamo.mark_static(parameter)
+        # This has the compiler save the shard for the backward pass, and not the whole.
+        return checkpoint(_gather, parameter, use_reentrant=False)
+    return _gather(parameter)
 
-    mesh = parameter.device_mesh
-    # A sum and a division, since gloo has no average.
-    divided = _DividedGradient.apply(parameter, mesh.size())  # type: ignore[no-untyped-call]
-    return divided.full_tensor(grad_placements=[Partial()] * mesh.ndim)
+
+def _gather(parameter: Any) -> Any:
+    """`full_tensor(grad_placements=...)`, which PyTorch 2.11 cannot compile."""
+    from torch.distributed.tensor import Partial, Replicate
+
+    axes = parameter.device_mesh.ndim
+    whole = parameter.redistribute(placements=[Replicate()] * axes)
+    return whole.to_local(grad_placements=[Partial("avg")] * axes)
 
 
 def gather_again_for_backward(output: Any, place: int, parameter: Any, dtype: torch.dtype) -> None:
     """Makes the op behind `output` let go of its saved tensor `place`, the gathered `parameter`."""
-    # A compiler chooses what to save, and checkpointing or offloading has taken the tensor already.
+    # Under checkpointing or offloading, a hook has taken the tensor already.
     if torch.compiler.is_compiling() or output.grad_fn is None or hooks_are_saving():
         return
     version = parameter._version

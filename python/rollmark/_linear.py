@@ -7,7 +7,16 @@ import torch
 from torch import Tensor
 
 from . import _C, _shards
-from ._arguments import LogpKeywords, integer, local_tensor, logp_options, tensor
+from ._arguments import (
+    MASK,
+    SUPPORT,
+    TEMPERATURES,
+    LogpKeywords,
+    integer,
+    local_tensor,
+    logp_options,
+    tensor,
+)
 from ._dtensor import gather_again_for_backward, is_dtensor, tensor_parallel_head
 from ._head import autocast, operands, readable, workspace_limit
 from ._library import is_plain, refuse_tangent
@@ -79,7 +88,8 @@ def linear_score(
             refuse_tangent(name, value)
     head = operands("linear_score", hidden, weight, bias)
     trained = [x is not None and x.requires_grad and torch.is_grad_enabled() for x in head]
-    eager, reduces = is_plain(*head, token_ids, *options[:3]), bool(reduce_hidden_grad)
+    eager = is_plain(*head, token_ids, options[MASK], options[SUPPORT], options[TEMPERATURES])
+    reduces = bool(reduce_hidden_grad)
     op = (PLAIN_FORWARD if any(trained) else forward) if eager else FORWARD
     outputs = op(*head, token_ids, wanted, trained, eager, *limits, peers, reduces, *options)
     if is_dtensor(weight):

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from . import _C
-from ._arguments import LOGP_OPTIONS_SCHEMA, refuse_learned_temperature
+from ._arguments import LOGP_OPTIONS_SCHEMA, SUPPORT, refuse_learned_temperature
 from ._head import Head, readable, reserver
 from ._library import define, differentiate, is_plain_backward, refuse_gradient, returns
 from ._linear_cache import Cache, Training, allocate_cache
@@ -52,7 +52,7 @@ def _allocate_forward(head: Head, request: _Request, options: Any) -> tuple[Scor
     # each other messages of one length.
     saves = any(request.trained) or not request.eager or request.group is not None
     outputs = allocate_outputs(head.hidden, request.token_ids, request.also, options, saves)
-    if options[1] is not None:
+    if options[SUPPORT] is not None:
         return *outputs, Cache()  # Over a support, logp's gradient needs no dense product.
     hidden, weight, bias = request.trained
     limits = request.cache_bytes, request.workspace_bytes
@@ -160,7 +160,7 @@ def _gradient(ctx: Any, *by_outputs: Tensor | None) -> tuple[Tensor | None, ...]
     mispredicted = cache.sums is not None and upstream.entropy is not None
     if ctx.spent or mispredicted or wanted != ctx.trained:
         cache = Cache(cache.complement)
-    arguments = *head, wanted, token_ids, ctx.group, ctx.workspace_bytes
+    arguments: Any = *head, wanted, token_ids, ctx.group, ctx.workspace_bytes
     rest = *saved, *cache, *upstream, *per_row, *ctx.scalars
     if is_plain_backward(*head, *saved, *cache, *upstream, token_ids, *per_row):
         # Only around the dispatcher can the lent memory become the gradient.

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from . import _C
 from ._allocation import per_row
-from ._arguments import LogpOptions, wrong_type
+from ._arguments import SUPPORT, VOCAB_START, LogpOptions, wrong_type
 
 
 class Scores(NamedTuple):
@@ -79,7 +79,7 @@ def allocate_outputs(
 ) -> tuple[Scores, Saved]:
     """For the rows of `matrix`, which is the logits or the hidden states."""
     empty, rows, strides = per_row(matrix)
-    support, sharded = options[1], options[7] is not None
+    support, sharded = options[SUPPORT], options[VOCAB_START] is not None
     several = token_ids.ndim == len(rows) + 1
     if several:
         ids = _list_length("token_ids", token_ids, rows)
@@ -135,8 +135,3 @@ def mark_outputs(ctx: Any, outputs: Sequence[Tensor | None]) -> None:
     """Tells autograd which outputs have a gradient, and to pass None for one that is not used."""
     ctx.mark_non_differentiable(*(x for x in outputs[len(Upstream._fields) :] if x is not None))
     ctx.set_materialize_grads(False)
-
-
-def with_placeholders(outputs: tuple[Any, ...]) -> tuple[Tensor, ...]:
-    """An empty tensor for each output that was not asked for."""
-    return tuple(outputs[0].new_empty(0) if output is None else output for output in outputs)

@@ -7,7 +7,15 @@ import torch
 from torch import Tensor
 
 from . import _shards
-from ._arguments import LogpKeywords, local_tensor, logp_options, tensor
+from ._arguments import (
+    MASK,
+    SUPPORT,
+    TEMPERATURES,
+    LogpKeywords,
+    local_tensor,
+    logp_options,
+    tensor,
+)
 from ._dtensor import is_dtensor, vocabulary_shard
 from ._library import is_plain, refuse_tangent
 from ._outputs import Scores, statistics
@@ -128,7 +136,7 @@ def _score(
         support, temperature, scale, mask, ignore_index, softcap, vocab_size, vocab_start, sharded
     )
     peers = _shards.name_of(group) if sharded else None
-    plain = is_plain(logits, token_ids, options[0], options[1], options[2])
+    plain = is_plain(logits, token_ids, options[MASK], options[SUPPORT], options[TEMPERATURES])
     if plain and not (logits.requires_grad and torch.is_grad_enabled()):
         return forward(logits, token_ids, also, peers, options, False)[0]
     op = PLAIN_FORWARD if plain else FORWARD

@@ -86,7 +86,7 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None
 
 def _gradient(ctx: Any, *by_outputs: Tensor | None) -> tuple[Tensor | None, ...]:
     logits, *kept, mask, support, temperatures = ctx.saved_tensors
-    others = *kept, *by_outputs[: len(Upstream._fields)], mask, support, temperatures
+    others: Any = *kept, *by_outputs[: len(Upstream._fields)], mask, support, temperatures
     if not is_plain_backward(logits, *others):
         grad_logits = _BACKWARD(logits, *others, *ctx.scalars)
     elif ctx.inplace and can_overwrite(logits):

@@ -44,8 +44,8 @@ class Shards:
         self._peers = process_group(group)
         self._columns, self._token_ids = columns, token_ids
         self._scores, self._saved, self._complement = scores, saved, complement
-        self._mask, _, self._temperatures, self._temperature, *rest = options
-        self._ignore_index, _, self._vocab_size, vocab_start, self._scale = rest
+        self._mask, _, self._temperatures, self._temperature, self._ignore_index = options[:5]
+        _, self._vocab_size, vocab_start, self._scale = options[5:]
         self._start = vocab_start or 0
 
     def sum_gathered(self) -> None:

@@ -121,5 +121,5 @@ def _several_per_row(
         return logits[..., :0].float()
     if mask is not None:
         index = index.masked_fill((mask == 0).expand_as(index), -100)
-    parts = index.split(_C.MAX_IDS, -1)
+    parts = torch.split(index, _C.MAX_IDS, -1)
     return torch.cat([selected_logp(logits, ids, temperature=temperature) for ids in parts], -1)

@@ -93,14 +93,14 @@ def check_fsdp(mesh, op=scoring.call, tensor_parallel=None, tied=False, inside=T
 def check_the_gathered_weight_is_let_go(mesh):
     hidden, whole, _, ids = float64.head((5,), 8, 53, torch.float32, mesh.device_type)
     weight, seen = placed(whole, mesh, Shard(0)).requires_grad_(), []
-    full_tensor = DTensor.full_tensor
+    to_local = DTensor.to_local
 
     def watched(*arguments, **keywords):
-        gathered = full_tensor(*arguments, **keywords)
+        gathered = to_local(*arguments, **keywords)
         seen.append(weakref.ref(gathered))
         return gathered
 
-    with mock.patch.object(DTensor, "full_tensor", watched), torch.autocast(mesh.device_type):
+    with mock.patch.object(DTensor, "to_local", watched), torch.autocast(mesh.device_type):
         loss = rollmark.linear_logp(hidden, weight, ids).sum()
         plain = rollmark.linear_logp(hidden, whole.requires_grad_(), ids).sum()
     assert [gathered() for gathered in seen] == [None]
@@ -142,17 +142,24 @@ def checkpointed(inputs, ids, **options):
 def check_all():
     line = init_device_mesh("cpu", (4,))
     grid = init_device_mesh("cpu", (2, 2), mesh_dim_names=("outer", "inner"))
-    compiled = torch.compile(scoring.call, fullgraph=True, backend="aot_eager")
     for vocab in (5, 64, 301, 302):  # With 5, the last process holds nothing.
         check_sharded_vocabulary(line, vocab)
     check_sharded_vocabulary(grid, 303)
-    check_sharded_vocabulary(line, 301, compiled)
     check_fsdp(grid["inner"])
     check_fsdp(line, tied=True)
     check_fsdp(line, tied=True, inside=False)
     check_fsdp(line, checkpointed)
-    check_fsdp(line, compiled)
     check_fsdp(grid)  # HSDP.
     check_fsdp(grid["outer"], tensor_parallel=grid["inner"])
     check_the_gathered_weight_is_let_go(line)
     check_refusals(line, grid)
+    if grid.get_local_rank("outer") == 0:  # Compiling takes seconds in each process.
+        compiled = torch.compile(scoring.call, fullgraph=True, backend="aot_eager")
+        check_sharded_vocabulary(grid["inner"], 301, compiled)
+
+        def saving_only_shards(inputs, ids, **options):
+            scores = compiled(inputs, ids, **options)
+            assert all(x.numel() < inputs[1].numel() for x in scores.logp.grad_fn.saved_tensors)
+            return scores
+
+        check_fsdp(grid["inner"], saving_only_shards)

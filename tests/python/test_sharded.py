@@ -174,16 +174,18 @@ def check_linear(dtype, edges, group, rows=(2, 4)):
 
 def main():
     dist.init_process_group("gloo", timeout=datetime.timedelta(seconds=300))
-    world, pair = dist.group.WORLD, dist.new_group([1, 2])
+    world, pair = dist.group.WORLD, dist.new_group([0, 1])
     logits = peaked(2, 4, 2002)
     ids = ids_for(logits, below=1400)
     ids[0] = torch.tensor([0, 1000, 1001, -100])
 
-    if dist.get_rank() in (1, 2):
+    if dist.get_rank() < 2:
         check(logits, ids, [0, 1001, 2002], pair)
         check_bad_rows(logits, pair)
         check_shards_that_do_not_fit(pair)
         check_linear(torch.float32, [0, 1001, 2002], pair)
+        compiled = torch.compile(rollmark.selected_logp, fullgraph=True, backend="aot_eager")
+        check(logits, ids, [0, 7, 2002], pair, op=compiled)
     check_linear(torch.bfloat16, [0, 900, 900, 901, 2002], world)
     check_linear(torch.float32, [0, 7, 700, 1500, 2002], world, rows=(3,))
     uneven = [0, 7, 700, 1500, 2002]
@@ -196,10 +198,9 @@ def main():
     check(logits, ids, uneven, world, vocab_size=1400, scale=0.4, **options)
     banned = logits.index_fill(-1, torch.arange(1500, 2002), -math.inf)
     check(banned, ids, uneven, world)
-    compiled = torch.compile(rollmark.selected_logp, fullgraph=True, backend="aot_eager")
-    check(logits, ids, uneven, world, op=compiled)
     check_random_calls([0, 100, 100, 260, 301], world)
     dtensors.check_all()
+    dist.barrier()
     dist.destroy_process_group()
     print("every check passed", flush=True)
 
