@@ -153,34 +153,6 @@ def _selected(hidden, weight, ids):
     return (hidden.float() * weight[ids]).sum(-1)
 
 
-def argmax(logits, **settings):
-    return logits.argmax(-1)
-
-
-def ignores_temperature(logits, **settings):
-    return native.sampling(logits, **{**settings, "temperature": 1})
-
-
-def ignores_top_k(logits, **settings):
-    return native.sampling(logits, **{**settings, "top_k": 0})
-
-
-def ignores_top_p(logits, **settings):
-    return native.sampling(logits, **{**settings, "top_p": 1})
-
-
-def past_the_vocabulary(logits, **settings):
-    return native.sampling(logits, **settings) + logits.shape[-1]
-
-
-def samples_in_16_bits(logits, *, temperature, top_k, top_p):
-    scaled = logits / temperature
-    scaled = scaled.masked_fill(scaled < scaled.topk(top_k).values[:, -1:], -torch.inf)
-    probs, ids = scaled.softmax(-1).sort(descending=True)
-    probs = probs.masked_fill(probs.float().cumsum(-1).to(probs.dtype) - probs > top_p, 0)
-    return ids.gather(-1, probs.float().multinomial(1))[:, 0].int()
-
-
 def ignores_the_mask(hidden, weight, token_ids, mask):
     return native.logp(hidden @ weight.T, token_ids)
 

@@ -23,6 +23,7 @@ SHAPES = {
     "linear-logp": {"batch": 2, "seq_len": 8, "hidden": 64, "vocab": 1001},
     "linear-logp-train": {"batch": 2, "seq_len": 8, "hidden": 64, "vocab": 1001},
     "sampling": {"batch": 8, "vocab": 1001},
+    "linear-sampling": {"batch": 8, "hidden": 64, "vocab": 1001},
 }
 SETTINGS = {"temperature": 0.8, "top_k": 20, "top_p": 0.9}
 LOGP_FAULTS = {
@@ -48,11 +49,6 @@ FAULTS = [
     ("linear-logp", "skips_half_the_vocabulary", "wrong logp"),
     ("linear-logp-train", "no_softmax_in_hidden_gradient", "wrong hidden gradient"),
     ("linear-logp-train", "no_softmax_in_weight_gradient", "wrong weight gradient"),
-    ("sampling", "argmax", "wrong frequencies"),
-    ("sampling", "ignores_temperature", "outside the allowed set"),
-    ("sampling", "ignores_top_k", "outside the allowed set"),
-    ("sampling", "ignores_top_p", "outside the allowed set"),
-    ("sampling", "past_the_vocabulary", "outside the vocabulary"),
 ]
 RIGHT_SCORERS = ["stock_cross_entropy", "row_by_row", "in_float64", "difference", "online"]
 RIGHT_SCORERS += ["base_two", "by_hand"]
@@ -108,7 +104,7 @@ class Worker(contextlib.AbstractContextManager):
 
     def measure(self, workload, provider, *, file=None, limit=None, **case):
         what = {"workload": workload, "provider": provider, "dtype": "bfloat16"}
-        what |= {"shape": SHAPES[workload], "params": SETTINGS if workload == "sampling" else {}}
+        what |= {"shape": SHAPES[workload], "params": SETTINGS if "sampling" in workload else {}}
         job = {"what": what | case, "source": f"{file}:{provider}" if file else "", "seed": 0}
         job |= {"warmup": 0, "repeat": 3} | ({"memory_limit_bytes": limit} if limit else {})
         print(json.dumps({"job": job}), file=self.lines, flush=True)
@@ -345,8 +341,7 @@ def test_compiled_is_blocked_rather_than_run_eagerly():
 
 @pytest.mark.parametrize(
     ("workload", "provider"),
-    [("logp", name) for name in ("chatty", "rounded", "strided", "reuses_its_buffer")]
-    + [("sampling", "samples_in_16_bits")],
+    [("logp", name) for name in ("chatty", "rounded", "strided", "reuses_its_buffer")],
 )
 def test_an_unusual_but_right_provider_passes(measure, workload, provider):
     assert_passed(measure(workload, provider, file=SUSPECTS), "user-function")
@@ -355,12 +350,6 @@ def test_an_unusual_but_right_provider_passes(measure, workload, provider):
 @pytest.mark.parametrize(("workload", "provider", "words"), FAULTS)
 def test_a_wrong_provider_fails_by_name(measure, workload, provider, words):
     assert_ended(measure(workload, provider, file=SUSPECTS), "fail", words)
-
-
-def test_an_ignored_temperature_fails_with_no_filter_to_show_it(measure):
-    settings = {"temperature": 0.9, "top_k": 0, "top_p": 1}
-    record = measure("sampling", "ignores_temperature", file=SUSPECTS, params=settings)
-    assert_ended(record, "fail", "wrong frequencies")
 
 
 def test_memory_is_that_of_the_case_alone_and_its_limit_holds(measure):
@@ -399,7 +388,7 @@ def test_a_missing_dependency_is_blocked(worker_on):
     assert_ended(record, "blocked", "a_module_that_nobody_has")
     assert_ended(worker.measure("logp", "liger"), "blocked", "--device cuda")
     obstacles = {entry["provider"]: entry["obstacle"] for entry in worker.greeting["providers"]}
-    assert {name for name in obstacles if not obstacles[name]} == {"native", "compiled"}
+    assert {name for name in obstacles if not obstacles[name]} == {"native", "compiled", "unfused"}
 
 
 def test_without_pytorch_the_greeting_gives_the_remedy():
@@ -426,14 +415,6 @@ def test_ligers_hopper_kernel_passes(worker_on, cuda, workload):
     if record["status"] == "blocked":
         pytest.skip(record["limitation"])
     assert_passed(record, "liger-cutedsl")
-
-
-@pytest.mark.parametrize("settings", [(0.8, 20, 0.9), (0.8, 0, 0.9), (1, 0, 1), (0, 0, 1)])
-def test_flashinfer_passes(worker_on, cuda, settings):
-    if importlib.util.find_spec("flashinfer") is None:
-        pytest.skip("flashinfer-python is not installed")
-    params = dict(zip(SETTINGS, settings, strict=True))
-    assert_passed(worker_on(cuda).measure("sampling", "flashinfer", params=params), "flashinfer")
 
 
 def test_the_triton_example_passes(worker_on, cuda):

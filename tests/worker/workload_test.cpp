@@ -71,7 +71,7 @@ TEST(Workloads, PredictWhatOurLinearKernelsAreGivenOnACpu) {
     alignas(256) int64_t aligned = 0;
     int64_t bytes = 0;
   };
-  for (const char* name : {"linear-logp", "linear-logp-train"}) {
+  for (const char* name : {"linear-logp", "linear-logp-train", "linear-sampling"}) {
     for (const char* dtype : {"bfloat16", "float32"}) {
       for (const auto& [model, batch] : {std::pair{"gpt2", 1}, {"llama-3-8b", 16}}) {
         Case of = case_of(name, load_profile(model), batch, "fused");
@@ -101,7 +101,7 @@ TEST(Workloads, PredictTheHeadsCacheWhereThereIsOne) {
 
 TEST(Workloads, HaveThePeersThatDeclareThem) {
   EXPECT_THAT(providers_of("sampling"),
-              testing::ElementsAre("native", "compiled", "flashinfer", "fused"));
+              testing::ElementsAre("native", "compiled", "flashinfer", "flashinfer_cake", "fused"));
   const auto scratch = [](const char* workload, const char* peer) {
     const Case of = case_of(workload, load_profile("gpt2"), 8, peer);
     return predicted_bytes(of) - find_workload(workload)->peak_bytes(of);

@@ -14,8 +14,11 @@ def load(workload: str) -> Kernel:
         logp, entropies = rollmark.linear_logp(*tensors, return_entropy=True, **settings)
         return logp, entropies if entropy == "on" else entropies.detach()
 
-    def sampling(logits: Any, seeds: Any, **settings: Any) -> Any:
-        return rollmark.sample(logits, seed=seeds, offset=0, **settings)
+    def sampling(*tensors: Any, support: int = 0, **settings: Any) -> Any:
+        *operands, seeds = tensors
+        sampler: Any = rollmark.sample if workload == "sampling" else rollmark.linear_sample
+        drawn = sampler(*operands, seed=seeds, offset=0, max_support=support, **settings)
+        return [output for output in drawn if output is not None]
 
     functions = {
         "logp": rollmark.selected_logp,
@@ -23,5 +26,6 @@ def load(workload: str) -> Kernel:
         "linear_logp": linear_logp,
         "linear_logp_train": linear_logp,
         "sampling": sampling,
+        "linear_sampling": sampling,
     }
     return Kernel(function_for(workload, functions), backend=None)

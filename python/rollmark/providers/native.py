@@ -1,5 +1,7 @@
 """Eager PyTorch, as a competent user writes it. The planner's memory figures follow this code."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -81,6 +83,11 @@ def linear_logp(
 linear_logp_train = linear_logp
 
 
+def _padded(values: Tensor, length: int, filler: float) -> Tensor:
+    missing = length - values.shape[-1]
+    return functional.pad(values, (0, missing), value=filler) if missing else values
+
+
 def sampling(
     logits: Tensor,
     *,
@@ -88,25 +95,50 @@ def sampling(
     top_k: int,
     top_p: float,
     min_p: float = 0,
+    scale: float = 1,
     softcap: float | None = None,
-) -> Tensor:
+    support: int = 0,
+    top_n: int = 0,
+) -> Tensor | list[Tensor]:
+    def tempered(values: Tensor) -> Tensor:
+        values = _scaled(values, scale, softcap)
+        return values if temperature in (0, 1) else values / temperature
+
+    vocab, top = logits.shape[-1], []
+    if top_n:
+        likeliest = logits.topk(min(top_n, vocab)).indices
+        logps = tempered(logits).log_softmax(-1).gather(-1, likeliest)
+        top = [_padded(likeliest, top_n, -1), _padded(logps, top_n, -torch.inf)]
     if temperature == 0:
-        return logits.argmax(-1)
+        token = logits.argmax(-1)
+        lists = [_padded(token[:, None], support, -1), *top] if support else top
+        return [token, *lists] if lists else token
+
     ids = None
-    if 0 < top_k < logits.shape[-1]:
-        logits, ids = logits.topk(top_k, sorted=top_p < 1)
+    if 0 < top_k < vocab:
+        logits, ids = logits.topk(top_k, sorted=top_p < 1 or support > 0)
     elif top_p < 1:
         logits, ids = logits.sort(descending=True)
-    probs = (
-        _capped(logits, softcap) if temperature == 1 else _capped(logits, softcap) / temperature
-    ).softmax(-1)
+    elif support:
+        logits, ids = logits.topk(min(support, vocab))
+    probs = tempered(logits).softmax(-1)
+    # A dropped token is marked by -1, since the probability of one that stays may round to 0.
     if top_p < 1:
-        probs.masked_fill_(probs.cumsum(-1).sub_(probs) > top_p, 0)
+        probs.masked_fill_(probs.cumsum(-1).sub_(probs) > top_p, -1)
     if min_p > 0:
-        probs.masked_fill_(probs < min_p * probs.amax(-1, keepdim=True), 0)
+        probs.masked_fill_(probs < min_p * probs.amax(-1, keepdim=True), -1)
+    lists = top
+    if support and ids is not None:
+        probs = probs[:, :support]
+        lists = [_padded(ids[:, :support].where(probs >= 0, -1), support, -1), *top]
     # The draw of torch.multinomial, without its passes to validate the probabilities.
     choice = probs.div_(torch.empty_like(probs).exponential_()).argmax(-1, keepdim=True)
-    return (choice if ids is None else ids.gather(-1, choice)).squeeze(-1)
+    token = (choice if ids is None else ids.gather(-1, choice)).squeeze(-1)
+    return [token, *lists] if lists else token
+
+
+def linear_sampling(hidden: Tensor, weight: Tensor, **settings: Any) -> Tensor | list[Tensor]:
+    return sampling(functional.linear(hidden, weight), **settings)
 
 
 def rmsnorm(x: Tensor, weight: Tensor, eps: float) -> Tensor:
