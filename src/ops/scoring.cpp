@@ -102,8 +102,11 @@ DifferentiatePlaces Scoring::differentiate_places(Backend& backend, Differentiat
                                                   const Execution& execution) const {
   buffers.of = places_.value_or(Places{});
   buffers.grad_logp = grad_logp_;
+  buffers.grad_logsumexp = dense.grad_logsumexp;
   backend.each_row(in_.rows, buffers, execution);
-  if (!supported_) dense.grad_logp = {buffers.totals, DType::kFloat32, 1, {in_.rows}, {1}};
+  if (supported_) return buffers;
+  dense.grad_logp = {buffers.dense_upstream, DType::kFloat32, 1, {in_.rows}, {2}};
+  dense.grad_logsumexp = {buffers.dense_upstream + 1, DType::kFloat32, 1, {in_.rows}, {2}};
   return buffers;
 }
 

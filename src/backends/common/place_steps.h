@@ -269,13 +269,15 @@ ROLLMARK_PORTABLE void run(const DifferentiatePlaces& step, int64_t row, const G
       by_capped = place == places.top ? (at_top * others - rest) / sum
                                       : by_capped - (at_top + rest) * (places.weight(place) / sum);
     } else if (step.adds && place == places.top) {
-      by_capped = -rest;
+      by_capped = 0;
     }
     gradients[place] = by_capped * places.inverse_temperature * places.slope(place);
     const bool writes = contributes && (!step.adds || gradients[place] != 0);
     step.columns[row * of.width + place] = writes ? of.columns[row * of.width + place] : -1;
   }
-  if (group.lane() == 0) step.totals[row] = at_top + rest;
+  if (group.lane() > 0) return;
+  step.dense_upstream[2 * row] = at_top;
+  step.dense_upstream[2 * row + 1] = LogpBackwardArgs::upstream(step.grad_logsumexp, row) - rest;
 }
 
 template <class Group>

@@ -61,16 +61,18 @@ struct Normalise {
   float* logp = nullptr;
 };
 
-/// The gradient of `logp`, in two parts: one for the pass over the vocabulary, which takes `totals`
-/// as the anchor's upstream gradient, and one at the places. Over a support the first is zero.
+/// The gradient of `logp`, in two parts: one for the pass over the vocabulary, and one at the
+/// places. To that pass, the ids other than the anchor are upstream gradients of the logsumexp.
+/// Over a support it has no part.
 struct DifferentiatePlaces {
   Places of;
   MatrixOperand grad_logp;
-  /// The places' part will be added to the other, and so takes back what that gave the anchor.
+  RowOperand grad_logsumexp;  ///< Optional.
+  /// The places' part will be added to the other, which has the anchor's whole gradient.
   bool adds = false;
   int32_t* columns = nullptr;  ///< Those of `of`, with -1 where there is nothing to write.
   float* gradients = nullptr;
-  float* totals = nullptr;
+  float* dense_upstream = nullptr;  ///< [rows, 2]: for the anchor's logp, and for the logsumexp.
 };
 
 /// After selected_logp_backward: writes the whole gradient at each place, rounded once.

@@ -28,7 +28,7 @@ Matrix Arena::matrix(DType dtype, int64_t rows, int64_t columns) {
 DifferentiatePlaces place_gradients(Arena& arena, int64_t rows, int64_t width) {
   return {.columns = arena.array<int32_t>(rows * width),
           .gradients = arena.array<float>(rows * width),
-          .totals = arena.array<float>(rows)};
+          .dense_upstream = arena.array<float>(2 * rows)};
 }
 
 Chunking::Chunking(int64_t columns, const std::function<void(Arena&, int64_t)>& lay_out)
