@@ -50,16 +50,29 @@ def milliseconds(start: Any, end: Any) -> float:
     return float((end - start) * 1e3 if isinstance(start, float) else start.elapsed_time(end))
 
 
+def take_peak(on_gpu: bool) -> float:
+    """The most MiB that were allocated since the last call. It is 0 on a CPU."""
+    if not on_gpu:
+        return 0
+    peak = torch.cuda.max_memory_allocated() / 2**20
+    torch.cuda.reset_peak_memory_stats()
+    return peak
+
+
 class TimedHead:
     """Marks where a head's forward pass begins and ends, and then its backward pass."""
 
     def __init__(self, head: Any) -> None:
         self.head = head
         self.marks: list[Any] = []
+        self.peaks: list[float] = []  # Each since the mark before.
 
     def apply(self, hidden: torch.Tensor, *arguments: Any) -> Any:
+        on_gpu = hidden.is_cuda  # A hook that held its own tensor would never be freed.
+
         def add_mark(_gradient: object = None) -> None:
-            self.marks.append(mark(hidden.is_cuda))
+            self.marks.append(mark(on_gpu))
+            self.peaks.append(take_peak(on_gpu))
 
         add_mark()
         outputs = self.head.apply(hidden, *arguments)
@@ -84,7 +97,7 @@ class Turns(transformers.TrainerCallback):  # type: ignore[misc]
         self.timed = utils._ChunkedLogProbFunction = TimedHead(utils._ChunkedLogProbFunction)
         if self.on_gpu:
             torch.cuda.synchronize()
-            torch.cuda.reset_peak_memory_stats()
+        take_peak(self.on_gpu)
         self.start = time.perf_counter()
 
     def on_step_end(self, *_: Any, **__: Any) -> None:
@@ -100,7 +113,8 @@ class Turns(transformers.TrainerCallback):  # type: ignore[misc]
                 "head_ms": forward + backward,
                 "forward_ms": forward,
                 "backward_ms": backward,
-                "peak_mib": torch.cuda.max_memory_allocated() / 2**20 if self.on_gpu else None,
+                "peak_mib": max(*self.timed.peaks, take_peak(self.on_gpu)),
+                "head_peak_mib": max(self.timed.peaks[1::2]),
             }
         )
 
@@ -184,7 +198,8 @@ def summarise(training: str, steps: list[dict[str, Any]]) -> list[dict[str, Any]
         row: dict[str, Any] = {"training": training, "head": head}
         for key in ("step_ms", "head_ms", "forward_ms", "backward_ms", "entropy", "grad_norm"):
             row[key] = statistics.median(step[key] for step in own)
-        row["peak_mib"] = own[0]["peak_mib"] and max(step["peak_mib"] for step in own)
+        for key in ("peak_mib", "head_peak_mib"):
+            row[key] = max(step[key] for step in own)
         rows.append(row)
         for part in ("step", "head"):
             row[f"{part}_speedup"] = rows[0][f"{part}_ms"] / row[f"{part}_ms"]
@@ -195,15 +210,14 @@ def summarise(training: str, steps: list[dict[str, Any]]) -> list[dict[str, Any]
 def table(rows: list[dict[str, Any]]) -> str:
     lines = [
         "| Training | Head | Step (ms) | Speed-up | Head (ms) | Speed-up | Forward | Backward "
-        "| Peak (MiB) | Entropy | Gradient norm |",
-        "|---|---|" + "--:|" * 9,
+        "| Peak (MiB) | In the head | Entropy | Gradient norm |",
+        "|---|---|" + "--:|" * 10,
     ]
     for row in rows:
-        peak = "" if row["peak_mib"] is None else f"{row['peak_mib']:,.0f}"
         lines.append(
             "| {training} | {head} | {step_ms:.1f} | {step_speedup:.3f}x | {head_ms:.2f} "
-            "| {head_speedup:.2f}x | {forward_ms:.2f} | {backward_ms:.2f} | {peak} "
-            "| {entropy:.4f} | {grad_norm:.4g} |".format(peak=peak, **row)
+            "| {head_speedup:.2f}x | {forward_ms:.2f} | {backward_ms:.2f} | {peak_mib:,.0f} "
+            "| {head_peak_mib:,.0f} | {entropy:.4f} | {grad_norm:.4g} |".format(**row)
         )
     return "\n".join(lines)
 
