@@ -86,6 +86,19 @@ def test_a_token_at_minus_200_among_ordinary_rows(make, device):
         assert check(inputs, each)[0].logp.min() < -190
 
 
+def test_a_small_upstream_gradient_on_the_likeliest_of_several_ids(device):
+    hidden, weight, _, _ = head((1,), 64, 3000, torch.bfloat16, device)
+    ranked = (hidden.double() @ weight.double().T).argsort(descending=True)
+    ids = ranked[:, 1000:2000:250]  # The first is the likeliest, and still has a tiny p.
+    upstream = torch.tensor([[0.001, 1, 1, 1]], device=device)
+    rows = []
+    for op, leaf in ((call, weight.clone()), (exact, weight.double())):
+        logp = op([hidden.to(leaf.dtype), leaf.requires_grad_()], ids).logp
+        rows.append(torch.autograd.grad(logp, leaf, upstream.to(logp.dtype))[0][ids[0, 0]])
+    got, right = rows
+    assert (got - right).norm() <= 1e-2 * right.norm()
+
+
 def test_the_longest_lists(make, device):
     support = torch.arange(2048, device=device).view(2, 1024) % 1500
     check(make((2,), 1500), support.flip(1), support=support)
