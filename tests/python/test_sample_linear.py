@@ -5,6 +5,7 @@ import math
 import float64
 import pytest
 import torch
+import torch.distributed as dist
 from float64 import DTYPES, assert_same_bits, assert_values
 from test_op_streams import captured
 from test_op_tracing import Recorder
@@ -133,6 +134,30 @@ def test_a_freed_weight_is_refused():
     weight.untyped_storage().resize_(0)
     with pytest.raises(ValueError, match="weight must have a storage"):
         rollmark.linear_sample(torch.zeros(2, 8), weight)
+
+
+@pytest.mark.slow
+def test_a_dtensor_head_is_gathered_and_sharded_rows_are_refused():
+    from torch.distributed.tensor import Replicate, Shard, distribute_tensor  # noqa: PLC0415
+
+    hidden, weight, bias = exact_head("cpu")
+    expected = rollmark.linear_sample(hidden, weight, bias=bias, seed=1)
+    dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+    try:
+        mesh = dist.init_device_mesh("cpu", (1,))
+        weight, bias, rows = (
+            distribute_tensor(x, mesh, [Shard(0)]) for x in (weight, bias, hidden)
+        )
+        weight.requires_grad_()
+        for states in (hidden, distribute_tensor(hidden, mesh, [Replicate()])):
+            drawn = rollmark.linear_sample(states, weight, bias=bias, seed=1)
+            torch.testing.assert_close(drawn, expected, rtol=0, atol=0)
+        with pytest.raises(ValueError, match="hidden must be replicated"):
+            rollmark.linear_sample(rows, weight)
+        with pytest.raises(ValueError, match="logits must be replicated"):
+            rollmark.sample(rows)
+    finally:
+        dist.destroy_process_group()
 
 
 def test_opcheck(device):
