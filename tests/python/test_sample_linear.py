@@ -138,7 +138,7 @@ def test_a_freed_weight_is_refused():
 
 @pytest.mark.slow
 def test_a_dtensor_head_is_gathered_and_sharded_rows_are_refused():
-    from torch.distributed.tensor import Replicate, Shard, distribute_tensor  # noqa: PLC0415
+    from torch.distributed.tensor import Replicate, Shard, distribute_tensor
 
     hidden, weight, bias = exact_head("cpu")
     expected = rollmark.linear_sample(hidden, weight, bias=bias, seed=1)
