@@ -18,7 +18,7 @@ constexpr size_t kMaxValuesHeld = 1'000'000;
 // RapidJSON finds these methods by name, so hiding a base's is how one is overridden.
 // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method)
 
-/// RapidJSON's own gives null when memory runs out, and its parser does not check.
+/// RapidJSON's own gives null when memory runs out, and its writer does not check.
 struct Allocator : rapidjson::CrtAllocator {
   void* Realloc(void* block, size_t old_size, size_t size) {
     void* moved = CrtAllocator::Realloc(block, old_size, size);
@@ -188,7 +188,7 @@ class JsonBuilder : public rapidjson::BaseReaderHandler<> {
   std::unique_ptr<char[]> unescaped_;
   Input in_;
   const JsonTaker* take_;
-  rapidjson::GenericReader<Utf8, Utf8, Allocator> reader_;
+  rapidjson::Reader reader_;  ///< It allocates nothing, when it parses in place.
   std::vector<Open> open_;
   std::vector<Json> values_;  ///< The open lists and objects, each followed by its children so far.
   size_t held_ = 0;

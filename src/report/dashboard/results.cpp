@@ -213,7 +213,7 @@ Results::Results(std::span<const Record> records, std::vector<WorkloadInfo> decl
   for (const Record& record : records) {
     const std::string& name = record.what.workload;
     const bool is_renamed = record.workload_source && by_name.contains(name + kCustom);
-    all.push_back(examine(record, by_name[is_renamed ? name + kCustom : name]));
+    all.push_back(examine(record, by_name.at(is_renamed ? name + kCustom : name)));
   }
   all = in_reading_order(std::move(all));
   name_environments(all);
