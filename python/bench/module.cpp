@@ -1,12 +1,14 @@
 // rollmark._bench: the worker of src/bench, serving providers that are written in Python.
 
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
 #include "bench/device_choice.h"
 #include "bench/worker/serve.h"
 #include "ops/backends.h"
+#include "python_problem.h"
 #include "rollmark/error.h"
 #include "torch_provider.h"
 #include "torch_rig.h"
@@ -15,7 +17,7 @@ namespace rollmark::python {
 namespace {
 
 /// Where we have a back end, both workers time with it, and so alike.
-std::unique_ptr<bench::Rig> rig_for(Device device, const nb::object& torch_device) {
+std::unique_ptr<TorchRig> rig_for(Device device, const nb::object& torch_device) {
   if (device.kind != DeviceKind::kCpu && bench::torch_rig_is_forced()) {
     return module_rig(device, torch_device);
   }
@@ -49,14 +51,19 @@ class TorchWorker : public bench::Worker {
 
   std::unique_ptr<bench::Provider> provider(const bench::Job& job) override {
     return guarded([&] {
-      return torch_provider(loading_.attr("load")(job.what.workload, job.what.provider, job.source,
-                                                  device_, job.seed),
+      return torch_provider(loading_.attr("load")(job.what.workload, job.workload_file,
+                                                  job.what.provider, job.source, device_, job.seed),
                             job.what, rig_->device());
     });
   }
 
+  std::unique_ptr<bench::Problem> problem(const bench::Job& job) override {
+    if (!job.workload_file) return Worker::problem(job);
+    return std::make_unique<PythonProblem>(*rig_, job);
+  }
+
  private:
-  std::unique_ptr<bench::Rig> rig_;
+  std::unique_ptr<TorchRig> rig_;
   nb::object device_;
   nb::module_ loading_;
 };

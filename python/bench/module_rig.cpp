@@ -165,7 +165,7 @@ class ModuleRig : RuntimeOwner, public TorchRig {
 
 }  // namespace
 
-std::unique_ptr<bench::Rig> module_rig(Device device, const nb::object& torch_device) {
+std::unique_ptr<TorchRig> module_rig(Device device, const nb::object& torch_device) {
   return std::make_unique<ModuleRig>(device, torch_device);
 }
 

@@ -3,6 +3,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/variant.h>
 
+#include "python_problem.h"
+
 namespace rollmark::python {
 namespace {
 
@@ -69,6 +71,9 @@ class TorchProvider : public bench::Provider {
 
   std::unique_ptr<bench::Call> bind(const bench::Problem& problem,
                                     std::span<const bench::Buffer> inputs) override {
+    if (const auto* own = dynamic_cast<const PythonProblem*>(&problem)) {
+      return std::make_unique<TorchCall>(own->bind(kernel_, inputs), device_);
+    }
     if (kernel_.attr("backend").is_none()) {
       our_backend_ = problem.fused_backend(bench::views_of(inputs));
     }
@@ -86,12 +91,10 @@ class TorchProvider : public bench::Provider {
       }
       if (input.role == bench::Role::kDifferentiated) differentiated.append(tensor);
     }
-    for (const bench::Scalar& scalar : problem.scalars) arguments.append(scalar.value);
     return guarded([&] {
       const nb::object bound_call = nb::module_::import_("rollmark.bench.call").attr("BoundCall");
       return std::make_unique<TorchCall>(
-          bound_call(kernel_, arguments, keywords, differentiated, upstream),
-          device_);
+          bound_call(kernel_, arguments, keywords, differentiated, upstream), device_);
     });
   }
 

@@ -7,23 +7,23 @@
 #include <nanobind/stl/vector.h>
 
 #include "bench/worker/evidence.h"
+#include "bench/worker/host_memory.h"
 #include "rollmark/error.h"
 
 namespace rollmark::python {
 namespace {
 
-DType dtype_of(const nb::handle& tensor) {
-  const auto name = nb::cast<std::string>(tensor.attr("dtype").attr("__str__")());
+void* address_from(const nb::handle& number) { return PyLong_AsVoidPtr(number.ptr()); }
+
+}  // namespace
+
+DType dtype_named(const std::string& name) {
   for (int code = 0; code <= static_cast<int>(DType::kBool); ++code) {
     const auto dtype = static_cast<DType>(code);
     if (name == "torch." + std::string(to_string(dtype))) return dtype;
   }
   throw bench::WrongAnswer("returned a tensor with the wrong dtype: " + name);
 }
-
-void* address_from(const nb::handle& number) { return PyLong_AsVoidPtr(number.ptr()); }
-
-}  // namespace
 
 void translate(const nb::python_error& error) {
   const nb::object explain = nb::module_::import_("rollmark.bench.errors").attr("explain");
@@ -37,7 +37,8 @@ bench::Buffer buffer_of(const nb::handle& tensor, Device device) {
   const auto shape = nb::cast<std::vector<int64_t>>(tensor.attr("shape"));
   const nb::object address =
       nb::module_::import_("rollmark.bench.addresses").attr("address_of")(tensor);
-  return {TensorView::dense(address_from(address), dtype_of(tensor), shape, device),
+  const DType dtype = dtype_named(nb::cast<std::string>(tensor.attr("dtype").attr("__str__")()));
+  return {TensorView::dense(address_from(address), dtype, shape, device),
           std::make_shared<nb::object>(nb::borrow(tensor))};
 }
 
@@ -53,6 +54,11 @@ TorchRig::TorchRig(Device device, Runtime& runtime, nb::object torch_device)
 void TorchRig::reset_memory(std::optional<int64_t> limit_bytes) {
   guarded([&] { torch_device_.attr("reset_memory")(limit_bytes); });
   BackendRig::reset_memory(limit_bytes);
+}
+
+void TorchRig::lift_limit() {
+  guarded([&] { torch_device_.attr("lift_limit")(); });
+  if (on_host()) bench::cap_host_memory(runtime().free_bytes(), std::nullopt);
 }
 
 int64_t TorchRig::peak_bytes(const std::function<void()>& call) {

@@ -21,7 +21,10 @@ auto guarded(const Work& work) {
   }
 }
 
-/// A contiguous torch.Tensor on `device`. Throws WrongAnswer if the harness has no such type.
+/// From "torch.float16". Throws WrongAnswer if the harness has no such type.
+DType dtype_named(const std::string& name);
+
+/// A contiguous torch.Tensor on `device`.
 bench::Buffer buffer_of(const nb::handle& tensor, Device device);
 
 /// The torch.Tensor behind a buffer from `buffer_of` or a TorchRig.
@@ -37,6 +40,10 @@ class TorchRig : public bench::BackendRig {
   void reset_memory(std::optional<int64_t> limit_bytes) override;
   int64_t peak_bytes(const std::function<void()>& call) override;
 
+  const nb::object& torch_device() const { return torch_device_; }
+  /// Until the next `reset_memory`, PyTorch may allocate past the limit.
+  void lift_limit();
+
  private:
   bench::Buffer obtain(DType dtype, std::span<const int64_t> shape) override;
 
@@ -45,6 +52,6 @@ class TorchRig : public bench::BackendRig {
 };
 
 /// A rig that needs none of our back ends: all of it is PyTorch's module for the device.
-std::unique_ptr<bench::Rig> module_rig(Device device, const nb::object& torch_device);
+std::unique_ptr<TorchRig> module_rig(Device device, const nb::object& torch_device);
 
 }  // namespace rollmark::python

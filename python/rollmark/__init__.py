@@ -11,6 +11,7 @@ __all__ = [
     "RankedSample",
     "Sample",
     "Scores",
+    "Workload",
     "__version__",
     "compat",
     "linear_logp",
@@ -28,6 +29,7 @@ _HOMES = {
     "RankedSample": "._sample",
     "Sample": "._sample",
     "Scores": "._outputs",
+    "Workload": "._workload",
     "__version__": "._C",
     "compat": ".compat",
     "linear_logp": "._linear",
@@ -49,6 +51,7 @@ if TYPE_CHECKING:
     from ._profile import ModelProfile, model_profile
     from ._sample import RankedSample, Sample, sample
     from ._score import score, selected_logp
+    from ._workload import Workload
 else:
 
     def __getattr__(name):

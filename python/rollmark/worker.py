@@ -5,7 +5,7 @@ import os
 from typing import TYPE_CHECKING
 
 from . import _bench
-from .bench.errors import Unavailable, summary
+from .bench.errors import Unavailable, missing_pytorch
 from .bench.garbage import importing
 
 if TYPE_CHECKING:
@@ -18,10 +18,7 @@ def open_device(kind: str, index: int) -> "TorchDevice":
         with importing():
             from .bench.device import TorchDevice
     except Exception as error:
-        raise Unavailable(
-            f"PyTorch cannot be imported ({summary(error)}): install it with `pip install torch`, "
-            "or name a Python that has it in ROLLMARK_PYTHON"
-        ) from None
+        raise Unavailable(missing_pytorch(error)) from None
     return TorchDevice(kind, index)
 
 

@@ -31,14 +31,8 @@ Json body_of(const Greeting& greeting) {
                        {"device_uuid", greeting.device_uuid}});
 }
 
-Json body_of(const Job& job) {
-  Json body =
-      Json::object({{"what", to_json(job.what)}, {"source", job.source}, {"seed", job.seed}});
-  for (const auto& [key, member] : kCounts) {
-    if (job.*member) body.add(key, job.*member);
-  }
-  return body;
-}
+Json body_of(const Job& job) { return to_json(job); }
+Json body_of(const Planning& planning) { return planning.body; }
 
 Greeting read_greeting(const Json& body) {
   Greeting greeting{body["obstacle"].text(), body["device_count"].integer<int>(),
@@ -58,13 +52,27 @@ Job read_job(const Json& body) {
   for (const auto& [key, member] : kCounts) {
     if (body.has(key)) job.*member = body[key].integer();
   }
+  if (body.has("workload_file")) {
+    job.workload_file = body["workload_file"].text();
+    job.model = body["model"].text();
+  }
   return job;
 }
 
 }  // namespace
 
+Json to_json(const Job& job) {
+  Json body =
+      Json::object({{"what", to_json(job.what)}, {"source", job.source}, {"seed", job.seed}});
+  for (const auto& [key, member] : kCounts) {
+    if (job.*member) body.add(key, job.*member);
+  }
+  if (job.workload_file) body.add("workload_file", job.workload_file).add("model", job.model);
+  return body;
+}
+
 std::string encode(const Message& message) {
-  constexpr std::array kNames{"greeting", "job", "record"};
+  constexpr std::array kNames{"greeting", "job", "record", "planning"};
   Json body = std::visit([](const auto& held) { return body_of(held); }, message);
   return Json::object().add(kNames.at(message.index()), std::move(body)).dump() + '\n';
 }
@@ -73,6 +81,7 @@ Message decode(std::string_view line) {
   const Json message = parse_json(line);
   if (message.has("greeting")) return read_greeting(message["greeting"]);
   if (message.has("job")) return read_job(message["job"]);
+  if (message.has("planning")) return Planning{message["planning"]};
   if (!message["record"].has("schema")) message.expected("a greeting, a job or a record");
   Record record;
   from_json(message["record"], record);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "records/record.h"
+#include "support/json.h"
 
 // The supervisor and a worker exchange one JSON line per message over a socket of their own. A
 // worker is started as `rollmark worker --fd N --device D` or `python -m rollmark.worker --fd N
@@ -31,16 +32,26 @@ struct Greeting {
 
 struct Job {
   Case what;
-  std::string source;  ///< "file.py:function" for a user's provider, else empty.
+  std::string source;  ///< "file.py:function" or "module:function" if it is a user's, else empty.
   uint64_t seed = 0;
   std::optional<int64_t> warmup;
   std::optional<int64_t> repeat;
   std::optional<int64_t> memory_limit_bytes;
+  /// For a workload in Python: its file, which is empty if it is built in, and the profile as JSON.
+  std::optional<std::string> workload_file{};
+  std::string model{};
+};
+
+Json to_json(const Job& job);
+
+/// A question to the process that plans in Python, or its answer.
+struct Planning {
+  Json body;
 };
 
 /// The reply to a Job is a Record without command, environment, predicted_gb and smoke, which the
 /// supervisor adds. After a `fail` the supervisor replaces the worker.
-using Message = std::variant<Greeting, Job, Record>;
+using Message = std::variant<Greeting, Job, Record, Planning>;
 
 /// One line, with its "\n".
 std::string encode(const Message& message);

@@ -1,29 +1,72 @@
 #include "bench/workload.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "bench/sizes.h"
+#include "rollmark/error.h"
 #include "workloads.h"
 
 namespace rollmark::bench {
+namespace {
 
-const std::vector<std::string>& workload_names() {
-  static const std::vector<std::string> names = [] {
-    std::vector<std::string> sorted;
-    for (const auto& [name, workload] : all_workloads()) sorted.push_back(name);
-    return sorted;
+/// Returns NAME, and NAME-train if there is one.
+std::vector<std::string> add_python(Workloads& workloads, const Declaration& declared) {
+  static std::vector<std::unique_ptr<Workload>> owned;
+  std::vector<std::string> names{declared.name};
+  if (declared.train) names.push_back(declared.name + "-train");
+  workloads.erase(declared.name + "-train");
+  for (const std::string& name : names) {
+    workloads[name] = owned.emplace_back(python_workload(declared, name != declared.name)).get();
+  }
+  return names;
+}
+
+Workloads& all_workloads() {
+  static Workloads all = [] {
+    Workloads built_in = cpp_workloads();
+    for (const Declaration& declared : python_workloads()) add_python(built_in, declared);
+    return built_in;
   }();
+  return all;
+}
+
+}  // namespace
+
+ModelProfile Point::profile() const {
+  ModelProfile changed = model;
+  changed.vocab_size = vocab;
+  return changed;
+}
+
+std::vector<std::string> workload_names() {
+  std::vector<std::string> names;
+  for (const auto& [name, workload] : all_workloads()) names.push_back(name);
   return names;
 }
 
 const Workload* find_workload(std::string_view name) {
-  static const auto workloads = all_workloads();
-  const auto found = workloads.find(name);
-  return found == workloads.end() ? nullptr : found->second;
+  const auto found = all_workloads().find(name);
+  return found == all_workloads().end() ? nullptr : found->second;
+}
+
+std::vector<std::string> add_workloads(const std::string& file) {
+  std::vector<std::string> added;
+  for (const Declaration& declared : declarations_in(file)) {
+    const Workload* known = find_workload(declared.name);
+    if (known != nullptr && (!known->python_file() || known->is_users())) {
+      throw InvalidArgument(fmt::format("{} has a workload named {} already: choose another name",
+                                        known->python_file().value_or("Rollmark"), declared.name));
+    }
+    for (const std::string& name : add_python(all_workloads(), declared)) added.push_back(name);
+  }
+  return added;
 }
 
 std::vector<std::string> providers_of(std::string_view workload) {
   std::vector<std::string> names = find_workload(workload)->providers();
+  if (find_workload(workload)->is_users()) return names;
   for (const Peer& peer : all_peers()) {
     if (peer.workload == workload) names.emplace(std::ranges::find(names, kFused), peer.provider);
   }

@@ -21,6 +21,9 @@ struct Point {
   int64_t batch;
   int64_t seq_len;  ///< 1 for a decode step.
   int64_t vocab;    ///< The model's, unless shapes are explicit.
+
+  /// The model, with that vocabulary.
+  ModelProfile profile() const;
 };
 
 enum class Ladder : uint8_t { kTokens, kDecode };
@@ -58,15 +61,25 @@ class Workload {
   virtual int64_t peak_bytes_on(const Case& of, Hardware /*hardware*/) const {
     return peak_bytes(of);
   }
+  /// What the user should know about those predictions; usually empty.
+  virtual std::string note() const { return {}; }
+
+  /// Absent unless it is written in Python. Then its file, which is empty if it is built in.
+  virtual std::optional<std::string> python_file() const { return {}; }
+  bool is_users() const { return !python_file().value_or("").empty(); }
 
   /// Inputs, outputs, reference, tolerance and floor of one case.
   virtual std::unique_ptr<Problem> problem(const Case& of) const = 0;
 };
 
-/// Sorted. workloads/NAME.cpp defines one: adding a workload is adding a file.
-const std::vector<std::string>& workload_names();
+/// Sorted. Each file in workloads/ and in python/rollmark/workloads/ defines a built-in one.
+std::vector<std::string> workload_names();
 /// Null if there is none of that name.
 const Workload* find_workload(std::string_view name);
+
+/// Adds those of a user's Python file, and returns their names. They replace built-in Python ones
+/// of the same names. Throws InvalidArgument.
+std::vector<std::string> add_workloads(const std::string& file);
 
 /// A line of `WORKLOADS` in python/rollmark/providers/NAME.py, where `Scratch` explains the
 /// figures. The build copies these lines, so that planning needs no Python.
@@ -84,7 +97,7 @@ std::vector<std::string> providers_of(std::string_view workload);
 /// The workload's prediction for the case, with the scratch memory that a peer declares.
 int64_t predicted_bytes(const Case& of, Hardware hardware = Hardware::kHopper);
 
-/// The settings of every workload, each once.
+/// The settings of every workload, each name once.
 std::vector<Setting> all_settings();
 
 /// The case's value of a setting of its workload, or the default if its params leave it out.

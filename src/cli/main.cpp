@@ -126,10 +126,14 @@ void add_request(CLI::App& app, RequestOptions& options) {
   add_list(app, "--workloads", options.workloads, text(""),
            "WORKLOAD-PROVIDER, or WORKLOAD for every provider that can run [logp and sampling, "
            "native and fused]");
+  // Read before the other flags, since its settings become flags.
+  allow_repeats(app.add_option("--workload-file",
+                               "A Python file with workloads of your own; may be repeated"),
+                "FILE.py");
   add_repeated(app, "--provider", options.providers, "FILE.py:FUNCTION",
-               "Also measure your own function; may be repeated");
+               "Also measure your own function, from a file or a package.module; may be repeated");
   add_repeated(app, "--model", options.models, "LIST",
-               fmt::format("Profile names or config paths [{}]", kDefaultModel));
+               fmt::format("Profile names, config paths, or all [{}]", kDefaultModel));
   add_option(app, "--dtype", options.dtype, text("TYPE"),
              "float16, bfloat16 or float32 [bfloat16; float16 with explicit shapes]");
 
@@ -143,10 +147,10 @@ void add_request(CLI::App& app, RequestOptions& options) {
   add_list(app, "--vocab-sizes", request.vocab_sizes, whole(1, sweep::kMaxVocab),
            "Explicit shapes [4096,128256, or that of --model]");
   for (const bench::Setting& setting : bench::all_settings()) {
-    const Type<bench::Value> type{"", setting.describe(),
-                                  [=](const string& given) { return setting.parse(given); }};
-    add_list(app, setting.flag(), request.settings[setting.name], type,
-             fmt::format("{} [{}]", setting.help, setting.format(setting.default_value)));
+    add_list(app, setting.flag(), options.settings[setting.name], text(""),
+             fmt::format("{} [{}{}]", setting.help,
+                         setting.of_model == nullptr ? "" : "the model's, else ",
+                         setting.format(setting.default_value)));
   }
 
   add_list(app, "--target", options.targets, text(""),
@@ -288,20 +292,34 @@ string unexpected_word(const CLI::App& program) {
          (guess ? ": did you mean " + *guess + "?" : " (see --help)");
 }
 
+std::vector<string> workload_files(int argc, const char* const* argv) {
+  std::vector<string> files;
+  if (argc < 2 || (string(argv[1]) != "run" && string(argv[1]) != "plan")) return files;
+  CLI::App early;
+  early.allow_extras()->set_help_flag();
+  add_repeated(early, "--workload-file", files, "", "");
+  early.parse(argc, argv);
+  return files;
+}
+
 int dispatch(int argc, const char* const* argv) {
   CLI::App program("Kernels and benchmarks for the vocabulary-sized steps of LLM RL.", "rollmark");
   program.set_version_flag("--version", string(build_info().version));
   program.require_subcommand(0, 1);
   Options given;
   int status = kExitBadInput;
-  add_commands(program, given, status);
   try {
+    given.sweep.users_workloads = load_workload_files(workload_files(argc, argv));
+    add_commands(program, given, status);
     program.parse(argc, argv);
     if (program.get_subcommands().empty()) std::cerr << program.help();
   } catch (const CLI::Success& asked) {
     std::ostringstream help;
     status = program.exit(asked, help);
     print(help.str());
+  } catch (const CLI::OptionAlreadyAdded& error) {
+    throw InvalidArgument(fmt::format(
+        "--workload-file: a setting has the name of one of Rollmark's flags ({})", error.what()));
   } catch (const CLI::ExtrasError&) {
     throw InvalidArgument(unexpected_word(program));
   } catch (const CLI::ParseError& error) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cctype>
 #include <map>
+#include <set>
 
 #include "bench/sweep/ranks.h"
 #include "rollmark/error.h"
@@ -17,7 +18,7 @@ namespace rollmark::cli {
 namespace {
 
 using sweep::Choice;
-/// A user's "file.py:function", by the function's name.
+/// The values of --provider, by the function's name.
 using Sources = std::map<std::string, std::string>;
 
 constexpr int64_t kMaxProviderBytes = int64_t{64} << 20;
@@ -61,24 +62,36 @@ bool is_identifier(std::string_view name) {
   });
 }
 
+bool is_readable_file(const std::string& path) {
+  std::error_code error;
+  return std::filesystem::is_regular_file(path, error) && access(path.c_str(), R_OK) == 0;
+}
+
+bool is_module_name(const std::string& name) {
+  return !name.ends_with(".py") && is_identifier(replace_all(name, ".", "_")) && name[0] != '.';
+}
+
 Sources read_sources(const std::vector<std::string>& given) {
   Sources sources;
   for (const std::string& source : given) {
-    const size_t colon = source.rfind(':');
-    const std::string file = source.substr(0, colon);
-    const std::string function = colon == std::string::npos ? "" : source.substr(colon + 1);
-    if (!is_identifier(function)) refuse("--provider", "file.py:function", source);
+    const std::string place = sweep::place_of(source);
+    const std::string function = place == source ? "" : source.substr(place.size() + 1);
+    if (!is_identifier(function)) {
+      refuse("--provider", "file.py:function or package.module:function", source);
+    }
     const auto require = [&](bool holds, std::string_view complaint) {
       if (holds) return;
-      throw InvalidArgument("--provider: " + fmt::format(fmt::runtime(complaint), file, function));
+      throw InvalidArgument("--provider: " + fmt::format(fmt::runtime(complaint), place, function));
     };
-    std::error_code error;
-    require(std::filesystem::is_regular_file(file, error) && access(file.c_str(), R_OK) == 0,
-            "there is no readable file '{0}'");
-    // Only Python can tell what the file defines, but a name that it never mentions is a slip.
-    const std::string code = read_text(file, kMaxProviderBytes);
-    require(code.find(function) != std::string::npos || code.find("import *") != std::string::npos,
-            "'{0}' has no function '{1}'");
+    if (is_readable_file(place)) {
+      // Only Python can tell what the file defines, but a name that it never mentions is a slip.
+      const std::string code = read_text(place, kMaxProviderBytes);
+      require(
+          code.find(function) != std::string::npos || code.find("import *") != std::string::npos,
+          "'{0}' has no function '{1}'");
+    } else {
+      require(is_module_name(place), "there is no readable file '{0}'");
+    }
     for (const std::string& workload : bench::workload_names()) {
       require(choices_named(workload + '-' + function, {}).empty(),
               "rows named '{1}' would pass for built-in ones; rename the function");
@@ -87,6 +100,29 @@ Sources read_sources(const std::vector<std::string>& given) {
             "rows are recorded under the function's name, and two are called '{1}'");
   }
   return sources;
+}
+
+/// Each value once. Workloads that share a setting's name may take different values for it.
+std::vector<bench::Value> read_setting(const bench::Setting& any,
+                                       const std::vector<std::string>& items,
+                                       const std::vector<Choice>& choices) {
+  std::vector<bench::Setting> chosen;
+  for (const Choice& choice : choices) {
+    for (const bench::Setting& own : bench::find_workload(choice.workload)->settings()) {
+      if (own.name == any.name) chosen.push_back(own);
+    }
+  }
+  if (chosen.empty()) chosen = {any};
+  std::vector<bench::Value> values;
+  std::set<bench::Value> seen;
+  for (const std::string& item : items) {
+    for (const bench::Setting& setting : chosen) {
+      const std::optional<bench::Value> value = setting.parse(item);
+      if (!value) refuse(setting.flag(), setting.describe(), item);
+      if (seen.insert(*value).second) values.push_back(*value);
+    }
+  }
+  return values;
 }
 
 [[noreturn]] void refuse_workload(const std::string& item) {
@@ -133,15 +169,22 @@ std::vector<Choice> read_choices(const std::vector<std::string>& items, const So
 std::vector<sweep::ModelChoice> read_models(const std::vector<std::string>& given) {
   if (given.empty()) return {{load_profile(std::string(kDefaultModel))}};
   std::vector<sweep::ModelChoice> models;
+  const auto add = [&](const std::string& name) {
+    if (std::ranges::count(models, name, &sweep::ModelChoice::argument) > 0) return;
+    if (models.size() == kMaxModels) {
+      throw InvalidArgument(fmt::format("--model takes at most {} models", kMaxModels));
+    }
+    models.push_back({naming("--model", [&] { return load_profile(name); }), name});
+  };
   for (const std::string& text : given) {
     std::error_code error;
     const bool is_one_path = std::filesystem::exists(text, error);  // It may hold a comma.
     for (const std::string& name : is_one_path ? std::vector{text} : split_list("--model", text)) {
-      if (std::ranges::count(models, name, &sweep::ModelChoice::argument) > 0) continue;
-      if (models.size() == kMaxModels) {
-        throw InvalidArgument(fmt::format("--model takes at most {} models", kMaxModels));
+      if (lower_case(name) != "all") {
+        add(name);
+        continue;
       }
-      models.push_back({naming("--model", [&] { return load_profile(name); }), name});
+      for (const ModelProfile& profile : built_in_profiles()) add(profile.name);
     }
   }
   return models;
@@ -170,6 +213,17 @@ sweep::Placement read_share(const std::string& given) {
 
 }  // namespace
 
+std::vector<std::string> load_workload_files(const std::vector<std::string>& files) {
+  std::vector<std::string> names;
+  for (auto file = files.begin(); file != files.end(); ++file) {
+    if (std::find(files.begin(), file, *file) != file) continue;
+    if (!is_readable_file(*file)) refuse("--workload-file", "a readable Python file", *file);
+    const auto added = naming("--workload-file", [&] { return bench::add_workloads(*file); });
+    names.insert(names.end(), added.begin(), added.end());
+  }
+  return names;
+}
+
 sweep::Request build_request(const RequestOptions& options) {
   sweep::Request request = options.request;
   if (!request.tokens.empty() && !(request.batch_sizes.empty() && request.seq_lens.empty())) {
@@ -177,7 +231,6 @@ sweep::Request build_request(const RequestOptions& options) {
         "--tokens sets the batch and the sequence length: give it, or --batch-sizes and "
         "--seq-lens, but not both");
   }
-  std::erase_if(request.settings, [](const auto& setting) { return setting.second.empty(); });
   request.dtype =
       read_dtype(options.dtype.value_or(request.has_explicit_shapes() ? "fp16" : "bf16"));
   for (const std::string& name : options.targets) {
@@ -188,7 +241,14 @@ sweep::Request build_request(const RequestOptions& options) {
     request.targets.push_back(target);
   }
   request.models = read_models(options.models);
-  request.choices = read_choices(options.workloads, read_sources(options.providers));
+  request.choices =
+      read_choices(options.workloads.empty() ? options.users_workloads : options.workloads,
+                   read_sources(options.providers));
+  for (const bench::Setting& setting : bench::all_settings()) {
+    const std::vector<std::string>& items = options.settings.at(setting.name);
+    if (!items.empty())
+      request.settings[setting.name] = read_setting(setting, items, request.choices);
+  }
   request.placement = options.share ? read_share(*options.share) : sweep::placement_from_launcher();
   if (request.smoke) {  // As in RL-Kernel, it wins over the flags that it covers.
     request.batch_sizes = {2};

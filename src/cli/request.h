@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,12 +17,17 @@ inline constexpr std::array<std::string_view, 2> kDefaultWorkloads{"logp", "samp
 struct RequestOptions {
   sweep::Request request;
   std::vector<std::string> workloads;
+  std::vector<std::string> users_workloads;  ///< The names that --workload-file has added.
+  std::map<std::string, std::vector<std::string>> settings;
   std::vector<std::string> providers;
   std::vector<std::string> models;
   std::vector<std::string> targets;
   std::optional<std::string> dtype;
   std::optional<std::string> share;
 };
+
+/// Loads each file of --workload-file, and returns the names of their workloads.
+std::vector<std::string> load_workload_files(const std::vector<std::string>& files);
 
 /// Throws InvalidArgument, naming the flag and what it accepts.
 sweep::Request build_request(const RequestOptions& options);

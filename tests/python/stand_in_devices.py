@@ -5,6 +5,7 @@ the right calls in the right order, and nothing about any device. STAND_IN holds
 `old` for a release that lacks the newer calls. The functions at the end are providers.
 """
 
+import importlib
 import json
 import os
 import sys
@@ -13,7 +14,6 @@ from types import SimpleNamespace
 
 import torch
 
-from rollmark import worker
 from rollmark.bench import addresses, device, runtime, vendors
 from rollmark.providers import native
 
@@ -104,8 +104,9 @@ def main():
     vendors.AMDGPU, vendors.ASCEND_DRIVER = Path("amdgpu"), Path("version.info")
     runtime.LEAST_CACHE_BYTES = 0
     sys.path.append(os.getcwd())
-    del sys.argv[1:3]  # -m rollmark.worker
-    worker.main()
+    module = sys.argv[2]  # After -m.
+    del sys.argv[1:3]
+    importlib.import_module(module).main()
 
 
 def a_little_quicker(logits, ids):

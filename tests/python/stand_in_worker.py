@@ -8,6 +8,7 @@ Each job's batch and process id are added to the file `jobs`.
 import argparse
 import json
 import os
+import runpy
 import signal
 import socket
 import subprocess
@@ -59,6 +60,10 @@ def answer(what, act):
 
 
 def main():
+    if sys.argv[2] == "rollmark.bench.planner":  # The real one, which finds no PyTorch.
+        del sys.argv[1:3]
+        sys.path.append(os.getcwd())
+        return runpy.run_module("rollmark.bench.planner", run_name="__main__")
     parser = argparse.ArgumentParser()
     parser.add_argument("--fd", type=int)
     parser.add_argument("--device")

@@ -135,6 +135,7 @@ def test_a_users_function_joins_each_workload_unless_it_is_named(sweeps):
     "flags",
     [
         "--tokens 1000 --decode-batches 3 --model gemma-2-9b --top-p 0.95 --distribution flat",
+        "--tokens 2 --model gemma-2-9b --softcap off",
         "--batch-sizes 3 --seq-lens 5 --vocab-sizes 77 --provider mine.py:f --temperature 0.5",
         '--batch-sizes 3 --seq-lens 5 --model "it\'s mine" --memory-limit 1.5GiB',
         "--smoke --model gpt2 --dtype half --min-p 0.05 --softcap 30",
@@ -143,7 +144,7 @@ def test_a_users_function_joins_each_workload_unless_it_is_named(sweeps):
 def test_each_command_selects_its_own_case_alone(sweeps, flags):
     (sweeps.folder / "it's mine").mkdir()
     (sweeps.folder / "it's mine/config.json").write_text(json.dumps(MAMBA))
-    workloads = "logp-fused,sampling-native,rmsnorm-native,attention-native,logp-train-fused"
+    workloads = "logp-fused,sampling-native,linear-logp-native,logp-train-fused"
     for case in sweeps.plan(f"--workloads {workloads} {flags}"):
         assert sweeps.plan(case["command"].removeprefix("rollmark run")) == [case]
 
@@ -205,7 +206,25 @@ def test_a_run_for_targets_takes_the_common_subset(sweeps):
     assert len(common) < len(cases)
 
 
+def test_a_models_soft_cap_is_a_setting_of_its_cases(sweeps):
+    cases = sweeps.plan("--model all --workloads logp-fused --tokens 1")
+    profiles = json.loads(sweeps.call("models --json").stdout)
+    assert column(cases, "model") == column(profiles, "name")
+    caps = [case["params"].get("softcap") for case in cases]
+    assert caps == column(profiles, "final_logit_softcap") and any(caps)
+
+
+def test_a_models_logit_scale_is_a_setting_of_its_cases(sweeps):
+    granite = {"model_type": "granite", "hidden_size": 8, "vocab_size": 9, "logits_scaling": 8}
+    granite |= {"num_attention_heads": 2, "intermediate_size": 8, "num_hidden_layers": 1}
+    (sweeps.folder / "config.json").write_text(json.dumps(granite))
+    (case,) = sweeps.plan("--model config.json --workloads logp-fused --tokens 1")
+    assert case["params"]["scale"] == 1 / 8
+
+
+@pytest.mark.slow
 def test_a_step_that_the_model_lacks_is_blocked(sweeps):
+    sweeps.use_pytorch()
     (sweeps.folder / "config.json").write_text(json.dumps(MAMBA))
     flags = "--device cpu --model config.json --workloads attention-native,rope-native --tokens 4"
     assert column(sweeps.plan(flags), "predicted_gb") == [None, None]

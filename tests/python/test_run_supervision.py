@@ -100,8 +100,9 @@ def test_a_bare_workload_is_every_provider_that_can_run(sweeps):
     assert "Left out: logp-compiled" in sweeps.last.stderr
     rows = sweeps.run(tiny(1, "logp,logp-compiled"))
     assert "No compiler: install one." in column(rows, "limitation")
-    rows = sweeps.run(tiny(1, "rmsnorm"), greeting={"obstacle": "Install PyTorch."})
-    assert {(row["status"], row["limitation"]) for row in rows} == {("blocked", "Install PyTorch.")}
+    rows = sweeps.run(tiny(1, "logp"), greeting={"obstacle": "Install PyTorch."})
+    assert column(rows, "provider") == ["fused"]
+    assert "Left out: logp-native" in sweeps.last.stderr
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

@@ -89,7 +89,7 @@ def test_providers_are_judged_on_a_stand_in(sweeps):
     flags = f"--device cuda {SMALL} {providers(STAND_INS, *names)}"
     quicker, *others = sweeps.run(flags, status=1, kind="rocm")
     assert quicker["environment"]["device_kind"] == "rocm"
-    assert (quicker["status"], quicker["floor_ms"]) == ("pass", 0.7)
+    assert (quicker["status"], quicker["floor_ms"]) == ("pass", None)
     assert "beat PyTorch's plain pass (1 ms)" in quicker["limitation"]
     assert column(others, "status") == ["oom", "fail", "fail"]
     assert "skips work" in others[1]["limitation"]

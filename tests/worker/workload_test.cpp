@@ -20,6 +20,9 @@ TEST(Workloads, AreNamedAfterTheirFiles) {
   EXPECT_THAT(workload_names(), testing::IsSupersetOf({"attention", "logp", "logp-train", "rmsnorm",
                                                        "rope", "sampling", "swiglu"}));
   EXPECT_EQ(find_workload("logp_train"), nullptr);
+  EXPECT_EQ(find_workload("attention-train"), nullptr);
+  EXPECT_EQ(find_workload("attention")->ladder(), Ladder::kDecode);
+  EXPECT_EQ(find_workload("kl-div-train")->heading().title, "KL Divergence Training");
 }
 
 TEST(Workloads, PredictAtLeastTheirInputsAndOutputsAndNeverOverflow) {
@@ -27,6 +30,7 @@ TEST(Workloads, PredictAtLeastTheirInputsAndOutputsAndNeverOverflow) {
   for (const std::string& name : workload_names()) {
     const Workload& workload = *find_workload(name);
     EXPECT_EQ(workload.providers().front(), "native");
+    if (workload.python_file()) continue;
     for (const std::string& provider : providers_of(name)) {
       const Case of = case_of(name, model, 2, provider);
       const std::unique_ptr<Problem> problem = workload.problem(of);
@@ -36,16 +40,6 @@ TEST(Workloads, PredictAtLeastTheirInputsAndOutputsAndNeverOverflow) {
       EXPECT_EQ(predicted_bytes(case_of(name, model, INT64_MAX, provider)), int64_t{1} << 62);
     }
   }
-}
-
-TEST(Workloads, TakeTheirSizesFromTheProfile) {
-  EXPECT_EQ(case_of("swiglu", load_profile("llama-3-8b"), 1).shape.at("intermediate"), 14336);
-  EXPECT_EQ(case_of("swiglu", load_profile("qwen3-30b-a3b"), 1).shape.at("intermediate"), 768);
-  EXPECT_EQ(case_of("attention", load_profile("gpt2"), 1).shape.at("context"), 1024);
-  EXPECT_EQ(
-      case_of("attention", load_profile("llama-3-8b"), 8).shape,
-      (Shape{
-          {"batch", 8}, {"context", 4096}, {"q_heads", 32}, {"kv_heads", 8}, {"head_dim", 128}}));
 }
 
 TEST(Workloads, PredictThatOnlyFusedTrainsALongBatchIn48GiB) {
@@ -129,14 +123,6 @@ TEST(Settings, MayMixWordsAndSizes) {
   for (const char* wrong : {"", "48", "-1B", "2TiB", "1bb", "some"}) {
     EXPECT_EQ(cache.parse(wrong), std::nullopt) << wrong;
   }
-}
-
-TEST(Workloads, SayWhatAModelLacks) {
-  const ModelProfile bare{.name = "mamba", .hidden_size = 8, .vocab_size = 8};
-  EXPECT_EQ(find_workload("attention")->absent_from(bare), "mamba has no attention.");
-  EXPECT_EQ(find_workload("rope")->absent_from(bare), "mamba has no attention.");
-  EXPECT_TRUE(find_workload("swiglu")->absent_from(bare));
-  EXPECT_FALSE(find_workload("rmsnorm")->absent_from(bare));
 }
 
 }  // namespace

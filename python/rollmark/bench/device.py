@@ -1,7 +1,9 @@
 """Tensors and memory figures from PyTorch."""
 
+import contextlib
 import gc
 import importlib
+from collections.abc import Iterator
 
 import torch
 
@@ -60,6 +62,31 @@ class TorchDevice:
             total = self.module.get_device_properties(self.device).total_memory
             share = min(allowed / total, share)
         self.module.set_per_process_memory_fraction(share)
+
+    @property
+    def for_float64(self) -> torch.device:
+        """This device, unless it lacks that type."""
+        if self.kind == "xpu":
+            has_it = getattr(self.module.get_device_properties(self.device), "has_fp64", True)
+        else:
+            has_it = self.kind != "npu"
+        return self.device if has_it else torch.device("cpu")
+
+    @contextlib.contextmanager
+    def off_the_books(self) -> Iterator[None]:
+        """Keeps out of the peak what the harness leaves behind, such as a library's workspace."""
+        if self.kind == "cpu":
+            yield
+            return
+        before = self.module.memory_allocated()
+        try:
+            yield
+        finally:
+            self._resident += self.module.memory_allocated() - before
+
+    def lift_limit(self) -> None:
+        if self.kind != "cpu" and hasattr(self.module, "set_per_process_memory_fraction"):
+            self.module.set_per_process_memory_fraction(1.0)
 
     def reset_peak(self) -> None:
         self.module.reset_peak_memory_stats()

@@ -23,6 +23,24 @@ class WrongAnswer(Exception):
     """A provider broke the rules. The message follows "The provider "."""
 
 
+class Mistake(Exception):
+    """Something is wrong with a user's file. The message says where."""
+
+
+def missing_pytorch(error: BaseException) -> str:
+    return (
+        f"PyTorch cannot be imported ({summary(error)}): install it with `pip install torch`, "
+        "or name a Python that has it in ROLLMARK_PYTHON"
+    )
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
+        return True
+    said = str(error).lower()
+    return isinstance(error, (RuntimeError, OSError)) and any(s in said for s in _OUT_OF_MEMORY)
+
+
 def summary(error: BaseException) -> str:
     """The error's type and the start of its message, on one line."""
     text = " ".join(str(error).split()).encode(errors="replace").decode()
@@ -36,20 +54,14 @@ def explain(error: BaseException) -> tuple[str, str]:
     for cause in _causes(error):
         if isinstance(cause, Unavailable):
             return "blocked", str(cause)
+        if isinstance(cause, Mistake):
+            return "blocked", f"the workload cannot judge this case: {cause}"
         if isinstance(cause, WrongAnswer):
             return "fail", str(cause)
-        said = str(cause).lower()
-        if (
-            isinstance(cause, MemoryError)
-            or type(cause).__name__ == "OutOfMemoryError"
-            or (
-                isinstance(cause, (RuntimeError, OSError))
-                and any(s in said for s in _OUT_OF_MEMORY)
-            )
-        ):
+        if is_out_of_memory(cause):
             # The rest is advice on the allocator, and a list of the machine's processes.
             return "oom", summary(cause).split(". GPU ")[0]
-        if type(cause).__name__ in _NO_COMPILER or "python.h: no such file" in said:
+        if type(cause).__name__ in _NO_COMPILER or "python.h: no such file" in str(cause).lower():
             return "blocked", (
                 "compiling needs a C++ compiler, Python's headers and, on a GPU, Triton "
                 f"({summary(cause)}): install what is missing"

@@ -1,11 +1,8 @@
-"""Finds providers: rollmark/providers/NAME.py, or a user's file.py:function."""
+"""Finds providers: rollmark/providers/NAME.py, or a user's function."""
 
 import contextlib
-import functools
 import importlib
-import importlib.machinery
 import importlib.metadata
-import importlib.util
 import pkgutil
 import sys
 from pathlib import Path
@@ -14,9 +11,11 @@ from types import ModuleType
 import torch
 
 from .. import providers
-from ..providers import Kernel
+from ..providers import Kernel, compiled
+from .definition import find_workload
 from .errors import Unavailable, WrongAnswer
 from .garbage import importing
+from .user_code import load_module
 
 
 def peer_versions() -> dict[str, str]:
@@ -36,14 +35,36 @@ def obstacle(provider: str, device: torch.device) -> str:
 
 
 @importing()
-def load(workload: str, provider: str, source: str, device: torch.device, seed: int) -> Kernel:
+def load(
+    workload: str, file: str | None, provider: str, source: str, device: torch.device, seed: int
+) -> Kernel:
+    """`file` is None for a C++ workload, and empty for a built-in one in Python."""
     torch.manual_seed(seed)
+    _forget_what_was_compiled()
     if source:
         return _users_kernel(source)
+    if file is not None and provider in ("native", "compiled"):
+        reference = find_workload(workload, file).reference
+        return (
+            Kernel(reference, "pytorch-eager") if provider == "native" else compiled.of(reference)
+        )
     if cause := obstacle(provider, device):
         raise Unavailable(cause)
     kernel: Kernel = _built_in(provider).load(workload)
     return kernel
+
+
+def _forget_what_was_compiled() -> None:
+    """Each case runs as if alone: with no limit on recompiling met, no dynamic shape inherited,
+    and no configuration that Triton tuned for another shape."""
+    if "torch._dynamo" in sys.modules:
+        torch.compiler.reset()
+    if tuning := sys.modules.get("triton.runtime.autotuner"):
+        for module in [each for each in sys.modules.values() if type(each) is ModuleType]:
+            for value in list(vars(module).values()):
+                while type(value) in (tuning.Autotuner, tuning.Heuristics):
+                    getattr(value, "cache", {}).clear()
+                    value = value.fn
 
 
 def _built_in(provider: str) -> ModuleType:
@@ -51,25 +72,12 @@ def _built_in(provider: str) -> ModuleType:
 
 
 def _users_kernel(source: str) -> Kernel:
-    file, _, name = source.rpartition(":")
-    function = getattr(_users_module(Path(file).resolve()), name, None)
+    place, _, name = source.rpartition(":")
+    function = getattr(load_module(place), name, None)
     if not callable(function):
-        raise WrongAnswer(f"was not found: {Path(file).name} has no function {name}")
+        raise WrongAnswer(f"was not found: {Path(place).name} has no function {name}")
     return Kernel(
         function,
         str(getattr(function, "backend", "user-function")),
         mutates_inputs=bool(getattr(function, "mutates_inputs", False)),
     )
-
-
-@functools.cache
-def _users_module(path: Path) -> ModuleType:
-    # Not under the file's own name, which may be that of a package.
-    name = f"rollmark_provider_{len(sys.modules)}"
-    loader = importlib.machinery.SourceFileLoader(name, str(path))
-    spec = importlib.util.spec_from_file_location(name, path, loader=loader)
-    assert spec is not None
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    sys.path.append(str(path.parent))  # For the files beside it.
-    loader.exec_module(module)
-    return module

@@ -3,12 +3,14 @@
 import torch
 
 from ..bench.errors import Unavailable
-from . import Kernel, native
+from . import Function, Kernel, native
 
 
 def load(workload: str) -> Kernel:
-    eager = native.load(workload).function
+    return of(native.load(workload).function)
 
+
+def of(eager: Function) -> Kernel:
     def traced(*arguments: object, **keywords: object) -> object:
         # PyTorch runs the plain function when it is switched off or told to hide its errors.
         if not torch.compiler.is_compiling():
@@ -18,6 +20,4 @@ def load(workload: str) -> Kernel:
             )
         return eager(*arguments, **keywords)
 
-    # Each case starts afresh, so none meets the limit on recompiling or inherits dynamic shapes.
-    torch.compiler.reset()
     return Kernel(torch.compile(traced, fullgraph=True, dynamic=False), "pytorch-inductor")

@@ -17,15 +17,20 @@ WORKLOADS = {
     "linear-logp": Scratch(),
     "linear-logp-train": Scratch(logits=1, rows=1024),
     "rmsnorm": Scratch(),
+    "rmsnorm-train": Scratch(),
+    "layernorm": Scratch(),
+    "layernorm-train": Scratch(),
     "swiglu": Scratch(),
+    "swiglu-train": Scratch(),
     "rope": Scratch(),
+    "rope-train": Scratch(),
+    "kl-div": Scratch(),
+    "kl-div-train": Scratch(),
 }
 
 _ROWS_A_LAUNCH = 65520  # A grid holds 65535, and a multiple of 16 keeps the pointers aligned.
-_CAVEATS = {
-    "logp-train": "Liger's cross-entropy overwrites the logits, so the time includes a copy.",
-    "rope": "Liger rotates token-major tensors in place, so the time includes a copy of q and k.",
-}
+_IN_PLACE = ("logp-train", "rmsnorm-train", "swiglu-train", "rope", "rope-train")
+_CAVEATS = {"rope": "Liger first copies head-major tensors, such as these, to token-major order."}
 
 
 def obstacle(device: torch.device) -> str:
@@ -35,6 +40,7 @@ def obstacle(device: torch.device) -> str:
 def load(workload: str) -> Kernel:
     if workload.startswith("linear-logp"):
         return _linear_logp(trains=workload.endswith("train"))
+    layer = workload.removesuffix("-train")
     try:
         functions = _functions(
             importlib.import_module("liger_kernel.transformers.functional"),
@@ -44,7 +50,8 @@ def load(workload: str) -> Kernel:
         raise Unavailable(
             f"liger-kernel does not import ({summary(error)}): pip install liger-kernel==0.8.7"
         ) from None
-    return Kernel(function_for(workload, functions), "liger-triton", _CAVEATS.get(workload, ""))
+    function = function_for(workload if workload == "logp-train" else layer, functions)
+    return Kernel(function, "liger-triton", _CAVEATS.get(layer, ""), workload in _IN_PLACE)
 
 
 def _linear_logp(trains: bool) -> Kernel:
@@ -96,7 +103,7 @@ def _functions(liger: Any, logp_kernel: Any) -> dict[str, Any]:
 
     def logp_train(logits: Tensor, token_ids: Tensor) -> Tensor:
         loss: Tensor = liger.liger_cross_entropy(
-            logits.flatten(0, -2).clone(),
+            logits.flatten(0, -2),
             token_ids.flatten(),
             reduction="none",
             loss_dtype=torch.float32,
@@ -104,18 +111,16 @@ def _functions(liger: Any, logp_kernel: Any) -> dict[str, Any]:
         )
         return -loss.view(token_ids.shape)
 
-    def rope(q: Tensor, k: Tensor, cos: Tensor, sin: Tensor) -> Any:
-        return liger.liger_rope(_token_major_copy(q), _token_major_copy(k), cos, sin)
+    def kl_div(student: Tensor, teacher: Tensor) -> Any:
+        rows = student.flatten(0, -2), teacher.flatten(0, -2)
+        return liger.liger_kl_div(*rows, reduction="batchmean", log_target=True)
 
     return {
         "logp": logp,
         "logp_train": logp_train,
         "rmsnorm": liger.liger_rms_norm,
+        "layernorm": liger.liger_layer_norm,
         "swiglu": liger.liger_swiglu,
-        "rope": rope,
+        "rope": liger.liger_rope,
+        "kl_div": kl_div,
     }
-
-
-def _token_major_copy(x: Tensor) -> Tensor:
-    """The copy that Liger would make itself, except that it is never skipped."""
-    return x.transpose(1, 2).clone(memory_format=torch.contiguous_format).transpose(1, 2)

@@ -139,27 +139,3 @@ def sampling(
 
 def linear_sampling(hidden: Tensor, weight: Tensor, **settings: Any) -> Tensor | list[Tensor]:
     return sampling(functional.linear(hidden, weight), **settings)
-
-
-def rmsnorm(x: Tensor, weight: Tensor, eps: float) -> Tensor:
-    return functional.rms_norm(x, [x.shape[-1]], weight, eps)
-
-
-def swiglu(gate: Tensor, up: Tensor) -> Tensor:
-    return functional.silu(gate) * up
-
-
-def rope(q: Tensor, k: Tensor, cos: Tensor, sin: Tensor) -> tuple[Tensor, Tensor]:
-    def rotate(x: Tensor) -> Tensor:
-        first, second = x.chunk(2, dim=-1)
-        return x * cos + torch.cat((-second, first), dim=-1) * sin
-
-    return rotate(q), rotate(k)
-
-
-def attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-    if q.dtype != torch.float32:
-        return functional.scaled_dot_product_attention(q, k, v, enable_gqa=True)
-    # No fused float32 kernel takes grouped heads, so each group goes in as one head's queries.
-    grouped = q.view(k.shape[0], k.shape[1], -1, k.shape[3])
-    return functional.scaled_dot_product_attention(grouped, k, v).reshape(q.shape)

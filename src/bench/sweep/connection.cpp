@@ -59,6 +59,11 @@ Record Connection::measure(const bench::Job& job, double timeout_seconds) {
   return record;
 }
 
+Json Connection::ask(const Json& question, double timeout_seconds) {
+  channel_.send(bench::Planning{question});
+  return await<bench::Planning>(timeout_seconds).body;
+}
+
 void Connection::shut_down() {
   shutdown(process_.socket(), SHUT_WR);
   const Clock::time_point start = Clock::now();

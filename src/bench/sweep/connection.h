@@ -27,6 +27,7 @@ class Connection {
 
   bench::Greeting await_greeting(double timeout_seconds);
   Record measure(const bench::Job& job, double timeout_seconds);
+  Json ask(const Json& question, double timeout_seconds);
 
   /// Lets the worker end by itself, briefly, so that it cleans up and profilers write their files.
   void shut_down();

@@ -6,7 +6,9 @@
 #include <fstream>
 #include <sstream>
 
+#include "bench/sweep/python.h"
 #include "records/date.h"
+#include "records/json.h"
 #include "support/build_info.h"
 
 namespace rollmark::sweep {
@@ -52,7 +54,7 @@ size_t hash_of(const fs::path& file) {
 
 /// Of this program, its libraries and the Python package that was built with it.
 size_t hash_of_build() {
-  const fs::path program = fs::read_symlink("/proc/self/exe");
+  const fs::path& program = real_program();
   const fs::path root = program.parent_path().parent_path();
   size_t sum = hash_of(program);
   std::error_code missing;
@@ -122,11 +124,23 @@ Environment merge_environment(Device device, const bench::Greeting& fused,
   return merged;
 }
 
-std::string code_digest(const std::string& source) {
+void identify_code(PlannedCase& planned, bool ask) {
   static const size_t build =
       build_info().dirty || build_info().commit.empty() ? hash_of_build() : 0;
-  const size_t all = build + (source.empty() ? 0 : hash_of(source.substr(0, source.rfind(':'))));
-  return all == 0 ? "" : fmt::format("{:016x}", all);
+  size_t sum = build;
+  const auto identify = [&](const std::string& place) -> std::optional<Source> {
+    if (place.empty()) return std::nullopt;
+    Source source;
+    if (!ask) return source;
+    const Json& answer = ask_python("identify", place);
+    from_json(answer["source"], source);
+    const std::string& digest = answer["digest"].text();
+    if (!digest.empty()) sum += std::hash<std::string>{}(digest);
+    return source;
+  };
+  planned.provider_source = identify(place_of(planned.job.source));
+  planned.workload_source = identify(planned.job.workload_file.value_or(""));
+  planned.code_digest = sum == 0 ? "" : fmt::format("{:016x}", sum);
 }
 
 }  // namespace rollmark::sweep

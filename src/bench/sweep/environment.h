@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "bench/protocol.h"
+#include "bench/sweep/plan.h"
 #include "rollmark/tensor.h"
 
 namespace rollmark::sweep {
@@ -17,8 +17,9 @@ std::vector<DeviceKind> likely_accelerators(const std::filesystem::path& root = 
 Environment merge_environment(Device device, const bench::Greeting& fused,
                               const bench::Greeting& python);
 
-/// A digest of the code that the commit does not identify: the file of a user's provider, if
-/// `source` names one, and this build if it has uncommitted changes. Empty if there is neither.
-std::string code_digest(const std::string& source);
+/// Sets the versions of users' code in a case, and a digest of what no commit identifies, in that
+/// code and in this build. Without `ask`, Python is not started and those versions stay unknown.
+/// Throws InvalidArgument for a module that is not there.
+void identify_code(PlannedCase& planned, bool ask);
 
 }  // namespace rollmark::sweep

@@ -107,12 +107,12 @@ std::vector<Point> points_of(const Request& request, Ladder ladder, const ModelC
 
 /// Every combination of the values asked for the workload's settings, for so many points each.
 std::vector<Params> params_of(const Request& request, const bench::Workload& workload,
-                              size_t points) {
+                              const ModelProfile& model, size_t points) {
   std::vector<Params> combinations(1);
   for (const bench::Setting& setting : workload.settings()) {
     const auto given = request.settings.find(setting.name);
     const std::vector<bench::Value> values =
-        given == request.settings.end() ? std::vector{setting.default_value} : given->second;
+        given == request.settings.end() ? std::vector{setting.default_for(model)} : given->second;
     require_few_enough({points, combinations.size(), values.size()},
                        setting.flag() + ", the other settings and the sizes");
     std::vector<Params> extended;
@@ -146,6 +146,7 @@ PlannedCase plan_case(const Request& request, const Choice& choice, const ModelC
                               .memory_limit_bytes = request.memory_limit_bytes}};
   Case& what = planned.job.what;
   what = {.workload = choice.workload, .provider = choice.provider, .dtype = request.dtype};
+  planned.job.workload_file = workload.python_file();
   if (is_of_model(request, workload, model, point)) what.model = model.profile.name;
   if (const auto absence = workload.absent_from(model.profile)) {
     planned.absence = *absence;
@@ -153,6 +154,7 @@ PlannedCase plan_case(const Request& request, const Choice& choice, const ModelC
     if (workload.ladder() == Ladder::kTokens) what.shape["seq_len"] = point.seq_len;
   } else {
     what.shape = workload.shape(point);
+    if (workload.python_file()) planned.job.model = to_json(point.profile());
     what.params = params;
     what = without_others_settings(what);
     planned.predicted_bytes = bench::predicted_bytes(what);
@@ -206,7 +208,7 @@ std::vector<PlannedCase> plan_cases(const Request& request) {
     };
     for (const ModelChoice& model : request.models) {
       const std::vector<Point> points = points_of(request, workload.ladder(), model);
-      for (const Params& params : params_of(request, workload, points.size())) {
+      for (const Params& params : params_of(request, workload, model.profile, points.size())) {
         for (const Point& point : points) add_providers(model, point, params);
       }
     }
@@ -250,8 +252,13 @@ std::vector<std::string> notes_on(const Request& request) {
     for (const bench::Setting& setting : workload.settings()) declared.insert(setting.name);
     low_rungs |= takes_low_rungs(request, workload.ladder());
   }
+  for (const std::string& name : workloads_of(request.choices)) {
+    const std::string note = bench::find_workload(name)->note();
+    if (!note.empty()) notes.push_back(note);
+  }
   for (const auto& [function, names] : workloads_of_function) {
-    if (names.size() < 2) continue;  // Few functions fit two workloads, and the default is two.
+    // Few functions fit two workloads, unless one is the other's backward, and the default is two.
+    if (names.size() < 2 || names == std::vector{names[0], names[0] + "-train"}) continue;
     notes.push_back(fmt::format("{0} is measured on {1}; --workloads {2}-{0} would choose one.",
                                 function, fmt::join(names, ", "), names.front()));
   }

@@ -19,7 +19,10 @@ struct PlannedCase {
   std::string absence;                     ///< Why the model has no such step; empty if it has.
   std::optional<int64_t> predicted_bytes;  ///< On Hopper, until `predict_for` says otherwise.
   std::string command;                     ///< Measures this case and no other.
-  std::string code_digest;                 ///< Set by a run, not by planning.
+  // Which code it runs. These are set by a run, not by planning.
+  std::string code_digest;
+  std::optional<Source> provider_source;
+  std::optional<Source> workload_source;
 
   /// A case that is absent fits nowhere.
   bool fits(int64_t bytes) const { return predicted_bytes && *predicted_bytes <= bytes; }

@@ -16,9 +16,8 @@ const bench::Greeting& RemoteWorker::greeting() {
 std::string RemoteWorker::obstacle(const Choice& choice) {
   if (!greeting().obstacle.empty() || !choice.source.empty()) return greeting().obstacle;
   for (const bench::Availability& offer : greeting().providers) {
-    if (offer.workload == choice.workload && offer.provider == choice.provider) {
-      return offer.obstacle;
-    }
+    // Whatever the workload: the worker has not seen those of a user's file yet.
+    if (offer.provider == choice.provider) return offer.obstacle;
   }
   return fmt::format("The {} has no {}-{}. {}", kind_.name, choice.workload, choice.provider,
                      kind_.remedy);

@@ -8,12 +8,14 @@
 
 namespace rollmark::sweep {
 
+/// Apart from a case's time-out: importing PyTorch from a cold network disk can take minutes.
+inline constexpr double kStartSeconds = 300;
+
 struct WorkerKind {
   std::string name;    ///< For messages: "Python worker".
   std::string remedy;  ///< A sentence on what to do if it does not start.
   Launch launch;
-  /// Apart from a case's time-out: importing PyTorch from a cold network disk can take minutes.
-  double start_seconds = 300;
+  double start_seconds = kStartSeconds;
 };
 
 /// One kind of worker. Its process serves many cases, and is replaced after any that fails.

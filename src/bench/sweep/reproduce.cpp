@@ -45,8 +45,7 @@ std::string public_model(const ModelChoice& model) {
 }
 
 std::string public_source(const std::string& source) {
-  const size_t colon = source.rfind(':');
-  return public_path(source.substr(0, colon)) + source.substr(colon);
+  return public_path(place_of(source)) + source.substr(source.rfind(':'));
 }
 
 void add_sizes(CommandLine& line, const Request& request, const Case& what,
@@ -62,10 +61,12 @@ void add_sizes(CommandLine& line, const Request& request, const Case& what,
   line.add("--vocab-sizes", point.vocab);
 }
 
-void add_settings(CommandLine& line, const Case& what) {
+void add_settings(CommandLine& line, const Case& what, const ModelProfile& model) {
   for (const bench::Setting& setting : bench::find_workload(what.workload)->settings()) {
-    const auto value = what.params.find(setting.name);
-    if (value != what.params.end()) line.add(setting.flag(), setting.format(value->second));
+    const bench::Value value = bench::setting(what, setting.name);
+    if (what.params.contains(setting.name) || value != setting.default_for(model)) {
+      line.add(setting.flag(), setting.format(value));
+    }
   }
 }
 
@@ -76,6 +77,9 @@ std::string reproduction_command(const Request& request, const bench::Job& job,
   const Case& what = job.what;
   CommandLine line;
   if (request.device) line.add("--device", device_argument(*request.device));
+  if (const std::string file = job.workload_file.value_or(""); !file.empty()) {
+    line.add("--workload-file", public_path(file));
+  }
   line.add("--workloads", what.workload + '-' + what.provider);
   if (!job.source.empty()) line.add("--provider", public_source(job.source));
   if (what.model || !model.argument.empty()) line.add("--model", public_model(model));
@@ -87,7 +91,7 @@ std::string reproduction_command(const Request& request, const bench::Job& job,
     if (job.warmup) line.add("--warmup", *job.warmup);
     if (job.repeat) line.add("--repeat", *job.repeat);
   }
-  add_settings(line, what);
+  add_settings(line, what, model.profile);
   line.add("--seed", job.seed);
   if (job.memory_limit_bytes)
     line.add("--memory-limit", kMemoryLimits.format(*job.memory_limit_bytes));

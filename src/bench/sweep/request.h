@@ -45,13 +45,18 @@ struct Placement {
 struct Choice {
   std::string workload;
   std::string provider;
-  std::string source;         ///< "file.py:function" for a user's provider, else empty.
+  std::string source;         ///< That of --provider for a user's, else empty.
   bool if_available = false;  ///< Implied by a bare workload, and not asked for by name.
 
   bool operator==(const Choice&) const = default;
   /// As --workloads takes it.
   std::string name() const { return workload + '-' + provider; }
 };
+
+/// The file or module in the source of a user's provider.
+inline std::string place_of(const std::string& source) {
+  return source.substr(0, source.rfind(':'));
+}
 
 struct ModelChoice {
   ModelProfile profile;

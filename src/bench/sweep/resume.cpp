@@ -45,8 +45,8 @@ std::vector<std::string> conditions(const std::string& command, const Environmen
                   environment.dirty == true ? " with changes" : ""),
       "a build by " + environment.compiler,
       variables.empty() ? "no variable set" : variables + "set"};
-  for (const char* flag :
-       {"--smoke", "--seed", "--warmup", "--repeat", "--memory-limit", "--provider"}) {
+  for (const char* flag : {"--smoke", "--seed", "--warmup", "--repeat", "--memory-limit",
+                           "--provider", "--workload-file"}) {
     phrases.push_back(flag_in(command, flag));
   }
   for (const auto& [package, version] : environment.peers) {
@@ -60,16 +60,28 @@ std::string difference(const std::string& then, const std::string& now) {
                      then, now);
 }
 
+std::string version_of(const std::optional<Source>& source) {
+  if (!source || source->name.empty()) return "code in no repository or package";
+  if (source->commit.empty()) return source->name + ' ' + source->version;
+  return fmt::format("{} at commit {}{}", source->name, source->commit,
+                     source->dirty == true ? " with changes" : "");
+}
+
 /// Why the row cannot stand for this case; empty if it can.
 std::string difference(const Record& row, const PlannedCase& planned, const Environment& present) {
-  const auto then = conditions(row.command, row.environment, present);
-  const auto now = conditions(planned.command, present, row.environment);
+  auto then = conditions(row.command, row.environment, present);
+  auto now = conditions(planned.command, present, row.environment);
+  then.insert(then.end(), {version_of(row.provider_source), version_of(row.workload_source)});
+  now.insert(now.end(), {version_of(planned.provider_source), version_of(planned.workload_source)});
   const auto [one, other] = std::ranges::mismatch(then, now);
   if (one != then.end()) return difference(*one, *other);
   if (row.code_digest == planned.code_digest) return "";
+  std::string users = planned.job.source;
+  if (planned.workload_source) {
+    users += (users.empty() ? "" : " or ") + planned.job.workload_file.value_or("");
+  }
   return fmt::format("--resume: {} has changed since that run; start a new run instead",
-                     planned.job.source.empty() ? "Rollmark's uncommitted code"
-                                                : "the code of " + planned.job.source);
+                     users.empty() ? "Rollmark's uncommitted code" : "the code of " + users);
 }
 
 Earlier read_share(const Request& request, const std::string& sweep) {
@@ -120,7 +132,10 @@ void require_same_run(const Earlier& earlier, const std::vector<PlannedCase>& ca
   if (!is_own) present.id = last.environment.id;
   const auto same =
       std::ranges::find(cases, last.what, [](const auto& planned) { return planned.job.what; });
-  const PlannedCase as_it_was{.command = last.command, .code_digest = last.code_digest};
+  const PlannedCase as_it_was{.command = last.command,
+                              .code_digest = last.code_digest,
+                              .provider_source = last.provider_source,
+                              .workload_source = last.workload_source};
   const std::string why = difference(last, same == cases.end() ? as_it_was : *same, present);
   if (!why.empty()) throw InvalidArgument(why);
   if (is_own && same == cases.end()) {

@@ -25,15 +25,6 @@ std::vector<PlannedCase> cases_to_run(const Request& request) {
   return cases;
 }
 
-void identify_code(std::vector<PlannedCase>& cases) {
-  std::map<std::string, std::string> by_source;
-  for (PlannedCase& planned : cases) {
-    const auto [known, is_new] = by_source.try_emplace(planned.job.source);
-    if (is_new) known->second = code_digest(planned.job.source);
-    planned.code_digest = known->second;
-  }
-}
-
 /// `notes_on`, and what was left out for want of a provider or of memory on a target.
 std::vector<std::string> notes_on_run(const std::vector<Choice>& asked, const Request& taken) {
   std::vector<std::string> left_out;
@@ -75,7 +66,7 @@ Sweep::Sweep(Request request, Observer& observer)
   notes_ = notes_on_run(asked, request_);
 
   cases_ = cases_to_run(request_);
-  identify_code(cases_);
+  for (PlannedCase& planned : cases_) identify_code(planned, workers_->python_obstacle().empty());
   require_same_run(earlier, cases_, environment());
   share_ = split.take(cases_);
   result_.records = take_finished(cases_, earlier.rows, environment());

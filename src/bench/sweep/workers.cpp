@@ -1,80 +1,31 @@
 #include "bench/sweep/workers.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <filesystem>
-#include <sstream>
 
-#include "base/variable.h"
 #include "bench/sweep/environment.h"
 #include "bench/sweep/privacy.h"
+#include "bench/sweep/python.h"
 
 namespace rollmark::sweep {
 namespace {
 
-namespace fs = std::filesystem;
-
-bool is_program(const fs::path& path) {
-  std::error_code error;
-  return fs::is_regular_file(path, error) && access(path.c_str(), X_OK) == 0;
-}
-
-const fs::path& real_program() {
-  static const fs::path path = fs::read_symlink("/proc/self/exe");
-  return path;
-}
-
-/// Links are not followed: .venv/bin/rollmark may be one, and its Python is the one beside it.
-fs::path calling_folder() {
-  const fs::path called = program_invocation_name;
-  if (called.has_parent_path()) return called.parent_path();
-  std::istringstream folders(variable("PATH"));
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    if (is_program(folder / called)) return folder;
-  }
-  return real_program().parent_path();
-}
-
-std::string interpreter() {
-  if (std::string chosen = variable("ROLLMARK_PYTHON"); !chosen.empty()) return chosen;
-  for (const char* name : {"python3", "python"}) {
-    const fs::path beside = fs::absolute(calling_folder() / name);
-    if (is_program(beside)) return beside;
-  }
-  return "python3";
-}
-
-Launch serving(Device device, std::vector<std::string> words) {
-  words.insert(words.end(),
-               {"--fd", std::to_string(Process::kChildSocket), "--device", to_string(device)});
-  return {.words = std::move(words)};
-}
-
-/// The worker for every provider but ours. Its interpreter is $ROLLMARK_PYTHON, else the one beside
-/// the path that this program was called by, else python3.
+/// The worker for every provider but ours.
 WorkerKind python_worker(Device device) {
-  Launch launch = serving(device, {interpreter(), "-m", "rollmark.worker"});
-  launch.variables["PYTHONUNBUFFERED"] = "1";  // Or a crash would lose what it last printed.
-  // In a build tree, the package that was built with this program wins over an installed one.
-  const fs::path built = real_program().parent_path().parent_path() / "python";
-  if (std::error_code error; fs::is_directory(built / "rollmark", error)) {
-    const std::string rest = variable("PYTHONPATH");
-    launch.variables["PYTHONPATH"] = built.string() + (rest.empty() ? "" : ":" + rest);
-  }
-  return {.name = "Python worker",
-          .remedy =
-              "Install the Python package and PyTorch with `make run`, or set ROLLMARK_PYTHON to a "
-              "Python that imports rollmark and torch.",
-          .launch = launch};
+  Launch launch = python_launch("rollmark.worker");
+  launch.words.insert(launch.words.end(), {"--device", to_string(device)});
+  return {.name = "Python worker", .remedy = kPythonRemedy, .launch = launch};
 }
 
 std::vector<std::filesystem::path> source_folders(const bench::Job& job) {
-  if (job.source.empty()) return {};
-  const std::string file = job.source.substr(0, job.source.rfind(':'));
-  return {std::filesystem::absolute(file).lexically_normal().parent_path()};
+  std::vector<std::filesystem::path> folders;
+  for (const std::string& file : {place_of(job.source), job.workload_file.value_or("")}) {
+    if (file.empty()) continue;
+    folders.push_back(std::filesystem::absolute(file).lexically_normal().parent_path());
+  }
+  return folders;
 }
 
 /// The workers of a rank's own device, and whether any device of that kind works.
@@ -104,7 +55,8 @@ std::pair<Workers, bool> local_workers(DeviceKind kind, const Request& request,
 WorkerKind fused_worker(Device device) {
   return {.name = "C++ worker",
           .remedy = "Build Rollmark again, and see what --verbose shows.",
-          .launch = serving(device, {real_program(), "worker"})};
+          .launch = {{real_program(), "worker", "--fd", std::to_string(Process::kChildSocket),
+                      "--device", to_string(device)}}};
 }
 
 Workers::Workers(Device device, bool echo)
@@ -151,6 +103,8 @@ Record Workers::measure(const PlannedCase& planned, const Request& request, cons
   record.smoke = request.smoke;
   record.command = planned.command;
   record.code_digest = planned.code_digest;
+  record.provider_source = planned.provider_source;
+  record.workload_source = planned.workload_source;
   record.environment = environment_;
   return record;
 }

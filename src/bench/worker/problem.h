@@ -1,6 +1,5 @@
 #pragma once
 
-#include <variant>
 #include <vector>
 
 #include "bench/worker/challenge.h"
@@ -23,11 +22,6 @@ struct Input {
   Distribution distribution{};  ///< The harness sets its seed and stream.
   Role role = Role::kArgument;
   std::vector<double> pattern{};  ///< If given, repeated to fill the tensor instead.
-};
-
-/// A positional argument after the tensors. Settings are passed without being listed here.
-struct Scalar {
-  std::variant<int64_t, double> value;
 };
 
 struct Output {
@@ -54,7 +48,6 @@ class Problem {
   virtual ~Problem() = default;
 
   std::vector<Input> inputs;
-  std::vector<Scalar> scalars;
   std::vector<Output> outputs;
   int64_t rows = 0;
   std::optional<double> flops;  ///< Of one call, where arithmetic sets the pace.

@@ -70,6 +70,12 @@ Greeting greeting_of(Worker& worker) {
 
 }  // namespace
 
+std::unique_ptr<Problem> Worker::problem(const Job& job) {
+  const Workload* workload = find_workload(job.what.workload);
+  if (workload == nullptr) throw InvalidArgument("there is no workload " + job.what.workload);
+  return workload->problem(job.what);
+}
+
 void serve(int descriptor, const std::function<std::unique_ptr<Worker>()>& open,
            const std::function<void(Environment&)>& describe) {
   // A compiler that a provider starts must not keep the socket open.
@@ -94,7 +100,9 @@ void serve(int descriptor, const std::function<std::unique_ptr<Worker>()>& open,
       channel.send(Record{job.what, "", Status::kBlocked, greeting.obstacle});
       continue;
     }
-    const Record record = measure(worker->rig(), job, [&] { return worker->provider(job); });
+    const Record record = measure(
+        worker->rig(), job, [&] { return worker->provider(job); },
+        [&] { return worker->problem(job); });
     // The next case may go to the other worker, which needs what an allocator here has cached.
     if (record.status != Status::kFail) worker->rig().reset_memory(std::nullopt);
     channel.send(record);

@@ -17,6 +17,7 @@ class Worker {
   virtual std::string obstacle(const std::string& /*provider*/) { return {}; }
   /// Throws Unavailable if it cannot run.
   virtual std::unique_ptr<Provider> provider(const Job& job) = 0;
+  virtual std::unique_ptr<Problem> problem(const Job& job);
 };
 
 /// A worker's main loop: greets on the socket, and answers jobs until it closes. If `open` throws,

@@ -1,0 +1,131 @@
+"""Answers the supervisor's questions about workloads and users' code, in a process of its own.
+
+It is started only when there is such a question, and imports PyTorch only for workloads.
+"""
+
+import argparse
+import dataclasses
+import importlib
+import json
+import socket
+from typing import TYPE_CHECKING, Any
+
+from .._profile import ModelProfile
+from .definition import mistake, workloads_in
+from .errors import Mistake, missing_pytorch
+from .user_code import identify
+
+if TYPE_CHECKING:
+    from .case import Case
+
+# Of a case that is run in earnest, because its workload needs the values of its tensors.
+_FEW_TOKENS = 8
+
+
+class _WatchedModel(ModelProfile):
+    """Notes the fields that are read."""
+
+    __slots__ = ("read",)
+
+    def __init__(self, fields: dict[str, Any]) -> None:
+        super().__init__(fields)
+        self.read: dict[str, Any] = {}
+
+    def __getitem__(self, name: str) -> Any:
+        return self.read.setdefault(name, super().__getitem__(name))
+
+    def __getattribute__(self, name: str) -> Any:
+        return self[name] if name in self else super().__getattribute__(name)
+
+
+def declarations(file: str) -> list[dict[str, object]]:
+    _require_pytorch(file)
+    return [
+        {"name": name, "decode": bool(each.decode), "train": bool(each.train)}
+        | {"settings": [_declared(*setting) for setting in each.settings.items()]}
+        for name, each in workloads_in(file).items()
+    ]
+
+
+def sizes(job: dict[str, Any]) -> dict[str, object]:
+    """The `sizes` that a case takes from its model, or the `absence` of such a step."""
+    case = _case_of(job)
+    with case.blaming():
+        if absence := case.workload.absent_from(case.model):
+            return {"absence": str(absence)}
+        if (own := case.workload.sizes(case.model)) is not None:
+            if not all(type(size) is int and size > 0 for size in own.values()):
+                raise mistake(case.workload, "sizes", "`sizes` must give whole numbers above 0")
+            return {"sizes": dict(own)}
+        model = _WatchedModel(case.model)
+        try:
+            _draw(dataclasses.replace(case, model=model))
+        except TypeError:
+            if lacking := [field for field, value in model.read.items() if value is None]:
+                return {"absence": f"{model.name} has no {lacking[-1]}."}
+            raise
+    read = {field: size for field, size in model.read.items() if type(size) is int}
+    return {"sizes": {f.removeprefix("num_").removesuffix("_size"): n for f, n in read.items()}}
+
+
+def memory(job: dict[str, Any]) -> dict[str, object]:
+    case = _case_of(job)
+    from . import tracing
+
+    with case.blaming():
+        whole = tracing.trace_on_fakes(case)
+        trace = whole or tracing.trace_on(tracing.CPU, _small(case))
+    native = max(trace.peak_bytes, trace.least_bytes)
+    return {"native": float(native), "least": float(trace.least_bytes), "traced": bool(whole)}
+
+
+def _declared(name: str, default: float | tuple[str, ...]) -> dict[str, object]:
+    if isinstance(default, tuple):
+        return {"name": name, "words": default}
+    return {"name": name, "default": default, "whole": isinstance(default, int)}
+
+
+def _require_pytorch(what: str) -> None:
+    try:
+        importlib.import_module("torch")
+    except Exception as error:
+        raise Mistake(f"{what} is planned in Python, and {missing_pytorch(error)}") from None
+
+
+def _case_of(job: dict[str, Any]) -> "Case":
+    _require_pytorch(job["what"]["workload"])
+    from .case import Case
+
+    return Case.of_job(job)
+
+
+def _small(case: "Case") -> "Case":
+    return dataclasses.replace(case, batch=1, seq_len=min(case.seq_len, _FEW_TOKENS))
+
+
+def _draw(case: "Case") -> None:
+    from . import tracing
+
+    try:
+        with tracing.fake_tensors():
+            case.draw(tracing.CPU)
+    except tracing.NEEDS_VALUES:
+        _small(case).draw(tracing.CPU)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m rollmark.bench.planner", description=__doc__)
+    parser.add_argument("--fd", type=int, required=True, help="the socket to the supervisor")
+    topics: dict[str, Any] = {f.__name__: f for f in (declarations, sizes, memory, identify)}
+    with socket.socket(fileno=parser.parse_args().fd) as channel:
+        for line in channel.makefile(encoding="utf-8"):
+            ((topic, subject),) = json.loads(line)["planning"].items()
+            try:
+                reply = {"answer": topics[topic](subject)}
+            except Mistake as error:
+                reply = {"refusal": str(error)}
+            channel.sendall(json.dumps({"planning": reply}).encode() + b"\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,255 @@
+"""A case of a Python workload, as python/bench/python_problem.cpp gives it to the harness."""
+
+import dataclasses
+import functools
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..providers import Kernel
+from .call import BoundCall
+from .case import Case, is_real
+from .device import TorchDevice
+from .errors import Mistake, WrongAnswer, is_out_of_memory
+from .garbage import importing
+from .judge import (
+    Comparison,
+    Joined,
+    Split,
+    find_split,
+    in_float64,
+    part_of,
+    require_written,
+    widened,
+)
+from .tracing import tensors_in, trace_on, trace_on_fakes
+
+# The most values of inputs that float64 takes at once, where the batch can be split.
+MOST_AT_ONCE = 1 << 26
+_DECOY_ELEMENTS = 1 << 19
+_TOKENS_TO_TRY_A_SPLIT = 16
+_ROWS_WITH_A_GRADIENT = 8
+_SMALLER = "fewer tokens"
+_SPARSE = "upstream gradients of the other sign, most of them zero"
+
+
+@importing()
+def open_problem(job: str, device: TorchDevice, poison: int) -> "Problem":
+    return Problem(Case.of_job(json.loads(job)), device, poison)
+
+
+class Problem:
+    """The harness holds each input as a flat tensor, and the upstream gradients come last."""
+
+    def __init__(self, case: Case, device: TorchDevice, poison: int, about: str = "") -> None:
+        self.about = about
+        """What sets a companion's inputs apart. Empty for the timed ones."""
+        self._case = case
+        self._device = device
+        self._poison = poison
+        self._drawn: list[Tensor] = []
+        self._companions: list[Problem] = []
+        self._is_verified = True
+        with case.blaming(), device.off_the_books():
+            self._trace = trace = trace_on_fakes(case) or trace_on(device.device, case)
+        self._outlines = list(tensors_in([trace.arguments, trace.upstream]))
+        self._first_real = next(i for i, x in enumerate(trace.arguments) if is_real(x))
+        self._differentiated = case.differentiated(trace.arguments)
+
+        names = case.names(len(trace.arguments))
+        count = len(trace.results) - len(self._differentiated)
+        self._names = [f"output {i + 1}" if count > 1 else "output" for i in range(count)]
+        self._names += [f"gradient of {names[i]}" for i in self._differentiated]
+        names = [n for n, x in zip(names, trace.arguments, strict=True) if isinstance(x, Tensor)]
+        names += ["upstream gradient"] * len(trace.upstream)
+
+        # Each a name, a dtype and a shape. Inputs of types that the harness lacks are bytes to it.
+        self.inputs = [
+            (name, str(x.dtype), [x.numel()]) if is_real(x) else (name, "torch.bool", [x.nbytes])
+            for name, x in zip(names, self._outlines, strict=True)
+        ]
+        self.outputs = [
+            (name, str(x.dtype), list(x.shape))
+            for name, x in zip(self._names, trace.results, strict=True)
+        ]
+        self.rows = case.batch * case.seq_len
+        self.read_bytes = 0 if case.workload.sparse else trace.read_bytes
+
+    def fill(self, which: int, flat: Tensor) -> None:
+        with self._case.blaming(), self._device.off_the_books():
+            if which == 0:
+                self._drawn = self._draw()
+            _shaped(flat, self._outlines[which]).copy_(self._drawn.pop(0))
+
+    def toggle_decoy(self, flats: list[Tensor]) -> None:
+        """Reverses the first rows of an input, which keeps what each row sums to."""
+        x = self._unpack(flats)[0][self._first_real]
+        while x.dim() > 1 and x[0].numel() > _DECOY_ELEMENTS:
+            x = x[0]
+        if x.dim() > 0 and x.numel() > 0:
+            head = x[: _DECOY_ELEMENTS // x[0].numel()]
+            head.copy_(head.flip(-1))
+
+    def bind(self, kernel: Kernel, flats: list[Tensor]) -> BoundCall:
+        arguments, upstream = self._unpack(flats)
+        leaves = [arguments[i] for i in self._differentiated]
+        return BoundCall(kernel, arguments, self._case.keywords(), leaves, upstream)
+
+    def judge(
+        self, flats: list[Tensor], got: list[Tensor], in_full: bool
+    ) -> tuple[str, float, int]:
+        """The fault if there is one, the largest error, and the rows that were verified."""
+        try:
+            with self._device.off_the_books():
+                if self._is_verified:
+                    try:
+                        return "", self._compare(flats, got, in_full), self.rows
+                    except Exception as error:
+                        if not is_out_of_memory(error) or self.about == _SMALLER:
+                            raise
+                self._is_verified = False
+                if not self.about:
+                    self._search(got)
+                return "", 0, 0
+        except WrongAnswer as wrong:
+            return str(wrong), 0, 0
+
+    def companions(self) -> list["Problem"]:
+        """The same case with each probe. If float64 did not fit it, a smaller one."""
+        case = self._case
+        abouts = [*case.workload.probes, *([_SPARSE] if case.trains else [])]
+        if not self._is_verified:
+            tokens = max(min(self.rows * MOST_AT_ONCE // self._elements(), self.rows) // 4, 1)
+            seq_len = min(case.seq_len, tokens)
+            case = dataclasses.replace(case, batch=tokens // seq_len, seq_len=seq_len)
+            abouts.insert(0, _SMALLER)
+        self._companions = [Problem(case, self._device, self._poison, about) for about in abouts]
+        return self._companions
+
+    def verified(self) -> str:
+        done = [each for each in self._companions if each._is_verified and each.about != _SMALLER]
+        words = f"{', '.join(self._names)}, on "
+        if self._is_verified:
+            words += f"{self.rows} of {self.rows} timed rows"
+        else:
+            words += (
+                f"a case of {self._companions[0].rows} rows, since float64 did not fit the timed "
+                "one, which was only searched for NaN and unwritten values"
+            )
+        return words + "".join(f"; with {each.about}" for each in done)
+
+    def _draw(self) -> list[Tensor]:
+        arguments = self._case.draw(self._device.device)
+        if probe := self._case.workload.probes.get(self.about):
+            arguments[self._first_real] = probe(arguments[self._first_real])
+        upstream = [torch.randn_like(x, device=self._device.device) for x in self._trace.upstream]
+        if self.about == _SPARSE:
+            upstream = [_few_rows_of(-x) for x in upstream]
+        return list(tensors_in([arguments, upstream]))
+
+    def _unpack(self, flats: list[Tensor]) -> tuple[list[Any], list[Tensor]]:
+        tensors = map(_shaped, flats, self._outlines)
+        arguments = [next(tensors) if isinstance(x, Tensor) else x for x in self._trace.arguments]
+        return arguments, list(tensors)
+
+    def _elements(self) -> int:
+        return sum(x.numel() for x in self._outlines)
+
+    @functools.cached_property
+    def _split(self) -> Split | None:
+        if self._elements() <= MOST_AT_ONCE or self._case.batch == 1:
+            return None
+        seq_len = min(self._case.seq_len, _TOKENS_TO_TRY_A_SPLIT)
+        small = (dataclasses.replace(self._case, batch=b, seq_len=seq_len) for b in (1, 2))
+        one, two = (widened(c.draw(self._device.device), self._device.for_float64) for c in small)
+        return find_split(self._case, one, two)
+
+    def _compare(self, flats: list[Tensor], got: list[Tensor], in_full: bool) -> float:
+        batch = self._case.batch
+        with self._case.blaming():
+            split = self._split
+        if split is None:
+            versions = self._references(*self._unpack(flats))
+            return max(self._check(i, got[i], each, 0) for i, each in enumerate(versions))
+
+        joins = split.outputs + [
+            Joined.END_TO_END if split.batched[i] else Joined.SUM for i in self._differentiated
+        ]
+        step = max(batch * MOST_AT_ONCE // self._elements(), 1)
+        errors = [0.0]
+        totals: dict[int, Tensor] = {}
+        for start in range(0, batch if in_full else 1, step):
+            stop = min(start + step, batch)
+            share = (stop - start) / batch
+            arguments, upstream = self._unpack(flats)
+            driven = [join for join, x in zip(split.outputs, got, strict=False) if is_real(x)]
+            for i, join in enumerate(driven if upstream else ()):
+                if join is Joined.END_TO_END:
+                    upstream[i] = part_of(upstream[i], start, stop, batch)
+                elif join is Joined.MEAN:
+                    upstream[i] = upstream[i] * share
+            versions = self._references(split.cut(arguments, start, stop, batch), upstream)
+            for i, each in enumerate(versions):
+                if joins[i] is Joined.END_TO_END:
+                    part = part_of(got[i], start, stop, batch)
+                    errors.append(self._check(i, part, each, len(got[i]) // batch * start))
+                else:
+                    terms = torch.stack(widened(each, self._device.for_float64))
+                    terms = terms * share if joins[i] is Joined.MEAN else terms
+                    totals[i] = totals[i] + terms if i in totals else terms
+        if in_full:
+            errors += [self._check(i, got[i], list(each), 0) for i, each in totals.items()]
+        return max(errors)
+
+    def _search(self, got: list[Tensor]) -> None:
+        for name, result in zip(self._names, got, strict=True):
+            for i, piece in enumerate(result.view(-1).split(MOST_AT_ONCE)):
+                require_written(name, piece, self._poison, i * MOST_AT_ONCE)
+
+    def _references(self, arguments: list[Any], upstream: list[Tensor]) -> Iterator[list[Tensor]]:
+        """For each result: that in float64, and then those of plain PyTorch."""
+        evaluate, wide = self._case.evaluate, self._device.for_float64
+        with self._case.blaming():
+            runs = [in_float64(evaluate, widened(arguments, wide), widened(upstream, wide))]
+            runs.append(evaluate(arguments, upstream))
+            if self.about in self._case.workload.probes:
+                # A probe may make the job ill-conditioned. A kernel that rounds its input once
+                # more, as one that scales it first does, is still right.
+                nudged = list(arguments)
+                nudged[self._first_real] = _rounded_again(arguments[self._first_real])
+                runs.append(evaluate(nudged, upstream))
+        return map(list, zip(*runs, strict=True))
+
+    def _check(self, which: int, got: Tensor, versions: Sequence[Tensor], first: int) -> float:
+        name = self._names[which]
+        exact, *plain = versions
+        comparison = Comparison(exact, plain, got.dtype, self._case.workload.tolerance)
+        if self.about in self._case.workload.probes and not comparison.is_well_posed:
+            self._is_verified = False  # Plain PyTorch is lost too.
+            return 0
+        if comparison.has_nan:
+            raise Mistake(f"its reference gives NaN in the {name}")
+        return comparison.check(name, got, first, self._poison)
+
+
+def _shaped(flat: Tensor, like: Tensor) -> Tensor:
+    return flat.data.view(like.dtype).as_strided(like.shape, like.stride()).detach()
+
+
+def _few_rows_of(x: Tensor) -> Tensor:
+    """With the first and the last. One row that a sum drops is then a large part of it."""
+    rows = x.reshape(-1, x.shape[-1] if x.dim() > 1 else 1)
+    count = max(min(_ROWS_WITH_A_GRADIENT, len(rows) // 2), 1)
+    kept = [(len(rows) - 1) * (count - 1 - i) // max(count - 1, 1) for i in range(count)]
+    few = torch.zeros_like(rows)
+    few[kept] = rows[kept]
+    return few.view(x.shape)
+
+
+def _rounded_again(x: Tensor) -> Tensor:
+    """With about half of its values moved to a neighbour."""
+    noise = torch.rand_like(x, dtype=torch.float32).sub_(0.5).mul_(2 * torch.finfo(x.dtype).eps)
+    return torch.addcmul(x, x, noise).to(x.dtype).where(x.isfinite(), x)

@@ -1,0 +1,82 @@
+"""Workloads that each take an unusual path through the harness."""
+
+import torch
+from torch.nn import functional
+
+import rollmark
+
+
+class Embedding(rollmark.Workload):
+    name = "embedding"
+
+    def inputs(self, model, batch, seq_len):
+        ids = torch.randint(model.vocab_size, (batch, seq_len))
+        return ids, torch.randn(model.vocab_size, model.hidden_size)
+
+    def reference(self, ids, table):
+        return functional.embedding(ids, table)
+
+
+class Hidden(rollmark.Workload):
+    def inputs(self, model, batch, seq_len):
+        return torch.randn(batch, seq_len, model.hidden_size)
+
+
+class Positive(Hidden):
+    name = "positive"
+
+    def reference(self, x):
+        return x[x > 0].float().mean()
+
+
+class Largest(Hidden):
+    name = "largest"
+
+    def reference(self, x):
+        return x.max(-1)
+
+
+class OverTheBatch(Hidden):
+    name = "over-the-batch"
+
+    def reference(self, x):
+        if x.dtype == torch.float64 and x.numel() > 1 << 15:
+            raise torch.OutOfMemoryError("float64 does not fit")
+        return x - x.mean(0)
+
+
+class Quantised(rollmark.Workload):
+    name = "quantised"
+    settings = {"levels": 100, "order": ("rows", "columns"), "gain": 0.5}  # noqa: RUF012
+
+    def inputs(self, model, batch, seq_len, *, levels, order):
+        codes = torch.randint(levels, (model.hidden_size, batch * seq_len), dtype=torch.int8)
+        return codes.T.contiguous() if order == "rows" else codes.T, torch.randn(model.hidden_size)
+
+    def reference(self, codes, scales, *, gain):
+        return codes * scales * gain
+
+
+class Router(rollmark.Workload):
+    name = "router"
+
+    def inputs(self, model, batch, seq_len):
+        return torch.randn(batch, seq_len, model.num_experts)
+
+    def reference(self, scores):
+        return scores.softmax(-1)
+
+
+def only_columns(codes, scales, *, gain):
+    assert codes.stride(0) == 1 and codes.max() < 3
+    return codes * (scales * gain)
+
+
+def forgets_the_batch(x):
+    return x.clone()
+
+
+def judged_in_parts(x, weight, eps):
+    """The last sequence is wrong."""
+    out = functional.rms_norm(x, weight.shape, weight, eps)
+    return torch.cat([out[:-1], -out[-1:]])

@@ -1,0 +1,205 @@
+"""Workloads in Python, in one worker: right kernels pass, and wrong ones fail by name."""
+
+import contextlib
+import functools
+import importlib.util
+import json
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import rollmark
+
+HERE = Path(__file__).parent
+SUSPECTS, ODD = HERE / "suspect_layers.py", HERE / "odd_workloads.py"
+EXAMPLES = HERE.parents[1] / "examples"
+SIZES = {"hidden_size": 256, "intermediate_size": 256, "vocab_size": 1001, "context_length": 256}
+MODEL = rollmark.model_profile("gpt2") | SIZES | {"num_q_heads": 8, "num_kv_heads": 2}
+LAYERS = ["rmsnorm", "layernorm", "swiglu", "rope", "kl-div"]
+BUILT_IN = [*LAYERS, *(f"{name}-train" for name in LAYERS), "attention"]
+# So that small cases are judged in parts of their batch, as large ones are.
+WORKER = """
+import rollmark.bench.problem, rollmark.worker
+rollmark.bench.problem.MOST_AT_ONCE = 1 << 15
+rollmark.worker.main()
+"""
+
+
+@contextlib.contextmanager
+def worker_on(device):
+    variables = {"OMP_NUM_THREADS": "1", "TRITON_INTERPRET": str(int(device == "cpu"))}
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        process = subprocess.Popen(
+            [sys.executable, "-c", WORKER, "--fd", str(theirs.fileno()), "--device", device],
+            pass_fds=[theirs.fileno()],
+            env=os.environ | variables,
+        )
+        lines = ours.makefile("rw")
+    with lines:
+        assert json.loads(lines.readline())["greeting"]["obstacle"] == ""
+        yield lines
+    assert process.wait(60) == 0
+
+
+@pytest.fixture(scope="module")
+def workers():
+    with contextlib.ExitStack() as stack:
+        yield functools.cache(lambda device: stack.enter_context(worker_on(device)))
+
+
+@pytest.fixture
+def measure(workers, device):
+    def measure(workload, provider, dtype="bfloat16", *, batch=2, seq_len=8, **job):
+        what = {"workload": workload, "provider": provider, "dtype": dtype}
+        what |= {"shape": {"batch": batch, "seq_len": seq_len}, "params": job.pop("params", {})}
+        is_built_in = provider in ("native", "compiled", "liger")
+        source = "" if is_built_in else f"{job.pop('kernels', SUSPECTS)}:{provider}"
+        model = json.dumps(MODEL | job.pop("sizes", {}))
+        job |= {"workload_file": str(job.pop("file", "")), "model": model}
+        job |= {"what": what, "source": source, "seed": 0, "warmup": 0, "repeat": 2}
+        print(json.dumps({"job": job}), file=workers(device), flush=True)
+        return json.loads(workers(device).readline())["record"]
+
+    return measure
+
+
+def assert_passed(record):
+    assert record["status"] == "pass", record["limitation"]
+
+
+def assert_failed(record, *phrases):
+    assert record["status"] == "fail", record["limitation"]
+    assert all(phrase in record["limitation"] for phrase in phrases), record["limitation"]
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16", "float32"])
+@pytest.mark.parametrize("workload", BUILT_IN)
+def test_native_passes(measure, workload, dtype):
+    record = measure(workload, "native", dtype)
+    assert_passed(record)
+    assert record["verified_rows"] == 16
+    assert 0 < record["max_error"] < {"bfloat16": 2e-2, "float16": 3e-3, "float32": 1e-5}[dtype]
+    assert "tiny values" in record["verified"]
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16", "float32"])
+@pytest.mark.parametrize(
+    ("workload", "provider"),
+    [
+        ("rmsnorm-train", "own_backward"),
+        ("rmsnorm-train", "llama_style"),
+        ("layernorm-train", "one_pass_variance"),
+        ("swiglu-train", "in_place"),
+        ("attention", "scales_q_first"),
+        ("kl-div-train", "kl_by_rows"),
+    ],
+)
+def test_a_right_kernel_passes(measure, workload, provider, dtype):
+    assert_passed(measure(workload, provider, dtype))
+
+
+@pytest.mark.parametrize(
+    ("workload", "provider", "dtype", "phrases"),
+    [
+        ("rmsnorm-train", "zero_backward", "bfloat16", ["wrong gradient of x"]),
+        ("rmsnorm-train", "absolute_upstream", "bfloat16", ["wrong gradient of x"]),
+        ("rmsnorm-train", "constant_rstd", "bfloat16", ["wrong gradient of x"]),
+        ("rmsnorm-train", "no_weight_gradient", "bfloat16", ["wrong gradient of weight"]),
+        ("rmsnorm-train", "first_sequence_weight_gradient", "bfloat16", ["gradient of weight"]),
+        ("rmsnorm-train", "divides_by_upstream", "bfloat16", ["NaN", "most of them zero"]),
+        ("rmsnorm", "no_epsilon", "bfloat16", ["wrong output", "tiny values"]),
+        ("rmsnorm", "squares_in_own_type", "float16", ["wrong output"]),
+        ("rmsnorm", "through_bfloat16", "float32", ["wrong output"]),
+        ("rmsnorm", "one_wrong_column", "bfloat16", ["wrong output", ", 255]"]),
+        ("rmsnorm", "last_row_unwritten", "bfloat16", ["output"]),
+        ("layernorm", "variance_about_zero", "bfloat16", ["wrong output"]),
+        ("swiglu", "overflowing_sigmoid", "bfloat16", ["NaN", "large values"]),
+        ("swiglu", "undeclared_in_place", "bfloat16", ["altered its input up"]),
+        ("rope", "leaves_k_unturned", "bfloat16", ["wrong output 2"]),
+        ("attention", "interleaves_groups", "bfloat16", ["wrong output"]),
+        ("attention", "keeps_no_maximum", "bfloat16", ["NaN", "large values"]),
+        ("kl-div-train", "kl_skips_last_columns", "bfloat16", ["wrong"]),
+    ],
+)
+def test_a_wrong_kernel_fails(measure, workload, provider, dtype, phrases):
+    assert_failed(measure(workload, provider, dtype), *phrases)
+
+
+def test_one_token_missing_from_a_long_sum_is_found(measure):
+    long = {"batch": 1, "seq_len": 40_000, "sizes": {"hidden_size": 16}}
+    record = measure("rmsnorm-train", "drops_last_token", **long)
+    assert_failed(record, "wrong gradient of weight", "most of them zero")
+
+
+@pytest.mark.parametrize("workload", ["layernorm-train", "rope-train", "kl-div-train"])
+def test_a_large_case_is_judged_in_parts(measure, workload):
+    record = measure(workload, "native", "float32", batch=7, seq_len=32)
+    assert_passed(record)
+    assert record["verified_rows"] == 7 * 32
+
+
+def test_a_fault_in_the_last_part_is_found(measure):
+    record = measure("rmsnorm", "judged_in_parts", kernels=ODD, batch=7, seq_len=32)
+    assert_failed(record, "wrong output at [6, 0, ")
+
+
+def test_where_float64_does_not_fit_a_smaller_case_is_verified(measure):
+    large = {"file": ODD, "batch": 64, "seq_len": 4}
+    record = measure("over-the-batch", "native", **large)
+    assert_passed(record)
+    assert "a case of 32 rows, since float64 did not fit" in record["verified"]
+    assert_failed(measure("over-the-batch", "forgets_the_batch", kernels=ODD, **large), "fewer")
+
+
+@pytest.mark.parametrize("workload", ["embedding", "positive", "largest", "quantised"])
+def test_unusual_workloads_pass(measure, workload):
+    assert_passed(measure(workload, "native", file=ODD))
+    assert_passed(measure(f"{workload}-train", "native", file=ODD))
+
+
+def test_settings_and_strides_reach_the_provider(measure):
+    params = {"levels": 3, "order": "columns", "gain": 4}
+    assert_passed(measure("quantised", "only_columns", file=ODD, kernels=ODD, params=params))
+
+
+def test_an_in_place_kernel_is_not_charged_for_the_copies(measure):
+    record = measure("swiglu", "in_place", batch=1, seq_len=2048)
+    assert_passed(record)
+    assert record["peak_vram_gb"] - record["extra_vram_gb"] == 2 * 2048 * 256 * 2 / 2**30
+    assert record["extra_vram_gb"] < 2 * 2048 * 256 * 2 / 2**30
+
+
+@pytest.mark.slow
+def test_each_case_is_compiled_as_if_it_ran_alone(measure):
+    for seq_len in range(2, 12):
+        assert_passed(measure("swiglu", "compiled_alone", seq_len=seq_len))
+
+
+@pytest.mark.slow
+def test_compiled_is_derived(measure):
+    record = measure("layernorm", "compiled", file=EXAMPLES / "layernorm.py")
+    assert_passed(record)
+    assert record["backend"] == "pytorch-inductor"
+
+
+@pytest.mark.parametrize("file", ["", EXAMPLES / "layernorm.py"], ids=["built-in", "example"])
+def test_the_triton_example_passes(measure, device, file):
+    if importlib.util.find_spec("triton") is None:
+        pytest.skip("Triton is not installed")
+    # The interpreter does not round to bfloat16 as a GPU does.
+    dtype, seq_len = ("float16", 2) if device == "cpu" else ("bfloat16", 700)
+    example = {"file": file, "kernels": EXAMPLES / "triton_layernorm.py", "seq_len": seq_len}
+    assert_passed(measure("layernorm-train", "layer_norm", dtype, **example))
+
+
+@pytest.mark.parametrize("workload", BUILT_IN[:-1])
+@pytest.mark.parametrize("device", ["cuda"], indirect=True)
+def test_liger_passes(measure, workload):
+    if importlib.util.find_spec("liger_kernel") is None:
+        pytest.skip("liger-kernel is not installed")
+    assert_passed(measure(workload, "liger"))
