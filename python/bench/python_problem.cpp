@@ -82,8 +82,8 @@ std::vector<std::unique_ptr<bench::Problem>> PythonProblem::companions(uint64_t 
 std::string PythonProblem::verified() const { return nb::cast<std::string>(call("verified")); }
 
 bench::Work PythonProblem::floor(bench::Rig& rig) const {
-  const auto read = nb::cast<int64_t>(python_.attr("read_bytes"));
-  return bench::plain_passes(rig, {{read, output_bytes()}});
+  return bench::plain_passes(rig, {{nb::cast<int64_t>(python_.attr("read_bytes")),
+                                    nb::cast<int64_t>(python_.attr("written_bytes"))}});
 }
 
 }  // namespace rollmark::python

@@ -27,7 +27,8 @@ class TorchCall : public bench::Call {
   }
 
   void poison() override {
-    if (result_.is_valid()) guarded([&] { bound_.attr("poison")(result_, bench::kPoison); });
+    if (!result_.is_valid()) return;
+    result_ = guarded([&] { return bound_.attr("poison")(result_, bench::kPoison); });
   }
 
   void release() override { result_.reset(); }

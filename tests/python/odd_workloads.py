@@ -57,6 +57,16 @@ class Quantised(rollmark.Workload):
         return codes * scales * gain
 
 
+class Residual(rollmark.Workload):
+    name = "residual"
+
+    def inputs(self, model, batch, seq_len):
+        return [torch.randn(batch, seq_len, model.hidden_size) for _ in range(2)]
+
+    def reference(self, x, update):
+        return x + update
+
+
 class Router(rollmark.Workload):
     name = "router"
 

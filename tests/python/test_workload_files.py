@@ -115,12 +115,15 @@ def test_memory_is_traced(workload, native_gb, least_gb):
     )
 
 
-def test_the_floor_counts_only_what_is_read():
-    def read_bytes(*case):
-        return tracing.trace_on_fakes(Case.of_job(job(*case))).read_bytes
+def test_the_floor_counts_only_what_is_moved():
+    def traffic(*case):
+        trace = tracing.trace_on_fakes(Case.of_job(job(*case)))
+        return trace.read_bytes, trace.written_bytes
 
-    assert read_bytes("embedding", ODD) == 4096 * 8
-    assert read_bytes("swiglu-train") == 3 * 4096 * 14336 * 2
+    states = 4096 * 4096 * 2
+    assert traffic("embedding", ODD) == (4096 * 8, states)
+    assert traffic("residual-train", ODD) == (2 * states, states)
+    assert traffic("swiglu-train") == (3 * 4096 * 14336 * 2,) * 2
 
 
 def test_a_kernels_version_is_its_own(tmp_path):

@@ -156,7 +156,7 @@ def test_where_float64_does_not_fit_a_smaller_case_is_verified(measure):
     assert_failed(measure("over-the-batch", "forgets_the_batch", kernels=ODD, **large), "fewer")
 
 
-@pytest.mark.parametrize("workload", ["embedding", "positive", "largest", "quantised"])
+@pytest.mark.parametrize("workload", ["embedding", "positive", "largest", "quantised", "residual"])
 def test_unusual_workloads_pass(measure, workload):
     assert_passed(measure(workload, "native", file=ODD))
     assert_passed(measure(f"{workload}-train", "native", file=ODD))

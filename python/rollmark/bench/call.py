@@ -28,6 +28,7 @@ class BoundCall:
         _require_keywords(function, keywords)
         inputs = [x for x in (*arguments, *keywords.values(), *upstream) if isinstance(x, Tensor)]
         self._device = inputs[0].device
+        self._mutates_inputs = kernel.mutates_inputs
         self._input_memory = {x.untyped_storage().data_ptr() for x in inputs}
         for tensor in differentiated:
             tensor.requires_grad_()
@@ -46,11 +47,18 @@ class BoundCall:
         return [tensor.detach().resolve_neg().contiguous() for tensor in tensors]
 
     @torch.inference_mode()
-    def poison(self, result: object, byte: int) -> None:
+    def poison(self, result: object, byte: int) -> list[Tensor]:
+        """Returns what now stands for the result. An input in it, such as the upstream gradient of
+        a sum, is spared, and a poisoned element takes its place."""
+        poisoned = []
         for tensor in _tensors(result):
-            if tensor.untyped_storage().data_ptr() not in self._input_memory:
-                size = tensor.element_size()
-                tensor.view(_INTEGERS[size]).fill_(int.from_bytes([byte] * size, "little"))
+            is_input = tensor.untyped_storage().data_ptr() in self._input_memory
+            if is_input and not self._mutates_inputs:
+                tensor = tensor.new_empty(()).expand(tensor.shape)
+            size = tensor.element_size()
+            tensor.view(_INTEGERS[size]).fill_(int.from_bytes([byte] * size, "little"))
+            poisoned.append(tensor)
+        return poisoned
 
 
 class _Alias(torch.autograd.Function):

@@ -77,6 +77,7 @@ class Problem:
         ]
         self.rows = case.batch * case.seq_len
         self.read_bytes = 0 if case.workload.sparse else trace.read_bytes
+        self.written_bytes = trace.written_bytes
 
     def fill(self, which: int, flat: Tensor) -> None:
         with self._case.blaming(), self._device.off_the_books():
@@ -206,8 +207,8 @@ class Problem:
 
     def _search(self, got: list[Tensor]) -> None:
         for name, result in zip(self._names, got, strict=True):
-            for i, piece in enumerate(result.view(-1).split(MOST_AT_ONCE)):
-                require_written(name, piece, self._poison, i * MOST_AT_ONCE)
+            for at in range(0, result.numel(), MOST_AT_ONCE):
+                require_written(name, result.view(-1)[at : at + MOST_AT_ONCE], self._poison, at)
 
     def _references(self, arguments: list[Any], upstream: list[Tensor]) -> Iterator[list[Tensor]]:
         """For each result: that in float64, and then those of plain PyTorch."""

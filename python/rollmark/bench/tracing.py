@@ -1,8 +1,9 @@
 """The shapes, memory and traffic of a case, from one run of its reference on fake tensors."""
 
+import contextlib
+import dataclasses
 import weakref
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -24,7 +25,7 @@ NEEDS_VALUES = (
 _LOOKUPS = ("embedding", "_embedding_bag", "gather", "index", "index_select", "nll_loss_forward")
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Trace:
     """Its tensors are on the meta device."""
 
@@ -33,19 +34,24 @@ class Trace:
     results: list[Tensor]
     peak_bytes: int
     read_bytes: int
+    written_bytes: int
+    """Of the results, but for one that is an input or another result, as a sum's gradients are."""
 
     @property
     def least_bytes(self) -> int:
         """What any provider holds at the end of a call."""
-        return sum(x.nbytes for x in tensors_in([self.arguments, self.upstream, self.results]))
+        inputs = tensors_in([self.arguments, self.upstream])
+        return sum(x.nbytes for x in inputs) + self.written_bytes
 
 
 def tensors_in(values: object) -> Iterator[Tensor]:
     return (value for value in tree_leaves(values) if isinstance(value, Tensor))
 
 
-def fake_tensors() -> fake_tensor.FakeTensorMode:
-    return fake_tensor.FakeTensorMode(allow_non_fake_inputs=True)
+def fake_tensors() -> contextlib.AbstractContextManager[object]:
+    mode: contextlib.AbstractContextManager[object]
+    mode = fake_tensor.FakeTensorMode(allow_non_fake_inputs=True)
+    return mode
 
 
 def trace_on_fakes(case: Case) -> Trace | None:
@@ -69,7 +75,8 @@ def _run(case: Case, device: torch.device) -> Trace:
     meter = _Meter(list(tensors_in([arguments, upstream])))
     with meter:
         results = case.evaluate(arguments, upstream)
-    return Trace(arguments, upstream, results, meter.peak_bytes, meter.read_bytes())
+    traffic = meter.read_bytes(), meter.written_bytes(results)
+    return Trace(arguments, upstream, results, meter.peak_bytes, *traffic)
 
 
 def _without_values(trace: Trace) -> Trace:
@@ -81,7 +88,7 @@ def _without_values(trace: Trace) -> Trace:
         return [one(x) if isinstance(x, Tensor) else x for x in values]
 
     arguments, upstream, results = map(outline, (trace.arguments, trace.upstream, trace.results))
-    return Trace(arguments, upstream, results, trace.peak_bytes, trace.read_bytes)
+    return dataclasses.replace(trace, arguments=arguments, upstream=upstream, results=results)
 
 
 class _AsOnAGpu(TorchFunctionMode):
@@ -114,6 +121,14 @@ class _Meter(TorchDispatchMode):
         return sum(
             min(sum(parts.values()), self._inputs[key].nbytes())
             for key, parts in self._parts_read.items()
+        )
+
+    def written_bytes(self, results: list[Tensor]) -> int:
+        parts = {(id(x.untyped_storage()), x.storage_offset()): x for x in results}
+        return sum(
+            min(x.nbytes, x.untyped_storage().nbytes())
+            for (key, _), x in parts.items()
+            if key not in self._inputs
         )
 
     def __torch_dispatch__(
