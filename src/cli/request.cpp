@@ -48,7 +48,7 @@ std::vector<Choice> choices_named(const std::string& item, const Sources& source
     }
     std::vector<Choice> all;
     for (const std::string& provider : bench::providers_of(workload)) {
-      if (folded(item) == workload + '-' + provider) return {{workload, provider}};
+      if (folded(item) == workload + '-' + folded(provider)) return {{workload, provider}};
       all.push_back({.workload = workload, .provider = provider, .if_available = true});
     }
     if (folded(item) == workload) return all;

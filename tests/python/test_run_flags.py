@@ -206,6 +206,12 @@ def test_a_run_for_targets_takes_the_common_subset(sweeps):
     assert len(common) < len(cases)
 
 
+def test_every_provider_can_be_named(sweeps):
+    cases = sweeps.plan("--workloads sampling,linear-sampling --tokens 1")
+    names = ",".join(f"{case['workload']}-{case['provider']}" for case in cases)
+    assert sweeps.plan(f"--workloads {names} --tokens 1") == cases
+
+
 def test_a_models_soft_cap_is_a_setting_of_its_cases(sweeps):
     cases = sweeps.plan("--model all --workloads logp-fused --tokens 1")
     profiles = json.loads(sweeps.call("models --json").stdout)
