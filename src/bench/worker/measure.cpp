@@ -147,7 +147,7 @@ std::string what_was_verified(const Problem& problem, int64_t rows, int64_t furt
   if (std::string own = problem.verified(); !own.empty()) return own;
   std::vector<std::string> names;
   for (const Output& output : problem.outputs) names.push_back(output.name);
-  const std::string timed =
+  std::string timed =
       fmt::format("{}, on {} of {} timed rows", fmt::join(names, ", "), rows, problem.rows);
   if (further_calls == 0) return timed;
   return fmt::format("{} and in {} call{} on inputs made to expose bugs", timed, further_calls,

@@ -69,7 +69,8 @@ class Allowance {
 /// of the sum, and in the likeliest id's the softmax is. With a support, most rows stay zero.
 std::vector<int64_t> weight_rows_of(const TokenReference& token, int64_t vocab, bool has_support) {
   const int64_t id = token.choices.front().id;
-  std::vector<int64_t> rows{id, token.choices.back().id, token.scoring.top};
+  const int64_t likeliest_id = std::ranges::max(token.choices, {}, &Choice::logp).id;
+  std::vector<int64_t> rows{id, token.choices.back().id, likeliest_id, token.scoring.top};
   if (has_support) rows.push_back((id + vocab / 2) % vocab);
   return rows;
 }
