@@ -270,6 +270,7 @@ def test_a_bug_of_one_workload_fails_by_name(measure, workload, name, params, wo
         ("logp-train", {"support": 50, "id_distribution": "zipf", "softcap": 30}),
         ("linear-logp", {"support": 1024}),
         ("linear-logp-train", {"support": 50}),
+        ("linear-logp-train", {"extra_ids": 63}),
         ("linear-logp-train", {"support": 2, "id_distribution": "zipf", "weight": "frozen"}),
         ("linear-logp-train", {"support": 50, "extra_ids": 8, "entropy": "detached"}),
         ("linear-logp-train", {"extra_ids": 3, "entropy": "on", "masked": 0.5, "scale": 0.5}),

@@ -18,8 +18,10 @@ PACKAGE = "trl"
 WORKLOADS = {
     "logp": Scratch(),
     "logp-train": Scratch(),
+    # Right for Llama 3's head, and rough for others. A tile is 4096 x 32768, and the weight's
+    # gradient is summed in float32.
     "linear-logp": Scratch(logits=0.25, rows=4096),
-    "linear-logp-train": Scratch(logits=0.25, rows=4096),
+    "linear-logp-train": Scratch(logits=0.25, float32_logits=1, rows=4096),
 }
 
 _CHUNK_COLUMNS = 32768  # As TRL's trainers call it.
