@@ -37,17 +37,22 @@ function limitLine(results, { limit, limitOf, best }) {
   };
 }
 
-// Ticks at the token counts that were run, if they are few.
+// Ticks at the token counts that were run, but for those too near the last to fit a label.
 function tokenAxis(results) {
   const counts = [...new Set(results.map((result) => result.tokens))].sort((a, b) => a - b);
+  const leastStep = (counts.at(-1) / counts[0]) ** (1 / MAX_TICKS);
+  const ticks = [];
+  for (const value of counts) {
+    if (ticks.length === 0 || value >= leastStep * ticks.at(-1).value) ticks.push({ value });
+  }
   return {
     type: "logarithmic",
     title: "tokens",
     min: counts[0] / 1.25,
     max: counts.at(-1) * 1.25,
-    ticks: { callback: count, autoSkip: counts.length > MAX_TICKS },
+    ticks: { callback: count, autoSkip: false },
     afterBuildTicks(scale) {
-      if (counts.length <= MAX_TICKS) scale.ticks = counts.map((value) => ({ value }));
+      scale.ticks = ticks;
     },
   };
 }
