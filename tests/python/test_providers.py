@@ -335,6 +335,12 @@ def test_compiled_passes(measure, workload):
 
 
 @pytest.mark.slow
+def test_compiled_passes_over_a_support_where_it_rounds_each_term(measure):
+    params = {"support": 50, "extra_ids": 8}
+    assert_passed(measure("linear-logp-train", "compiled", params=params), "pytorch-inductor")
+
+
+@pytest.mark.slow
 def test_compiled_is_blocked_rather_than_run_eagerly():
     with Worker("cpu", TORCHDYNAMO_DISABLE="1") as worker:
         assert_ended(worker.measure("logp", "compiled"), "blocked", "eagerly")

@@ -31,8 +31,11 @@ class Allowance {
     roundings_ = softcap_of(of) || scale_ != 1 ? 2 : 1;  // Scaling or capping rounds them again.
   }
 
+  /// Compiled PyTorch may also round each term of a logit's sum. That error follows the spread of
+  /// the logits, however small this one is.
   double of_logp(const Choice& choice, const Softmax& softmax, double got) const {
-    return of_logit(choice.logit) + of_largest(softmax) + of_result(got, choice.logp, softmax);
+    return of_logit(choice.logit) + of_largest(softmax) + of_value(3 * kLogitDeviation) +
+           of_result(got, choice.logp, softmax);
   }
 
   /// The entropy's slope in the largest logit is p * (log p + entropy), and about 2 in all others.
