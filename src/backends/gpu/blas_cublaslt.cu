@@ -57,8 +57,14 @@ class CublasLt final : public Blas {
     const auto c = layout_of(product.out);
     cublasLtMatmulHeuristicResult_t choice{};
     int found = 0;
-    require(choose_(handle_, operation.get(), a.get(), b.get(), c.get(), c.get(),
-                    limits_of(product, scratch).get(), 1, &choice, &found),
+    const auto as_chosen = [&](Matrix matrix) {
+      if (gives_logits(product)) matrix.rows = std::max(matrix.rows, kFewestRows);
+      return layout_of(matrix);
+    };
+    const auto chosen_c = as_chosen(product.out);
+    require(choose_(handle_, operation.get(), a.get(), as_chosen(product.left.matrix).get(),
+                    chosen_c.get(), chosen_c.get(), limits_of(product, scratch).get(), 1, &choice,
+                    &found),
             "choosing a kernel");
     if (found == 0) require(CUBLAS_STATUS_NOT_SUPPORTED, "choosing a kernel");
 
@@ -73,6 +79,11 @@ class CublasLt final : public Blas {
   }
 
  private:
+  // A rollout's logits should be the trainer's. So their sums are never split, and their kernel is
+  // one for at least so many rows: those for fewer add in another order.
+  static constexpr int64_t kFewestRows = 64;
+  static bool gives_logits(const Product& product) { return product.right.transposed; }
+
   // CUBLAS_COMPUTE_32F never rounds float32 operands to TF32.
   Owned<cublasLtMatmulDescOpaque_t> operation_of(const Product& product) const {
     auto operation = make(make_operation_, drop_operation_, CUBLAS_COMPUTE_32F, CUDA_R_32F);
@@ -95,7 +106,8 @@ class CublasLt final : public Blas {
     set(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, static_cast<uint64_t>(scratch.bytes));
     // The other schemes add the parts of a split sum in the output's type.
     set(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
-        uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
+        static_cast<uint32_t>(gives_logits(product) ? CUBLASLT_REDUCTION_SCHEME_NONE
+                                                    : CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE));
     set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment_of(product.right.matrix));
     set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment_of(product.left.matrix));
     set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment_of(product.out));

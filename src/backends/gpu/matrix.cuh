@@ -33,22 +33,25 @@ ROLLMARK_DEVICE void write(const Matrix& out, int64_t row, int64_t column, float
   }
 }
 
-/// Whether each row is made of whole Vectors, which lie at multiples of 16 bytes.
+/// Whether each row is made of whole Vectors at multiples of 16 bytes, and 32 bits hold its stride.
 inline bool has_whole_vectors(const Matrix& matrix) {
   const int64_t size = 16 / size_of(matrix.dtype);
   return matrix.column_stride == 1 && matrix.columns % size == 0 && matrix.row_stride % size == 0 &&
+         matrix.row_stride >= 0 && matrix.row_stride < 1 << 30 &&
          reinterpret_cast<uintptr_t>(matrix.data) % 16 == 0;
 }
 
 /// The vector that starts at column `first`, with zeros past the row's end. With kWhole, the matrix
 /// has_whole_vectors.
 template <class T, bool kWhole>
-ROLLMARK_DEVICE Vector<T> vector_at(const Matrix& matrix, int64_t row, int first) {
+ROLLMARK_DEVICE Vector<T> vector_at(const Matrix& matrix, unsigned row, int first) {
   Vector<T> vector{};
   if constexpr (kWhole) {
-    const auto* start = static_cast<const uint4*>(matrix.data) +
-                        (row * matrix.row_stride + first) / Vector<T>::kSize;
-    if (first < matrix.columns) vector = bit_copy<Vector<T>>(__ldg(start));
+    const auto* start = static_cast<const char*>(matrix.data) + first * sizeof(T) +
+                        uint64_t{row} * static_cast<unsigned>(matrix.row_stride * sizeof(T));
+    if (first < matrix.columns) {
+      vector = bit_copy<Vector<T>>(__ldg(reinterpret_cast<const uint4*>(start)));
+    }
   } else {
 #pragma unroll
     for (int i = 0; i < Vector<T>::kSize; ++i) {

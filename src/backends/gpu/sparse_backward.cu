@@ -53,17 +53,20 @@ struct Output {
   bool as_vectors;  ///< It has the source's type and whole vectors.
 
   template <class T>
-  ROLLMARK_DEVICE void store(int row, int first, const Sums<T>& sums) const {
+  ROLLMARK_DEVICE void store(int row, int first, Sums<T> sums) const {
     if (first >= matrix.columns) return;
     if (!as_vectors) return store_each(row, first, sums);
     auto* target = reinterpret_cast<uint4*>(address_in<T>(matrix, row, first));
-    auto vector = bit_copy<Vector<T>>(accumulates ? *target : uint4{});
+    Vector<T> vector;
+    if (accumulates) {
+      vector = bit_copy<Vector<T>>(*target);
+#pragma unroll
+      for (int i = 0; i < Vector<T>::kSize; ++i) sums.value[i] += vector[i];
+    }
     constexpr int kEach = Vector<T>::kSize / 4;
 #pragma unroll
     for (int w = 0; w < 4; ++w) {
-      const int last = w * kEach + kEach - 1;
-      vector.word[w] = Vector<T>::narrow(vector[w * kEach] + sums.value[w * kEach],
-                                         vector[last] + sums.value[last]);
+      vector.word[w] = Vector<T>::narrow(sums.value[w * kEach], sums.value[(w + 1) * kEach - 1]);
     }
     __stcs(target, bit_copy<uint4>(vector));  // Leaves the cache to the source.
   }
@@ -85,7 +88,7 @@ struct Output {
 // A warp takes a slice of the columns, in the rows whose first term is among its kLanes terms. So
 // rows with few terms keep as many loads in flight as a row with many does.
 template <class T, bool kWhole>
-__global__ void __launch_bounds__(kThreads)
+__global__ void __launch_bounds__(kThreads, 6)
     sum_kernel(ROLLMARK_ARGUMENT Terms terms, ROLLMARK_ARGUMENT Matrix source,
                ROLLMARK_ARGUMENT Output out, int slices, int64_t first_block) {
   constexpr int kAtOnce = kWhole ? 8 : 1;
@@ -96,32 +99,38 @@ __global__ void __launch_bounds__(kThreads)
   const int last_row = warp_max(own.to);
   if (own.to == terms[index - lane_index() - 1].to) own.to = -1;  // An earlier warp's row.
 
+  // Lanes past the row's end repeat its last vector, which saves a test for each load.
+  const int first_read =
+      kWhole ? min(first, static_cast<int>(source.columns) - Vector<T>::kSize) : first;
+  __builtin_assume(!kWhole || first_read < source.columns);
   int row = -1;
   Sums<T> sums{};
-  while (const unsigned mine = __ballot_sync(~0U, own.to >= 0)) {
+  while (__any_sync(~0U, own.to >= 0)) {
     const Term next = terms[index += kLanes];
-    if (own.to < 0) own.factor = 0;
+    const int before = from_lane_below(own.to, 1);
+    unsigned starts = __ballot_sync(~0U, own.to > (lane_index() > 0 ? before : row));
+    unsigned reads = __ballot_sync(~0U, own.to >= 0 && own.factor != 0);
 #pragma unroll 1
-    for (int lane = __ffs(mine) - 1; lane < kLanes - __clz(mine); lane += kAtOnce) {
-      Vector<T> vectors[kAtOnce] = {};
-      float factors[kAtOnce];
+    for (int lane = 0; (starts | reads) != 0;
+         lane += kAtOnce, starts >>= kAtOnce, reads >>= kAtOnce) {
+      Vector<T> vectors[kAtOnce];
 #pragma unroll
       for (int i = 0; i < kAtOnce; ++i) {
-        const float factor = from_lane(own.factor, lane + i);
         const int from = from_lane(own.from, lane + i);
-        factors[i] = lane + i < kLanes ? factor : 0;
-        if (factors[i] != 0) vectors[i] = vector_at<T, kWhole>(source, from, first);
+        if (reads >> i & 1) vectors[i] = vector_at<T, kWhole>(source, from, first_read);
       }
 #pragma unroll
       for (int i = 0; i < kAtOnce; ++i) {
-        if (const int to = from_lane(own.to, lane + i); to > row) {
+        if (starts >> i & 1) {
           if (row >= 0) out.store(row, first, sums);
-          row = to;
+          row = from_lane(own.to, lane + i);
           sums = {};
         }
+        const float factor = from_lane(own.factor, lane + i);
+        if ((reads >> i & 1) == 0) continue;
 #pragma unroll
         for (int j = 0; j < Vector<T>::kSize; ++j) {
-          sums.value[j] = fmaf(vectors[i][j], factors[i], sums.value[j]);
+          sums.value[j] = fmaf(vectors[i][j], factor, sums.value[j]);
         }
       }
     }

@@ -96,39 +96,55 @@ __global__ void __launch_bounds__(kWarps* kLanes)
   }
 }
 
-// For a product in float32. A warp takes one place.
+// For a product in float32, which a library adds term by term. So does this, to round alike. A warp
+// takes kLanes places. It reads each one's row side by side, and then gives each lane one sum.
 template <class Hidden, class Weight>
 __global__ void __launch_bounds__(kWarps* kLanes)
-    plain_kernel(ROLLMARK_ARGUMENT SparseHead of, float* logits, int64_t places,
-                 int64_t first_block) {
-  const int64_t place = (first_block + blockIdx.x) * kWarps + warp_index();
-  const int column = place < places ? of.columns[place] : -1;
-  if (column < 0) return;
-  const int64_t token = place / of.width;
+    plain_kernel(ROLLMARK_ARGUMENT SparseHead of, float* logits, int groups, int64_t first_block) {
+  __shared__ float boxes[kWarps][kLanes][kLanes + 1];
+
+  const int64_t warp = (first_block + blockIdx.x) * kWarps + warp_index();
+  const int64_t token = warp / groups;
+  if (token >= of.head.hidden.rows) return;
+  const int place = (warp - token * groups) * kLanes + lane_index();
+  const int column = place < of.width ? of.columns[token * of.width + place] : -1;
+  if (__all_sync(~0U, column < 0)) return;
+
+  auto& box = boxes[warp_index()];
   float sum = 0;
-#pragma unroll 8
-  for (int k = lane_index(); k < of.head.hidden.columns; k += kLanes) {
-    sum =
-        fmaf(read<Hidden>(of.head.hidden, token, k), read<Weight>(of.head.weight, column, k), sum);
+  for (int k = lane_index(); k - lane_index() < of.head.hidden.columns; k += kLanes) {
+    const bool inside = k < of.head.hidden.columns;
+    const float hidden = inside ? read<Hidden>(of.head.hidden, token, k) : 0;
+#pragma unroll 16
+    for (int i = 0; i < kLanes; ++i) {
+      const int row = from_lane(column, i);
+      box[i][lane_index()] = inside && row >= 0 ? read<Weight>(of.head.weight, row, k) : 0;
+    }
+    __syncwarp();
+#pragma unroll 16
+    for (int i = 0; i < kLanes; ++i) sum = fmaf(from_lane(hidden, i), box[lane_index()][i], sum);
+    __syncwarp();
   }
-  sum = warp_sum(sum);
-  if (lane_index() == 0) store_logit(of, logits, place, sum);
+  if (column >= 0) store_logit(of, logits, token * of.width + place, sum);
 }
 
 }  // namespace
 
 void sparse_logits(const SparseHead& of, float* logits, void* stream) {
-  const auto& [hidden, weight, bias] = of.head;
+  const Matrix& hidden = of.head.hidden;
+  const Matrix& weight = of.head.weight;
+  const auto run = [&](auto kernel, int places_per_warp) {
+    const auto groups = static_cast<int>(ceil_div(of.width, places_per_warp));
+    launch("linear_score", kernel, ceil_div(hidden.rows * groups, kWarps), {kWarps}, stream, of,
+           logits, groups);
+  };
   with_element_type(hidden.dtype, [&]<class Hidden>(Hidden) {
     with_element_type(weight.dtype, [&]<class Weight>(Weight) {
       if constexpr (std::is_same_v<Hidden, Weight> && sizeof(Weight) == 2) {
         const bool whole = has_whole_vectors(hidden) && has_whole_vectors(weight);
-        const auto groups = static_cast<int>(ceil_div(of.width, kPlaces));
-        launch("linear_score", whole ? tensor_kernel<Weight, true> : tensor_kernel<Weight, false>,
-               ceil_div(hidden.rows * groups, kWarps), {kWarps}, stream, of, logits, groups);
+        run(whole ? tensor_kernel<Weight, true> : tensor_kernel<Weight, false>, kPlaces);
       } else {
-        launch("linear_score", plain_kernel<Hidden, Weight>, ceil_div(of.places(), kWarps),
-               {kWarps}, stream, of, logits, of.places());
+        run(plain_kernel<Hidden, Weight>, kLanes);
       }
     });
   });

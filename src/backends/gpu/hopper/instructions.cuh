@@ -71,6 +71,14 @@ ROLLMARK_DEVICE void publish_writes() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
 }
 
+/// A barrier for each warpgroup, at which it waits until another has passed it the turn.
+ROLLMARK_DEVICE void await_turn(int group, int threads) {
+  asm volatile("bar.sync %0, %1;" ::"r"(1 + group), "r"(threads) : "memory");
+}
+ROLLMARK_DEVICE void pass_turn(int group, int threads) {
+  asm volatile("bar.arrive %0, %1;" ::"r"(1 + group), "r"(threads) : "memory");
+}
+
 template <int kRegisters>
 ROLLMARK_DEVICE void shrink_registers() {
   asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kRegisters));

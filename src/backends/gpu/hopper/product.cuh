@@ -71,6 +71,10 @@ struct Ring {
     stage = (stage + 1) % kStages;
     parity ^= stage == 0;
   }
+  ROLLMARK_DEVICE void skip(int steps) {
+    parity ^= (stage + steps) / kStages % 2;
+    stage = (stage + steps) % kStages;
+  }
 };
 
 // Every coordinate is written out: nvcc 13.0 can leave one that is omitted undefined.
@@ -100,8 +104,8 @@ ROLLMARK_DEVICE void feed(Ring ring, const Operands& operands, const Schedule& s
     }
     for (int step = work.first_step; step < work.end_step; ++step, ring.advance()) {
       const int k = (kForm == Form::kByHidden ? operands.tokens.blocks[step] : step) * kBlock;
-      ring.drained().wait(ring.parity ^
-                          1);  // In both blocks, since the right operand goes to both.
+      // In both blocks, since the right operand goes to both.
+      ring.drained().wait(ring.parity ^ 1);
       ring.filled().expect(bytes);
 #pragma unroll
       for (int i = 0; i < kTileBlocks / 2; ++i) {
@@ -129,18 +133,34 @@ ROLLMARK_DEVICE void consume(Ring ring, const Operands& operands, const Schedule
   const int warp = from_lane(warp_index() - kGroupWarps, 0);
   const int group = warp / kGroupWarps;
   const Outbox outbox{ring.stages + kStages * kStageBytes + warp * Outbox::kBytes};
-  const auto release = [](Barrier drained) {
-    if (lane_index() < 2) drained.arrive_in_block(lane_index());
+  // With few rows, reading the weight sets the pace, and the second warpgroup has no block. So the
+  // two take the first one's tiles in turn, and each one's epilogue overlaps the other's sum.
+  const bool alternates = kForm == Form::kLogits && schedule.blocks <= 2;
+  const int slot = alternates ? 0 : group;
+  const int pairs = gridDim.x / 2;
+  const auto release = [&](Barrier drained) {
+    if (lane_index() < (alternates ? 4 : 2)) drained.arrive_in_block(lane_index() % 2);
   };
-  for (int index = blockIdx.x / 2; index < schedule.count(); index += gridDim.x / 2) {
+  for (int index = blockIdx.x / 2, turn = 0; index < schedule.count(); index += pairs, ++turn) {
     const Work work = schedule[index];
-    const int down = work.top + place_of(group);
+    if (alternates && turn % kGroups != group) {
+      ring.skip(work.end_step - work.first_step);
+      continue;
+    }
+    // A stage's parity tells only neighbouring rounds of the ring apart, so none may look ahead.
+    if (alternates && turn > 0) await_turn(group, kGroups * kGroupThreads);
+    const auto end_turn = [&] {
+      if (alternates && index + pairs < schedule.count())
+        pass_turn(1 - group, kGroups * kGroupThreads);
+    };
+    const int down = work.top + place_of(slot);
     if (down >= schedule.blocks) {
       for (int step = work.first_step; step < work.end_step; ++step, ring.advance()) {
         ring.filled().wait(ring.parity);
         __syncwarp();  // No lane may still be waiting when the stage is filled again.
         release(ring.drained());
       }
+      end_turn();
       continue;
     }
     Fragment tile;
@@ -155,7 +175,7 @@ ROLLMARK_DEVICE void consume(Ring ring, const Operands& operands, const Schedule
 #pragma unroll
       for (int k = 0; k < kBlock; k += 16) {
         multiply<T, kTransposedLeft, kTransposedRight>(
-            tile.value, operand_at<kTransposedLeft>(ring.box(group), k),
+            tile.value, operand_at<kTransposedLeft>(ring.box(slot), k),
             operand_at<kTransposedRight>(ring.box(kGroups), k), step > work.first_step || k > 0);
       }
       commit_products();
@@ -163,6 +183,7 @@ ROLLMARK_DEVICE void consume(Ring ring, const Operands& operands, const Schedule
       if (step > work.first_step) release(previous);
       previous = ring.drained();
     }
+    end_turn();
     await_products(tile.value);
     release(previous);
     epilogue.template finish<T>(tile, terms, outbox);
