@@ -14,7 +14,6 @@ option(ROLLMARK_ROCM "Build the HIP back end, for AMD GPUs" OFF)
 option(ROLLMARK_XPU "Build the SYCL back end, for Intel GPUs" OFF)
 option(ROLLMARK_PYTHON "Build the Python modules" OFF)
 option(ROLLMARK_TESTS "Build the tests" OFF)
-option(ROLLMARK_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -30,9 +29,11 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 # Only kernels gain from more, and they ask for it. The rest builds much faster this way.
 set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
-if(ROLLMARK_SANITIZE)
-  string(APPEND CMAKE_CXX_FLAGS " -fsanitize=address,undefined -fno-sanitize-recover=all -g1")
-  set(CMAKE_CXX_FLAGS_RELEASE -O0)  # Instrumented code is slow to optimise.
+# For -DCMAKE_BUILD_TYPE=Sanitize. Instrumented code is slow to optimise, so only hot loops are.
+set(CMAKE_CXX_FLAGS_SANITIZE "-fsanitize=address,undefined,vptr -fno-sanitize-recover=all -g1")
+if(CMAKE_CXX_COMPILER_LAUNCHER)
+  # ccache needs this to cache a file that uses precompiled headers.
+  list(PREPEND CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros)
 endif()
 
 include(cmake/Dependencies.cmake)
@@ -66,7 +67,5 @@ if(ROLLMARK_TESTS)
     cmake_path(GET suite PARENT_PATH folder)
     add_subdirectory(${folder})
   endforeach()
-  if(ROLLMARK_SANITIZE AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-    include(cmake/Precompiled.cmake)
-  endif()
 endif()
+include(cmake/Precompiled.cmake)

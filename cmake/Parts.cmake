@@ -11,6 +11,7 @@ function(rollmark_test name)
   add_executable(test_${name} ${sources})
   target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(test_${name} PRIVATE GTest::gmock GTest::gtest_main ${ARGN})
+  target_compile_options(test_${name} PRIVATE -O0)  # Tests are mostly macros, and slow to optimise.
   set_property(GLOBAL APPEND PROPERTY ROLLMARK_TEST_PROGRAMS test_${name})
   add_test(NAME ${name} COMMAND test_${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()

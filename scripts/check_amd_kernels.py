@@ -7,7 +7,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-HOT_KERNELS = ("logp_kernel", "short_rows_kernel", "backward_kernel", "sample_kernel")
+HOT_KERNELS = (
+    *("logp_kernel", "short_rows_kernel", "backward_kernel", "sample_kernel"),
+    *("places_kernel", "statistics_kernel"),
+)
 LIMITS = {
     "vgpr_spill_count": 0,
     "sgpr_spill_count": 0,

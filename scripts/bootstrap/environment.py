@@ -17,7 +17,7 @@ PACKAGES = {
     Purpose.RUN: ["nanobind", "numpy"],
     Purpose.TEST: ["markdown-it-py", "pytest"],
     Purpose.CI: [
-        *["build", "mypy", "ruff", "selenium"],
+        *["build", "mypy", "ruff", "selenium", "uv"],
         *["peft", "transformers", "trl==1.20.*"],
         *["msgpack", "omegaconf", "protobuf", "requests", "tensordict<=0.10.0"],  # For verl.
     ],

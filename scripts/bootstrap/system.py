@@ -36,7 +36,10 @@ PACKAGES = {
         "chromium": "chromium",
         "chromium-driver": "chromedriver",
         "clang-format": "clang-format",
+        "clang-22": "clang++-22",
         "clang-tidy-22": "clang-tidy-22",
+        "libclang-rt-22-dev": "share/doc/libclang-rt-22-dev",
+        "llvm-22": "llvm-symbolizer-22",  # Names the functions in a sanitizer's report.
     },
 }
 

@@ -14,8 +14,15 @@ using Words = hn::Vec<hn::ScalableTag<uint32_t>>;
 constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(kFloats));
 
 HWY_INLINE Floats splat(float value) { return hn::Set(kFloats, value); }
-HWY_INLINE float largest(Floats v) { return hn::GetLane(hn::MaxOfLanes(kFloats, v)); }
 HWY_INLINE float total(Floats v) { return hn::GetLane(hn::SumOfLanes(kFloats, v)); }
+
+HWY_INLINE float largest(Floats v) {
+#if HWY_TARGET == HWY_EMU128
+  // Highway's emulation would give the lowest finite float.
+  if (hn::AllFalse(kFloats, hn::Gt(v, splat(-kInfinity)))) return -kInfinity;
+#endif
+  return hn::GetLane(hn::MaxOfLanes(kFloats, v));
+}
 
 /// Coefficients run from the highest power down.
 template <class... Rest>
