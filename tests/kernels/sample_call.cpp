@@ -69,8 +69,8 @@ std::vector<Scored> scored_ids(const SampleResult& result) {
   return all;
 }
 
-// On a GPU top-k has a shortlist of about 512 candidates: 300 nearly fills it, and 1000 and 5000,
-// like any k on a row full of ties, take the histogram behind it.
+// On a GPU top-k takes a shortlist up to 256, and a guessed band up to 2048 or 4096, by the type.
+// Beyond that, or on a row full of ties, it takes histograms.
 std::vector<Settings> varied_settings() {
   return {{.temperature = 0},
           {},
@@ -91,6 +91,7 @@ std::vector<Settings> varied_settings() {
           {.min_p = 1},
           {.top_k = 50, .top_p = 0.9},
           {.temperature = 0.7, .top_k = 200, .top_p = 0.95, .min_p = 0.05},
+          {.temperature = 1.5, .top_k = 2000, .top_p = 0.9, .min_p = 1e-3},
           {.temperature = 1.5, .top_k = 5000, .top_p = 0.5, .min_p = 0.01},
           {.temperature = 0.8, .top_k = INT32_MAX, .top_p = 0.99, .min_p = 0.02},
           {.temperature = 0, .top_k = 50, .top_p = 0.5, .min_p = 0.5}};

@@ -142,9 +142,9 @@ TEST_P(SampleExact, LargestLogitsAtAFixedStride) {
   }
 }
 
-// A GPU guesses top-p's cut from evenly spaced vectors, and lists the logits near it. Here the
+// A GPU guesses a filter's cut from evenly spaced vectors, and lists the logits near it. Here the
 // guess is too high, too low, or right but among more ties than the list holds.
-TEST_P(SampleExact, RowsThatDefeatAGuessOfTopP) {
+TEST_P(SampleExact, RowsThatDefeatAGuess) {
   constexpr int64_t kColumns = 65536;
   std::vector<Row> rows(3, make_row(Pattern::kFlat, kColumns));
   for (int64_t i = 0; i < kColumns; ++i) {
@@ -152,7 +152,10 @@ TEST_P(SampleExact, RowsThatDefeatAGuessOfTopP) {
     rows[1][i] -= i % 64 < 8 ? 1 : 0;
     rows[2][i] = std::round(rows[2][i]);
   }
-  const std::vector<Settings> settings{{.top_p = 0.9}, {.top_p = 0.5, .min_p = 0.01}};
+  const std::vector<Settings> settings{{.top_p = 0.9},
+                                       {.top_p = 0.5, .min_p = 0.01},
+                                       {.top_k = 2048},
+                                       {.top_k = 4096, .top_p = 0.9}};
   for (const DType dtype : {DType::kBFloat16, DType::kFloat32}) {
     for (const Row& row : rows) ASSERT_NO_FAULT(check(call_on_row(dtype, row, settings, 1)));
   }

@@ -12,7 +12,7 @@
 //    read the whole row again, the other blocks have left by now, and the leader is a team of one.
 // 4. Threshold, by the first of these that applies and succeeds:
 //    - a small top-k: the leader lists and sorts the few largest logits (shortlist.cuh);
-//    - top-p without top-k: one pass lists the logits around a guess (nucleus.cuh);
+//    - a larger top-k, or top-p alone: one pass lists the logits around a guess (band.cuh);
 //    - min-p alone: a formula;
 //    - otherwise, histograms of the whole row (threshold.cuh).
 //    A pass over the row ends in a team barrier, after which its results may be read. No block may
@@ -39,7 +39,7 @@ ROLLMARK_DEVICE Draw draw(const Task<T, kCapped>& task) {
     const SliceMaxima maxima{in.spans.count * kLanes};
     threshold = shortlist_threshold(maxima, static_cast<int>(settings.top_k), in.whole.max);
     if (const int listed = fill_shortlist(in, maxima, threshold); listed <= Shortlist::kSize) {
-      threshold = min_p_threshold(task);
+      threshold = in.min_p_threshold(settings.min_p);
       sort_shortlist(listed, [](int, Candidate) {});
       return draw_from_shortlist(listed, in.softmax, settings, threshold, task.uniform);
     }

@@ -26,7 +26,7 @@ ROLLMARK_DEVICE Progress try_shortlist(const SampleArgs& args, const Task<T, kCa
       shortlist_threshold(maxima, static_cast<int>(task.settings.top_k), in.whole.max);
   const int listed = fill_shortlist(in, maxima, threshold);
   if (listed > Shortlist::kSize) return {threshold, 0, 0, false};
-  threshold = min_p_threshold(task);
+  threshold = in.min_p_threshold(task.settings.min_p);
   sort_shortlist(listed, [](int place, Candidate own) { Sorted::put(place, own); });
   const Draw drawn =
       draw_from_shortlist(listed, in.softmax, task.settings, threshold, task.uniform);
@@ -36,10 +36,10 @@ ROLLMARK_DEVICE Progress try_shortlist(const SampleArgs& args, const Task<T, kCa
   return {threshold, listed, kept, true};
 }
 
-/// How many logits keep_nucleus has kept, or 0 if the threshold was found another way. A barrier.
+/// How many logits keep_by_band has kept, or 0 if the threshold was found another way. A barrier.
 template <class T>
-ROLLMARK_DEVICE int nucleus_size(const SampleRow& settings, float threshold) {
-  const int listed = settings.top_k == 0 ? scratch.listed_logits : 0;  // Else it is a shortlist's.
+ROLLMARK_DEVICE int kept_by_band(const SampleRow& settings, float threshold) {
+  const int listed = uses_shortlist(settings) ? 0 : scratch.listed_logits;
   int own = threadIdx.x == 0 ? scratch.above_band : 0;
   for (int i = threadIdx.x; i < listed; i += kSamplerThreads) {
     own += ListedLogits<T>::at(i) >= threshold;
@@ -124,7 +124,7 @@ ROLLMARK_DEVICE void draw_and_list(const SampleArgs& args, Task<T, kCapped>& tas
   if (!row.drawn && needs_threshold<kCapped>(task.settings)) {
     const float threshold = filter<true>(task, row.threshold);
     if (!in.team.leads()) return;
-    row = {threshold, 0, nucleus_size<T>(task.settings, threshold), false};
+    row = {threshold, 0, kept_by_band<T>(task.settings, threshold), false};
     if (threadIdx.x == 0) task.in.team.size = 1;  // rank_marked starts with a barrier.
   }
   rank_and_draw(args, task, row);

@@ -24,16 +24,20 @@ ROLLMARK_DEVICE TileStatistics statistics_of(Fragment& logits, int h, int column
   const float origin = softmax.origin(top);
   int first = kTile;
   RowSum squares;
-  RowSum mean;
-  logits.each(h, [&](float logit, int at) {
-    first = logit == top ? min(first, at) : first;
-    const float capped = softmax.capped(logit);
-    const float square = fast_exp2(2 * softmax.capped_exponent(capped, origin));
-    squares.add(at, at < inside ? square : 0);
-    mean.add(at, at < inside ? capped * share : 0);
-  });
+  float mean = 0;
+  const auto add_up = [&](bool whole) {
+    logits.each(h, [&](float logit, int at) {
+      first = logit == top ? min(first, at) : first;
+      const float capped = softmax.capped(logit);
+      const float square = fast_exp2(2 * softmax.capped_exponent(capped, origin));
+      squares.add(at, whole || at < inside ? square : 0);
+      mean = fmaf(whole || at < inside ? capped : 0, share, mean);
+    });
+  };
+  // Two versions, so that only a row's last tile pays for testing its columns.
+  logits.tile_column + kTile <= columns ? add_up(true) : add_up(false);
   const int column = over_quad(logits.column(0) + first, [](int a, int b) { return min(a, b); });
-  return {squares.total(), mean.total(), {top, column}};
+  return {squares.total(), quad_sum(mean), {top, column}};
 }
 
 /// `total` is the merge of the row's `partials`. Called by a whole warp.

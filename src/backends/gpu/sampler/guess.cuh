@@ -1,9 +1,9 @@
-// Guesses from a sample of the row where top-p will cut it. The sample weighs the tail, which is
-// made of many small terms, and not the head, where one token can outweigh all others.
+// Guesses from a sample of the row where a filter will cut it. Every block of the team reads the
+// same sample, and so makes the same guess.
 #pragma once
 
 #include "backends/gpu/sampler/histogram.cuh"
-#include "backends/gpu/sampler/scanned_row.cuh"
+#include "backends/gpu/sampler/shortlist.cuh"
 
 namespace rollmark::gpu {
 
@@ -13,13 +13,41 @@ struct Band {
   float high;
 };
 
-/// A band of values from `threshold` up that very likely holds top-p's cut, under which the logits
-/// weigh `tail`. Every block of the team reads the same sample, and so gets the same band.
+/// One vector in this many is read. The list holds fewer float32 logits, so they need a narrower
+/// band, and for that a larger sample.
+template <class T>
+inline constexpr int kSparsity = 64 / sizeof(T);
+
+/// Visits this thread's share of the sample.
+template <class T, class Visit>
+ROLLMARK_DEVICE void each_sampled(const Row<T>& row, Visit visit) {
+  constexpr int kStep = kSparsity<T> * Vector<T>::kSize;
+#pragma unroll 1
+  for (int first = threadIdx.x * kStep; first < row.columns; first += kSamplerThreads * kStep) {
+    const Vector<T> logits = row.vector(first);
+#pragma unroll
+    for (int i = 0; i < Vector<T>::kSize; ++i) visit(logits[i]);
+  }
+}
+
+/// A band with no upper end that very likely holds the k largest logits.
 template <class T, bool kCapped>
-ROLLMARK_DEVICE Band guess_band(const ScannedRow<T, kCapped>& in, float threshold, float tail) {
-  // One vector in this many is read. The list holds fewer float32 logits, so they need a narrower
-  // band, and for that a larger sample.
-  constexpr int kSparsity = 64 / sizeof(T);
+ROLLMARK_DEVICE Band guess_top_k(const ScannedRow<T, kCapped>& in, int k) {
+  float largest = -kInfinity;
+  each_sampled(in.row, [&](float logit) { largest = fmaxf(largest, logit); });
+  const int own = slice_ordinal(largest);
+  // The sample holds about so many of the k, and seldom three standard deviations more.
+  const float expected = static_cast<float>(k) / kSparsity<T>;
+  const int most = static_cast<int>(expected + 3 * expected * rsqrtf(expected)) + 3;
+  const auto count_from = [&](int from) { return __syncthreads_count(own >= from); };
+  return {value_reached_by<4>(most, in.whole.max, count_from), kInfinity};
+}
+
+/// A band of values from `threshold` up that very likely holds top-p's cut, under which the logits
+/// weigh `tail`. The sample weighs the tail, which is made of many small terms, and not the head,
+/// where one token can outweigh all others.
+template <class T, bool kCapped>
+ROLLMARK_DEVICE Band guess_top_p(const ScannedRow<T, kCapped>& in, float threshold, float tail) {
   constexpr int kBins = kSamplerThreads;
   constexpr float kTail = 0x1p19F;  // The weight `tail`, in the bins' fixed point.
   __shared__ int first_kept;
@@ -28,7 +56,7 @@ ROLLMARK_DEVICE Band guess_band(const ScannedRow<T, kCapped>& in, float threshol
 
   const Softmax<kCapped> softmax = in.softmax;
   const float origin = in.origin();
-  const float unit = __fdividef(kTail * kSparsity, tail);
+  const float unit = __fdividef(kTail * kSparsity<T>, tail);
   const float width = (in.whole.max - threshold) / kBins;
   const float density = __fdividef(1, width);
   // Most of a peaked row lies under the threshold. Additions to one bin wait for each other, so
@@ -38,21 +66,14 @@ ROLLMARK_DEVICE Band guess_band(const ScannedRow<T, kCapped>& in, float threshol
   if (warp_index() == 0) bins[under_threshold] = 0;
   if (threadIdx.x == 0) first_kept = kBins;
   __syncthreads();
-  constexpr int kStep = kSparsity * Vector<T>::kSize;
-#pragma unroll 1
-  for (int first = threadIdx.x * kStep; first < in.row.columns; first += kSamplerThreads * kStep) {
-    const Vector<T> logits = in.row.vector(first);
-#pragma unroll
-    for (int i = 0; i < Vector<T>::kSize; ++i) {
-      const float weight =
-          kCapped && logits[i] == -kInfinity ? 0 : softmax.weight(logits[i], origin);
-      const int bin = nearest_integer(fmaf(logits[i] - threshold, density, -0.5F), kBins - 1);
-      // Clamping a term keeps the sums within 32 bits. It does no harm: the `margin` of a bin with
-      // such heavy terms exceeds kTail, so that bin never counts as dropped.
-      atomicAdd(&bins[min(static_cast<unsigned>(bin), under_threshold)],
-                nearest_integer(weight * unit, kTail / 8));
-    }
-  }
+  each_sampled(in.row, [&](float logit) {
+    const float weight = kCapped && logit == -kInfinity ? 0 : softmax.weight(logit, origin);
+    const int bin = nearest_integer(fmaf(logit - threshold, density, -0.5F), kBins - 1);
+    // Clamping a term keeps the sums within 32 bits. It does no harm: the `margin` of a bin with
+    // such heavy terms exceeds kTail, so that bin never counts as dropped.
+    atomicAdd(&bins[min(static_cast<unsigned>(bin), under_threshold)],
+              nearest_integer(weight * unit, kTail / 8));
+  });
   __syncthreads();
 
   unsigned below = running_sum(bins[threadIdx.x]);

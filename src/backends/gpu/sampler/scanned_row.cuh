@@ -26,6 +26,11 @@ struct ScannedRow {
 
   ROLLMARK_DEVICE float origin() const { return softmax.origin(whole.max); }
 
+  ROLLMARK_DEVICE float min_p_threshold(float min_p) const {
+    if (min_p == 0) return -kLargestFloat;
+    return lowest_logit_with_share(min_p, whole.max, softmax.inverse_temperature, softmax.softcap);
+  }
+
   /// What `scan` sends to this block.
   ROLLMARK_DEVICE static int expected_bytes(const Spans<T>& spans) {
     return spans.count * (2 * sizeof(float) + (blockIdx.y == 0 ? kLanes * sizeof(int16_t) : 0));

@@ -17,7 +17,7 @@ struct Shortlist {
   float descending[kSize];
 };
 
-/// For nucleus.cuh: the logits that lie in a band of values, and the weight of those above it.
+/// For band.cuh: the logits that lie in a band of values, and the weight of those above it.
 struct BandList {
   static constexpr int kBytes = 32 << 10;
   static constexpr int kMaxTiles = 2 * kMaxSpans;

@@ -1,7 +1,7 @@
 // The steps that both of the sampler's kernels take. sample.cu tells how they fit together.
 #pragma once
 
-#include "backends/gpu/sampler/nucleus.cuh"
+#include "backends/gpu/sampler/band.cuh"
 #include "backends/gpu/sampler/shortlist.cuh"
 #include "backends/gpu/sampler/summarised_row.cuh"
 
@@ -25,20 +25,18 @@ ROLLMARK_DEVICE bool uses_shortlist(const SampleRow& settings) {
   return !settings.greedy && settings.top_k > 0 && settings.top_k <= kMaxShortlistedK;
 }
 
+/// Leaves room in the list for the guess's margin, and for ties.
+template <class T>
+ROLLMARK_DEVICE bool lists_top_k(const SampleRow& settings) {
+  return settings.top_k > kMaxShortlistedK && settings.top_k <= ListedLogits<T>::kMost / 4;
+}
+
 /// A soft cap needs one too: it gives logits of -inf a weight in the scan's sums, and they must not
 /// be drawn.
 template <bool kCapped>
 ROLLMARK_DEVICE bool needs_threshold(const SampleRow& settings) {
   return !settings.greedy &&
          (settings.top_k > 0 || settings.top_p < 1 || settings.min_p > 0 || kCapped);
-}
-
-template <class T, bool kCapped>
-ROLLMARK_DEVICE float min_p_threshold(const Task<T, kCapped>& task) {
-  if (task.settings.min_p == 0) return -kLargestFloat;
-  const auto [inverse_temperature, softcap] = task.in.softmax;
-  return lowest_logit_with_share(task.settings.min_p, task.in.whole.max, inverse_temperature,
-                                 softcap);
 }
 
 /// A value under which top-p keeps nothing: tokens that each hold less than (1 - p) / V of the mass
@@ -53,22 +51,25 @@ ROLLMARK_DEVICE float top_p_bound(const Task<T, kCapped>& task, float sum) {
 }
 
 /// Raises the threshold to what the filters keep, and makes each span's sum that of its kept
-/// logits. kCounts is keep_nucleus's.
+/// logits. kCounts is keep_by_band's.
 template <bool kCounts, class T, bool kCapped>
 ROLLMARK_DEVICE float filter(const Task<T, kCapped>& task, float threshold) {
   const ScannedRow<T, kCapped>& in = task.in;
   const SampleRow& settings = task.settings;
+  if (lists_top_k<T>(settings)) {
+    if (const float cut = keep_top_k<kCounts>(in, settings); !isnan(cut)) return cut;
+  }
   if (settings.top_k > 0) threshold = lowest_within(in, threshold, Quota::top_k(settings.top_k));
   float sum = in.whole.sum;
   if (settings.top_p < 1 && (settings.top_k > 0 || kCapped)) {
     keep_from(in, threshold);
     sum = in.merged().sum;
   }
-  threshold = fmaxf(threshold, min_p_threshold(task));
+  threshold = fmaxf(threshold, in.min_p_threshold(settings.min_p));
   if (settings.top_p < 1) {
     threshold = fmaxf(threshold, top_p_bound(task, sum));
     if (settings.top_k == 0) {
-      const float cut = keep_nucleus<kCounts>(in, threshold, sum, settings.top_p);
+      const float cut = keep_top_p<kCounts>(in, threshold, sum, settings.top_p);
       if (!isnan(cut)) return cut;
     }
     threshold = lowest_within(in, threshold, Quota::top_p(settings.top_p, sum));

@@ -1,5 +1,6 @@
-// The fast path for top-p alone. One more pass weighs the logits above a guessed band, and lists
-// those inside it. The exact cut is then found in the list, or else shown to lie outside the band.
+// The fast path for top-p alone, and for a top-k that is too large for a shortlist. One more pass
+// weighs the logits above a guessed band, and lists those inside it. The exact cut is then found in
+// the list, or else shown to lie outside the band.
 #pragma once
 
 #include "backends/gpu/sampler/guess.cuh"
@@ -83,11 +84,13 @@ ROLLMARK_DEVICE float cut_in_band(const ScannedRow<T, kCapped>& in, Band band, f
   const float origin = in.origin();
   const auto weight = [&](float logit) { return softmax.weight(logit, origin); };
   Amount above = 0;
+  if (band.high < kInfinity) {
 #pragma unroll 1
-  for (int span = lane_index(); span < in.spans.count; span += kLanes) {
-    above += quota.amount(scratch.band.above[span] * weight(span_partials[span].max));
+    for (int span = lane_index(); span < in.spans.count; span += kLanes) {
+      above += quota.amount(scratch.band.above[span] * weight(span_partials[span].max));
+    }
+    above = warp_total(above);
   }
-  above = warp_total(above);
   const int count = scratch.listed_logits;
   if (count > ListedLogits<T>::kMost || above > quota.most) return kNaN;
 
@@ -136,30 +139,35 @@ ROLLMARK_DEVICE void keep_listed_from(const ScannedRow<T, kCapped>& in, float cu
   }
 }
 
-/// Makes the leader's span sums those of what top-p keeps from `threshold` up, and gives the leader
-/// the lowest such logit. Gives every block NaN, and changes nothing, if the guess was wrong.
-/// With kCounts it adds to the leader's `above_band`, and a wrong guess leaves both counts 0.
-template <bool kCounts, class T, bool kCapped>
-ROLLMARK_DEVICE_COLD float keep_nucleus(const ScannedRow<T, kCapped>& in, float threshold,
-                                        float sum, float top_p) {
-  // In registers these would spill, and spills are slow here: a team's barrier empties the L1
-  // cache.
-  __shared__ Quota quota;
-  __shared__ Band band;
-  __shared__ float result;  // Holds `threshold`, until a wrong guess makes it NaN.
+/// In registers these would spill, and spills are slow here: a team's barrier empties the L1 cache.
+struct BandSearch {
+  Quota quota;
+  Band band;
+  float result;  ///< Holds the first threshold, until a wrong guess makes it NaN.
+};
+
+static __shared__ BandSearch search;
+
+/// Makes the leader's span sums those of what a quota keeps from `threshold` up, and gives the
+/// leader the lowest such logit. Gives every block NaN, and changes nothing, if the guess was
+/// wrong. With kCounts it adds to the leader's `above_band`, and a wrong guess leaves both counts
+/// 0.
+template <bool kCounts, class T, bool kCapped, class MakeQuota, class Guess>
+ROLLMARK_DEVICE float keep_by_band(const ScannedRow<T, kCapped>& in, float threshold,
+                                   MakeQuota make_quota, Guess guess) {
   if (in.spans.tiles > BandList::kMaxTiles) return kNaN;
   if (threadIdx.x == kSamplerThreads - 1) {
-    quota = Quota::top_p(top_p, sum);
-    result = threshold;
+    search.quota = make_quota();
+    search.result = threshold;
   }
   in.team.arrive();
-  const Band guessed = guess_band(in, threshold, (1 - top_p) * sum);
-  if (threadIdx.x == 0) band = guessed;
+  const Band guessed = guess();
+  if (threadIdx.x == 0) search.band = guessed;
   // The list shares its memory with the slices' maxima, so the leader must have received those.
   in.team.meet();
   list_band<kCounts>(in, guessed);
   if (in.team.leads()) {
-    const float cut = cut_in_band(in, band, result, quota);
+    const float cut = cut_in_band(in, search.band, search.result, search.quota);
     if (!isnan(cut)) {
       in.team.arrive();  // The other blocks wait in the `sync` below, and may now leave.
       keep_listed_from(in, cut);
@@ -168,10 +176,38 @@ ROLLMARK_DEVICE_COLD float keep_nucleus(const ScannedRow<T, kCapped>& in, float 
     }
     __syncthreads();
     if (kCounts && threadIdx.x == 0) scratch.above_band = scratch.listed_logits = 0;
-    if (threadIdx.x < in.team.size) in.team.in_block(threadIdx.x, result) = kNaN;
+    if (threadIdx.x < in.team.size) in.team.in_block(threadIdx.x, search.result) = kNaN;
   }
   in.team.sync();
-  return result;
+  return search.result;
+}
+
+/// keep_by_band for top-p, of logits that weigh `sum` in all.
+template <bool kCounts, class T, bool kCapped>
+ROLLMARK_DEVICE_COLD float keep_top_p(const ScannedRow<T, kCapped>& in, float threshold, float sum,
+                                      float top_p) {
+  return keep_by_band<kCounts>(
+      in, threshold, [&] { return Quota::top_p(top_p, sum); },
+      [&] { return guess_top_p(in, threshold, (1 - top_p) * sum); });
+}
+
+/// keep_by_band for top-k. Its list then holds all that top-p and min-p need, so the leader applies
+/// those too.
+template <bool kCounts, class T, bool kCapped>
+ROLLMARK_DEVICE_COLD float keep_top_k(const ScannedRow<T, kCapped>& in, const SampleRow& settings) {
+  const float cut = keep_by_band<kCounts>(
+      in, -kLargestFloat, [&] { return Quota::top_k(settings.top_k); },
+      [&] { return guess_top_k(in, static_cast<int>(settings.top_k)); });
+  if (isnan(cut) || !in.team.leads()) return cut;
+  float threshold = cut;
+  if (settings.top_p < 1) {
+    threshold =
+        cut_in_band(in, {cut, kInfinity}, cut, Quota::top_p(settings.top_p, in.merged().sum));
+  }
+  threshold = fmaxf(threshold, in.min_p_threshold(settings.min_p));
+  if (threshold > cut) keep_listed_from(in, threshold);
+  __syncthreads();
+  return threshold;
 }
 
 }  // namespace rollmark::gpu
