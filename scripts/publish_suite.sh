@@ -8,10 +8,14 @@
 #   profiler  the 24 float16 rows of RL-Kernel's usual command line
 #   logp      logp on llama-3-8b's ladder, beside its peers
 #   sampling  the same for each filter, on peaked and on flat logits
-#   training  logp with its backward, and the layer workloads
+#   ranked    sampling that also returns its support and the top n
+#   rollout   sampling from hidden states, beside a bare product and then our sampler
+#   training  logp with its backward, beside its peers
+#   layers    the layer workloads, forward and with backward
 #   linear    linear logp, forward and with backward
 #   liger     the same cases for Liger, whose Hopper kernel needs packages of its own
-#   head      the same with backward for four heads, cached and frozen, beside torch.compile
+#   head      the same with backward for four heads, cached and frozen, beside torch.compile and TRL
+#   support   one head over a support of 50 ids, beside TRL
 #   rows      one head with masked rows, rows with no gradient, and the entropy
 #   softcap   logp, its backward and sampling, with and without a soft cap
 #   models    logp and sampling for three other models
@@ -28,7 +32,8 @@
 #   threads   the CPU kernels on 1, 2, 4, 8 and 16 threads
 set -uo pipefail
 
-suite=(profiler logp sampling training linear liger head rows softcap models shapes compiled)
+suite=(profiler logp sampling ranked rollout training layers linear liger head support rows softcap
+  models shapes compiled)
 usage() {
   sed -n '2,/^set /s/^# \?//p' "$0" >&2
   exit 2
@@ -59,16 +64,30 @@ stage_profiler() {
     --vocab-sizes 4096,128256 --workloads logp-native,logp-fused
 }
 
-stage_logp() { measure results/logp --workloads "$(list logp-{native,liger,fused})"; }
+stage_logp() { measure results/logp --workloads "$(list logp-{native,liger,trl,fused})"; }
 
 stage_sampling() {
   measure results/sampling --workloads "$(list sampling-{native,flashinfer,fused})" \
     --top-k 0,50 --top-p 0.9,1 --distribution peaked,flat
 }
 
-stage_training() {
-  measure results/training --workloads \
-    "$(list logp-train-{native,liger,fused} {rmsnorm,swiglu,rope}-{native,liger} attention-native)"
+stage_ranked() {
+  local cases=(--model qwen3-8b --decode-batches "1,32,128,256" --workloads sampling-fused)
+  measure results/ranked-top-k "${cases[@]}" --support 0,64 --top-n 0,8
+  measure results/ranked-top-p "${cases[@]}" --top-k 0 --support 0,512
+  measure results/large-top-k "${cases[@]}" --top-k 1024,4096
+}
+
+stage_rollout() {
+  measure results/rollout --model qwen3-8b,qwen2.5-0.5b --decode-batches 1,32,128,256 \
+    --workloads "$(list linear-sampling-{native,unfused,fused})"
+}
+
+stage_training() { measure results/training --workloads "$(list logp-train-{native,liger,trl,fused})"; }
+
+stage_layers() {
+  measure results/layers --tokens 128,4096 --workloads \
+    "$(list {rmsnorm,layernorm,swiglu,rope,kl-div}{,-train}-{native,liger} attention-native)"
 }
 
 linear_tokens=16,128,1024,4096,8192,16384,65536
@@ -84,9 +103,16 @@ stage_liger() {
 stage_head() {
   for head in qwen2.5-0.5b:8192 qwen3-30b-a3b:8192 llama-3-8b:4096 qwen3-8b:16384; do
     measure "results/head-${head%:*}" --model "${head%:*}" --tokens "${head#*:}" \
-      --workloads "$(list linear-logp-train-{compiled,fused})" \
+      --workloads "$(list linear-logp-train-{compiled,trl,fused})" \
       --cache-bytes default,all --weight trained,frozen
   done
+}
+
+stage_support() {
+  local cases=(--tokens 4096 --support 50 --id-distribution "uniform,zipf"
+    --workloads "$(list linear-logp-train-{native,trl,fused})")
+  measure results/head-support "${cases[@]}"
+  measure results/head-support-grpo "${cases[@]}" --extra-ids 8 --entropy detached
 }
 
 stage_rows() {
