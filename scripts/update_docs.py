@@ -3,7 +3,7 @@
 
 It rewrites docs/dashboard.md, the README's summary, and each table in docs/ that stands between a
 comment `<!-- table` and `<!-- end -->`. The first comment says what the table shows, in the form
-that docs/reports.md describes under "Publishing".
+that docs/contributing.md describes under "Publishing".
 """
 
 import argparse

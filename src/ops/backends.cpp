@@ -31,11 +31,11 @@ std::string why_missing(DeviceKind kind) {
            "12.8 or later on the PATH";
   }
   if (kind == DeviceKind::kRocm) {
-    return "the rocm back end is not built: build again with ROCm installed, as docs/ports.md "
+    return "the rocm back end is not built: build again with ROCm installed, as docs/devices.md "
            "shows";
   }
   if (kind == DeviceKind::kXpu) {
-    return "the xpu back end is not built: build again with oneAPI installed, as docs/ports.md "
+    return "the xpu back end is not built: build again with oneAPI installed, as docs/devices.md "
            "shows";
   }
   return "Rollmark has no kernels for " + std::string(to_string(kind)) + " devices";

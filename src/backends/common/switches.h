@@ -1,4 +1,4 @@
-// The environment variables that choose which kernels run. docs/ports.md describes them.
+// The environment variables that choose which kernels run. docs/devices.md describes them.
 #pragma once
 
 #include <array>
