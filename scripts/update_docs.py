@@ -186,7 +186,19 @@ def host_costs(where: Query, program: str) -> Rows:
         yield list(found.groups())
 
 
-LISTS = {one.__name__: one for one in (faster_peers, memory_errors, gate_rates, host_costs)}
+def trl_steps(where: Query, program: str) -> Rows:
+    """What scripts/trl_step.py wrote."""
+    for row in json.loads(Path(where["file"]).read_text())["rows"]:
+        head, step = (
+            [digits(row[f"{of}_ms"]), f"{row[f'{of}_speedup']:.2f}x"] for of in ("head", "step")
+        )
+        peaks = [f"{row[name]:,.0f}" for name in ("head_peak_mib", "peak_mib")]
+        yield [row["training"], f"`{row['head']}`", *head, *step, *peaks]
+
+
+LISTS = {
+    one.__name__: one for one in (faster_peers, memory_errors, gate_rates, host_costs, trl_steps)
+}
 
 
 def table(description: str, program: str) -> str:
