@@ -23,11 +23,14 @@ import rollmark
 
 @pytest.mark.slow
 def test_under_torchrun():
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=4"]
+    # Importing takes longer than the checks, so the launcher does it once and then forks.
+    launcher = "import test_sharded, torch.distributed.run as torchrun; torchrun.main()"
+    forking = ["--nproc-per-node=4", "--start-method=fork", "--run-path"]
     loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    settings = {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
     printed = subprocess.check_output(
-        [*torchrun, *loopback, __file__],
-        env={**os.environ, "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"},
+        [sys.executable, "-c", launcher, *forking, *loopback, __file__],
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), **settings},
         text=True,
         timeout=600,
     )
