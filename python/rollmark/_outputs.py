@@ -1,6 +1,6 @@
 """The outputs that both scoring ops give, and their part in the ops' gradients."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -59,10 +59,10 @@ _NOTHING_SAVED = Saved()
 
 def statistics(also: Any) -> list[str]:
     """The fields beside `logp` that a caller's `also` names."""
-    if type(also) is not tuple and not isinstance(also, list | tuple | set | frozenset):
-        if not isinstance(also, str):
-            raise wrong_type("also", "a tuple of field names", also)
+    if isinstance(also, str):
         also = (also,)
+    elif type(also) is not tuple and not isinstance(also, Collection):
+        raise wrong_type("also", "a tuple of field names", also)
     names = []
     for name in also:
         if not isinstance(name, str):

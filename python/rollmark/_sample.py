@@ -177,7 +177,7 @@ def _length(op: str, name: str, value: object, most: int) -> int:
 
 def _given_seed(seed: Any) -> tuple[Tensor | None, int]:
     if isinstance(seed, Tensor):
-        return seed, 0
+        return local_tensor("seed", seed), 0
     is_integer = type(seed) is int or isinstance(seed, numbers.Integral)
     # Unsigned 64-bit seeds, such as torch.initial_seed() and hashes, keep their bits.
     if is_integer and 2**63 - 1 < seed < 2**64:

@@ -81,6 +81,11 @@ MatrixOperand Batch::real_lists(std::string_view name, const TensorView& tensor,
   return lists(name, tensor, length);
 }
 
+bool Batch::has_lists(const TensorView& tensor) const {
+  return tensor.rank == matrix_.rank &&
+         std::ranges::equal(shape_of(tensor).first(tensor.rank - 1), row_shape());
+}
+
 void* Batch::buffer(std::string_view name, const TensorView& tensor, DType dtype,
                     int64_t per_row) const {
   check(name, tensor, {dtype});

@@ -32,8 +32,8 @@ class Batch {
   /// Integers [..., length], where the length is from 1 to `most`.
   MatrixOperand integer_lists(std::string_view name, const TensorView& tensor, int64_t most) const;
   MatrixOperand real_lists(std::string_view name, const TensorView& tensor, int64_t length) const;
-  /// Whether the tensor has a dimension beyond the rows'.
-  bool has_lists(const TensorView& tensor) const { return tensor.rank == matrix_.rank; }
+  /// Whether the tensor has the rows' dimensions, and one more.
+  bool has_lists(const TensorView& tensor) const;
   /// A dense buffer with `per_row` values for each row.
   void* buffer(std::string_view name, const TensorView& tensor, DType dtype,
                int64_t per_row = 1) const;

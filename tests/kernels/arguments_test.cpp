@@ -126,7 +126,7 @@ TEST(Refusals, Score) {
   using A = Arguments&;
   expect_refusals(
       "score", [](A a) { score(a.logits, a.lists, a.scores, a.options); },
-      {{"token_ids must have shape [2, 3], got [1, 3]", [](A a) { a.lists.shape[0] = 1; }},
+      {{"token_ids must have shape [2], got [1, 3]", [](A a) { a.lists.shape[0] = 1; }},
        {"token_ids must have from 1 to 1024 ids a row, got 1025",
         [](A a) { a.lists.shape[1] = 1025; }},
        {"token_ids must have from 1 to 1024 ids a row, got 0", [](A a) { a.lists.shape[1] = 0; }},

@@ -250,12 +250,12 @@ def lists(*shape):
         ({"ids": lists(4, 1025)}, ValueError, "token_ids must list from 1 to 1024 ids"),
         ({"ids": lists(4, 2**40)}, ValueError, "token_ids must list from 1 to 1024 ids"),
         ({"ids": lists(4, 0)}, ValueError, r"token_ids must list .* got shape \[4, 0\]"),
-        ({"ids": lists(3, 2)}, ValueError, r"token_ids must have shape \[4, 2\], got \[3, 2\]"),
+        ({"ids": lists(3, 2)}, ValueError, r"token_ids must have shape \[4\], got \[3, 2\]"),
         ({"ids": lists(4, 2, 2)}, ValueError, "token_ids must have shape"),
         ({"support": lists(4, 2**40)}, ValueError, "support must list from 1 to 1024 ids"),
         ({"support": lists(4)}, ValueError, r"support must list .* got shape \[4\]"),
         ({"support": lists()}, ValueError, r"support must list .* got shape \[\]"),
-        ({"support": lists(2**40, 2)}, ValueError, r"support must have shape \[4, 2\]"),
+        ({"support": lists(2**40, 2)}, ValueError, r"support must have one dimension after \[4\]"),
         ({"support": lists(4, 2).float()}, ValueError, "support must be int32 or int64"),
         ({"support": [[0]] * 4}, TypeError, "support must be a torch.Tensor, got list"),
     ],
@@ -265,6 +265,7 @@ def test_bad_arguments_are_named(op, change, error, words):
         call(operands(op, (4,), 9, "cpu"), **{"ids": lists(4)} | change)
 
 
-def test_one_name_needs_no_tuple():
-    scores = rollmark.score(torch.tensor([0.0, 2, 2]), lists(), also="top_token")
+@pytest.mark.parametrize("also", ["top_token", {"top_token"}, {"top_token": 0}.keys()], ids=str)
+def test_also_needs_no_tuple(also):
+    scores = rollmark.score(torch.tensor([0.0, 2, 2]), lists(), also=also)
     assert scores[1:] == (None, None, None, None, 1)
