@@ -17,6 +17,15 @@ int last_size(const TensorView& tensor) { return static_cast<int>(tensor.shape[t
 
 }  // namespace
 
+bool is_dense(bool has_support, const LogpOutputs& out) {
+  return !has_support || out.entropy || out.summary || out.logsumexp || out.log_sum_sq_probs ||
+         out.mean_logit || out.top_token;
+}
+
+bool is_dense(bool has_support, const LogpUpstream& upstream) {
+  return !has_support || upstream.entropy || upstream.logsumexp;
+}
+
 Scoring::Scoring(const Batch& batch, int64_t width, const TensorView& token_ids,
                  const LogpOptions& options, const MatrixOperand& logits)
     : batch_(batch),
@@ -45,15 +54,6 @@ Scoring::Scoring(const Batch& batch, int64_t width, const TensorView& token_ids,
     places.width = last_size(*options.support);
   }
   places_ = places;
-}
-
-bool Scoring::is_dense(const LogpOutputs& out) const {
-  return !supported_ || out.entropy || out.summary || out.logsumexp || out.log_sum_sq_probs ||
-         out.mean_logit || out.top_token;
-}
-
-bool Scoring::is_dense(const LogpUpstream& upstream) const {
-  return !supported_ || upstream.entropy || upstream.logsumexp;
 }
 
 LogpArgs Scoring::forward(const LogpOutputs& out) {
@@ -90,7 +90,7 @@ LogpBackwardArgs Scoring::backward(const LogpSaved& saved, const LogpUpstream& u
                    : MatrixOperand{reals("grad_logp", upstream.logp)};
   return {
       .in = dense_inputs(saved.gathered),
-      .summary = checked_summary(saved.summary, is_dense(upstream)),
+      .summary = checked_summary(saved.summary, is_dense(supported_, upstream)),
       .grad_logp = places_ ? RowOperand{} : grad_logp_.rows,
       .grad_entropy = reals("grad_entropy", upstream.entropy),
       .grad_logsumexp = reals("grad_logsumexp", upstream.logsumexp),

@@ -6,6 +6,10 @@
 
 namespace rollmark {
 
+/// Whether a call needs a pass over the whole vocabulary.
+bool is_dense(bool has_support, const LogpOutputs& out);
+bool is_dense(bool has_support, const LogpUpstream& upstream);
+
 /// The checked ids and options of one call.
 class Scoring {
  public:
@@ -16,10 +20,6 @@ class Scoring {
   /// The places that are gathered in each row: none for one id and no support.
   int64_t width() const { return places_ ? places_->width : 0; }
   int64_t columns() const { return in_.columns; }
-
-  /// Whether the call needs a pass over the whole vocabulary.
-  bool is_dense(const LogpOutputs& out) const;
-  bool is_dense(const LogpUpstream& upstream) const;
 
   /// These check the rest of a call, and give the arguments of that pass.
   LogpArgs forward(const LogpOutputs& out);
@@ -35,7 +35,7 @@ class Scoring {
       if (shards_ != nullptr) shards_->sum_gathered();
       if (!supported_) backend.each_row(in_.rows, ChooseAnchor{*places_}, execution);
     }
-    if (is_dense(out)) {
+    if (is_dense(supported_, out)) {
       dense_pass();
       if (shards_ != nullptr) shards_->merge_summary();
     }

@@ -178,18 +178,21 @@ def test_bad_arguments_are_named(change, error, words):
 
 
 @pytest.mark.slow
-def test_a_missing_blas_blocks_this_op_alone(tmp_path):
+def test_a_missing_blas_blocks_the_dense_product_alone(tmp_path):
     script = """
 import torch, rollmark
 x, ids = torch.zeros(2, 2), torch.zeros(2).long()
 print(rollmark.selected_logp(x, ids).shape)
+rollmark.linear_logp(x.requires_grad_(), x, ids, support=ids[:, None]).sum().backward()
+print(x.grad.shape)
 rollmark.linear_logp(x, x, ids)
 """
     environment = {**os.environ, "ROLLMARK_BLAS": str(tmp_path / "none.so")}
     ran = subprocess.run(
         [sys.executable, "-c", script], env=environment, capture_output=True, text=True, check=False
     )
-    assert "[2]" in ran.stdout and "linear_logp on the CPU needs a BLAS" in ran.stderr
+    assert "[2]" in ran.stdout and "[2, 2]" in ran.stdout
+    assert "linear_logp on the CPU needs a BLAS" in ran.stderr
 
 
 @pytest.mark.parametrize("every_option", [False, True])

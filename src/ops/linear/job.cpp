@@ -72,7 +72,7 @@ MatrixOperand operand_of(const Matrix& matrix) {
   return {{matrix.data, matrix.dtype, 1, {matrix.rows}, {matrix.row_stride}}, matrix.column_stride};
 }
 
-Job::Job(std::string_view op, const LinearInputs& inputs)
+Job::Job(std::string_view op, const LinearInputs& inputs, bool dense)
     : tokens(op, "hidden", inputs.hidden),
       vocabulary(op, "weight", inputs.weight),
       hidden(tokens.matrix("hidden", inputs.hidden)),
@@ -96,7 +96,8 @@ Job::Job(std::string_view op, const LinearInputs& inputs)
            .operand_type = operand_type,
            .fused = fused != nullptr,
            .library = fused != nullptr ? ProductLibrary{fused->name(), 0, kGpuChunkBytes}
-                                       : kernels.library(),
+                      : dense          ? kernels.library()
+                                       : ProductLibrary{},
            .has_bias = bias.data != nullptr,
            .packs_hidden = hidden.rows.dims > 1 || !readable(hidden_in_place()),
            .stages_weight = !readable(weight)};

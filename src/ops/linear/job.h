@@ -28,7 +28,8 @@ struct Gradients {
 /// The validated inputs of one call, and the path that they take.
 class Job {
  public:
-  Job(std::string_view op, const LinearInputs& inputs);
+  /// Opens the library of products, if the call has a `dense` pass that needs it.
+  Job(std::string_view op, const LinearInputs& inputs, bool dense = true);
 
   Gradients checked(const LinearGradients& gradients) const;
 

@@ -12,9 +12,11 @@ namespace {
 /// The checked arguments that both passes have.
 class Call {
  public:
+  /// `wanted` is the LogpOutputs of a forward pass, or the LogpUpstream of a backward one.
   Call(std::string_view op, const LinearInputs& inputs, const TensorView& token_ids,
-       const LogpOptions& options, const LinearCache& cache)
-      : job_(op, inputs),
+       const auto& wanted, const LogpOptions& options, const LinearCache& cache)
+      : dense_(is_dense(options.support.has_value(), wanted)),
+        job_(op, inputs, dense_),
         scoring_(job_.tokens, job_.weight.rows, token_ids, options),
         cache_(job_, cache, scoring_.columns()),
         frozen_(cache.frozen) {
@@ -27,17 +29,15 @@ class Call {
 
   LinearPlan plan(const LogpOutputs& out) {
     job_.sizes.statistics = out.log_sum_sq_probs || out.mean_logit || out.top_token;
-    const LinearPlan dense = scoring_.is_dense(out)
-                                 ? job_.named(plan_forward(job_.sizes, cache_.shape))
-                                 : no_dense_pass();
+    const LinearPlan dense =
+        dense_ ? job_.named(plan_forward(job_.sizes, cache_.shape)) : no_dense_pass();
     return with_sparse_pass(dense, false, 0);
   }
 
-  LinearPlan plan(const LogpUpstream& upstream, const LinearGradients& gradients) const {
+  LinearPlan plan(const LinearGradients& gradients) const {
     const Wanted wanted = job_.checked(gradients).wanted();
-    const LinearPlan dense = scoring_.is_dense(upstream)
-                                 ? job_.named(plan_backward(job_.sizes, wanted, cache_.shape))
-                                 : no_dense_pass();
+    const LinearPlan dense =
+        dense_ ? job_.named(plan_backward(job_.sizes, wanted, cache_.shape)) : no_dense_pass();
     return with_sparse_pass(dense, wanted.weight || wanted.bias, place_gradients_bytes(job_.sizes));
   }
 
@@ -63,21 +63,20 @@ class Call {
       job_.tokens.refuse("a frozen cache", "serve only the log-probability's gradient by hidden",
                          upstream.entropy ? "grad_entropy" : "a buffer for another gradient");
     }
-    const bool dense = scoring_.is_dense(upstream);
     const bool sparse = scoring_.differentiates_places();
-    const int64_t columns = args.in.rows > 0 && (dense || sparse) ? args.in.columns : 0;
+    const int64_t columns = args.in.rows > 0 && (dense_ || sparse) ? args.in.columns : 0;
     if (columns == 0 || !(out.hidden || out.weight || out.bias)) {
       return clear_the_rest(out, 0, execution);
     }
     if (sparse) {
-      Arena arena(job_, workspace, plan(upstream, gradients).minimum_bytes);
+      Arena arena(job_, workspace, plan(gradients).minimum_bytes);
       DifferentiatePlaces places = place_gradients(arena, args.in.rows, scoring_.width());
       places.adds = true;
       places = scoring_.differentiate_places(job_.backend, places, args, execution);
       const auto rest = workspace.subspan(place_gradients_bytes(job_.sizes));
-      if (dense) dense_backward(job_, args, cache_, out, rest, execution);
+      if (dense_) dense_backward(job_, args, cache_, out, rest, execution);
       SparsePass(job_.sizes, arena, out.weight || out.bias)
-          .backward(job_, places, out, dense, execution);
+          .backward(job_, places, out, dense_, execution);
     } else {
       dense_backward(job_, args, cache_, out, workspace, execution);
     }
@@ -105,6 +104,7 @@ class Call {
     if (out.bias) kernels.convert({.to = columns_of(*out.bias, columns, rest)}, execution);
   }
 
+  bool dense_;
   Job job_;
   Scoring scoring_;
   Cache cache_;
@@ -117,21 +117,21 @@ class Call {
 LinearPlan plan_linear_score(const LinearInputs& inputs, const TensorView& token_ids,
                              const LogpOutputs& out, const LogpOptions& options,
                              const LinearCache& cache) {
-  return linear::Call("linear_score", inputs, token_ids, options, cache).plan(out);
+  return linear::Call("linear_score", inputs, token_ids, out, options, cache).plan(out);
 }
 
 LinearPlan plan_linear_score_backward(const LinearInputs& inputs, const TensorView& token_ids,
                                       const LogpUpstream& upstream,
                                       const LinearGradients& gradients, const LogpOptions& options,
                                       const LinearCache& cache) {
-  return linear::Call("linear_score_backward", inputs, token_ids, options, cache)
-      .plan(upstream, gradients);
+  return linear::Call("linear_score_backward", inputs, token_ids, upstream, options, cache)
+      .plan(gradients);
 }
 
 void linear_score(const LinearInputs& inputs, const TensorView& token_ids, const LogpOutputs& out,
                   std::span<std::byte> workspace, const LogpOptions& options,
                   const Execution& execution, const LinearCache& cache) {
-  linear::Call("linear_score", inputs, token_ids, options, cache)
+  linear::Call("linear_score", inputs, token_ids, out, options, cache)
       .forward(out, workspace, execution);
 }
 
@@ -140,7 +140,7 @@ void linear_score_backward(const LinearInputs& inputs, const TensorView& token_i
                            const LinearGradients& gradients, std::span<std::byte> workspace,
                            const LogpOptions& options, const Execution& execution,
                            const LinearCache& cache) {
-  linear::Call("linear_score_backward", inputs, token_ids, options, cache)
+  linear::Call("linear_score_backward", inputs, token_ids, upstream, options, cache)
       .backward(saved, upstream, gradients, workspace, execution);
 }
 
@@ -159,7 +159,8 @@ LinearPlan plan_linear_logp_backward(const LinearInputs& inputs, const LinearGra
 void linear_logp(const LinearInputs& inputs, const TensorView& token_ids, const LogpOutputs& out,
                  std::span<std::byte> workspace, const LogpOptions& options,
                  const Execution& execution, const LinearCache& cache) {
-  linear::Call("linear_logp", inputs, token_ids, options, cache).forward(out, workspace, execution);
+  linear::Call("linear_logp", inputs, token_ids, out, options, cache)
+      .forward(out, workspace, execution);
 }
 
 void linear_logp_backward(const LinearInputs& inputs, const TensorView& token_ids,
@@ -167,7 +168,7 @@ void linear_logp_backward(const LinearInputs& inputs, const TensorView& token_id
                           const LinearGradients& gradients, std::span<std::byte> workspace,
                           const LogpOptions& options, const Execution& execution,
                           const LinearCache& cache) {
-  linear::Call("linear_logp_backward", inputs, token_ids, options, cache)
+  linear::Call("linear_logp_backward", inputs, token_ids, upstream, options, cache)
       .backward({summary}, upstream, gradients, workspace, execution);
 }
 
