@@ -1,1 +1,1 @@
-rollmark_module(_C rollmark rollmark_shapes rollmark_support)
+rollmark_module(_C rollmark_ops rollmark_shapes rollmark_support)

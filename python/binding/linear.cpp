@@ -3,6 +3,7 @@
 #include <nanobind/stl/string.h>
 
 #include "head.h"
+#include "ops/linear/cache_growth.h"
 #include "rollmark/linear.h"
 #include "scoring.h"
 
@@ -64,32 +65,30 @@ void run_backward(Fields head, Tensor token_ids, Fields kept, Fields cached, Fie
                    });
 }
 
-std::tuple<int64_t, bool, bool> plan(const LinearInputs& inputs, Fields training) {
+LinearTraining training_of(Fields training) {
   const auto flag = [&](const char* field) { return nb::cast<bool>(training.attr(field)); };
   const auto limit = [&](const char* field) {
     return nb::cast<OptionalInteger>(training.attr(field));
   };
-  const LinearCachePlan planned =
-      plan_linear_cache(inputs, {.hidden = flag("hidden"),
-                                 .weight = flag("weight"),
-                                 .bias = flag("bias"),
-                                 .cache_bytes = limit("cache_bytes"),
-                                 .workspace_bytes = limit("workspace_bytes"),
-                                 .can_lend = flag("can_lend")});
-  return {planned.bytes, planned.lends, planned.frozen};
+  return {.hidden = flag("hidden"),
+          .weight = flag("weight"),
+          .bias = flag("bias"),
+          .cache_bytes = limit("cache_bytes"),
+          .workspace_bytes = limit("workspace_bytes")};
 }
 
-auto plan_for_tensors(Fields tensors, Fields training) {
-  return plan(inputs_of(Call("linear_score", 0), tensors), training);
+std::tuple<int64_t, bool, bool> plan_cache(Fields head, Fields training, bool can_lend) {
+  LinearTraining asked = training_of(training);
+  asked.can_lend = can_lend;
+  const LinearCachePlan plan = plan_linear_cache(inputs_of(Call("linear_score", 0), head), asked);
+  return {plan.bytes, plan.lends, plan.frozen};
 }
 
-/// For dense bfloat16 tensors that have no memory yet. A plan reads none.
-auto plan_for_shapes(int gpu, int64_t tokens, int64_t vocab, int64_t hidden, Fields training) {
-  alignas(16) static std::byte unread;
-  const auto matrix = [&](int64_t rows) {
-    return TensorView::dense(&unread, DType::kBFloat16, {rows, hidden}, {DeviceKind::kCuda, gpu});
-  };
-  return plan({matrix(tokens), matrix(vocab)}, training);
+std::tuple<int64_t, int64_t, int64_t, bool> cache_growth(int gpu, int64_t vocab, int64_t hidden,
+                                                         Fields training) {
+  const linear::CacheGrowth growth =
+      linear::cache_growth({DeviceKind::kCuda, gpu}, vocab, hidden, training_of(training));
+  return {growth.fixed_bytes, growth.token_bytes, growth.default_tokens, growth.frozen};
 }
 
 std::string path(Fields tensors) {
@@ -101,8 +100,8 @@ std::string path(Fields tensors) {
 void define_linear(nb::module_& module) {
   module.def("linear_score", run_forward);
   module.def("linear_score_backward", run_backward);
-  module.def("plan_linear_cache", plan_for_tensors);
-  module.def("plan_dense_linear_cache", plan_for_shapes);
+  module.def("plan_linear_cache", plan_cache);
+  module.def("linear_cache_growth", cache_growth);
   module.def("linear_logp_path", path);
 }
 

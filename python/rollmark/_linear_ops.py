@@ -55,9 +55,8 @@ def _allocate_forward(head: Head, request: _Request, options: Any) -> tuple[Scor
     if options[SUPPORT] is not None:
         return *outputs, Cache()  # Over a support, logp's gradient needs no dense product.
     hidden, weight, bias = request.trained
-    limits = request.cache_bytes, request.workspace_bytes
-    training = Training(hidden, weight, bias, *limits, request.eager)
-    return *outputs, allocate_cache(head, training, saves)
+    training = Training(hidden, weight, bias, request.cache_bytes, request.workspace_bytes)
+    return *outputs, allocate_cache(head, training, request.eager, saves)
 
 
 def forward(*arguments: Any) -> tuple[Tensor | None, ...]:

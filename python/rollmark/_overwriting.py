@@ -13,6 +13,12 @@ def hooks_are_saving() -> bool:
     return torch._C._autograd._top_saved_tensors_default_hooks(True) is not None
 
 
+def is_checkpointing() -> bool:
+    """Whether the hooks that take saved tensors are those of `torch.utils.checkpoint`."""
+    _, unpack = torch._C._autograd._top_saved_tensors_default_hooks(True) or (None, None)
+    return getattr(unpack, "__module__", None) == "torch.utils.checkpoint"
+
+
 def can_overwrite(logits: Tensor) -> bool:
     """Called in a plain backward pass."""
     # A graph that is kept for another pass needs the logits again.

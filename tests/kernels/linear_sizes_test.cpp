@@ -1,6 +1,9 @@
 // What the fused path plans to hold, which needs no device.
 #include <gtest/gtest.h>
 
+#include <array>
+
+#include "ops/linear/cache_growth.h"
 #include "ops/linear/sizes.h"
 
 namespace rollmark::linear {
@@ -61,6 +64,30 @@ TEST(LinearSizes, AFrozenHeadKeepsOnlyAFloatForEachHiddenValue) {
   EXPECT_TRUE(plan.frozen);
   EXPECT_LT(plan.bytes, sizes.hidden_bytes(DType::kFloat32) + kMebibyte);
   EXPECT_FALSE(plan_cache(sizes, {.weight = false, .entropy = true}).frozen);
+}
+
+TEST(LinearSizes, TheGrowthOfACacheGivesThePlanForAnyNumberOfTokens) {
+  for (const auto& [hidden, vocab] : {std::pair{4096, 128256}, {776, 50257}, {128, 3000}}) {
+    for (LinearTraining training : {LinearTraining{}, LinearTraining{.weight = false},
+                                    LinearTraining{.workspace_bytes = 128 * kMebibyte}}) {
+      const CacheGrowth growth = cache_growth(on_hopper(0, hidden, vocab), training);
+      const int64_t last = growth.frozen ? 1 << 20 : growth.default_tokens;
+      EXPECT_EQ(growth.frozen, !training.weight);
+      training.can_lend = false;
+      for (const int64_t tokens :
+           std::array<int64_t, 8>{1, 2, 64, 65, 999, last, last + 1, 1 << 19}) {
+        SCOPED_TRACE(testing::Message() << tokens << " " << hidden << " " << vocab);
+        const Sizes sizes = on_hopper(tokens, hidden, vocab);
+        training.cache_bytes = std::nullopt;
+        EXPECT_EQ(plan_cache(sizes, training).columns, tokens <= growth.default_tokens ? vocab : 0);
+        training.cache_bytes = kCacheAll;
+        const int64_t spare =
+            growth.fixed_bytes + tokens * growth.token_bytes - plan_cache(sizes, training).bytes;
+        EXPECT_TRUE(spare >= 0 && spare < 512) << spare;
+      }
+    }
+  }
+  EXPECT_EQ(cache_growth(Sizes{.hidden = 64, .vocab = 1000}, {}).token_bytes, 0);
 }
 
 }  // namespace

@@ -10,6 +10,7 @@ from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
 import rollmark
+from rollmark import _C, _linear_cache
 
 LIMITS = [None, 0, 300_000, "all"]
 
@@ -37,6 +38,29 @@ def lending(cuda):
     weight = torch.randn(120_001, 1280, dtype=torch.bfloat16, device=cuda) / 12
     ids = torch.randint(len(weight), (1200,), device=cuda)
     return hidden.requires_grad_(), weight.requires_grad_(), ids
+
+
+@pytest.fixture
+def planned(monkeypatch):
+    """Made-up plans, so that the Python around a cache runs on a CPU too.
+
+    Its kernels leave the cache alone, but do write the weight's gradient into the loan.
+    """
+
+    def eager(head, training, can_lend):
+        return 4000, training.weight, not training.weight
+
+    def growth(gpu, vocab, hidden, training):
+        return 400, 40, 100, not training.weight
+
+    monkeypatch.setattr(_C, "plan_linear_cache", eager)
+    monkeypatch.setattr(_linear_cache, "_growth", growth)
+    monkeypatch.setattr(_linear_cache, "_may_cache", lambda head: True)
+    return leaves("cpu", 20, 16, 300)
+
+
+def cache_sizes(tensors):
+    return [x.nbytes for x in tensors if x is not None and x.dtype == torch.int32]
 
 
 def assert_trains(train, hidden, weight, ids, **options):
@@ -124,6 +148,70 @@ def test_a_lent_gradient_is_right_and_nothing_stays_held(lending, train):
         assert leaf.grad.untyped_storage().nbytes() == leaf.nbytes
         leaf.grad = None
     assert torch.cuda.memory_allocated() == before
+
+
+@pytest.mark.parametrize("train", TRAINERS)
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_planned_cache_gives_the_gradients_and_is_let_go(planned, train, frozen):
+    hidden, weight, ids = planned
+    for limit in (None, "all"):
+        assert_trains(train, hidden, weight.requires_grad_(not frozen), ids, cache_bytes=limit)
+        assert hidden.device not in _linear_cache._WAITING
+
+
+def test_a_planned_loan_becomes_the_gradient(planned):
+    logp = rollmark.linear_logp(*planned)
+    (loan,) = (x.data_ptr() for x in logp.grad_fn.saved_tensors if cache_sizes([x]) == [9600])
+    logp.sum().backward()
+    assert planned[1].grad.data_ptr() == loan
+
+
+def test_a_planned_frozen_head_starts_afresh_for_an_entropy_gradient(planned):
+    hidden, weight, ids = planned
+    found = [
+        torch.autograd.grad(
+            rollmark.linear_logp(hidden, each, ids, return_entropy=True)[1].sum(), hidden
+        )
+        for each in (weight, weight.detach())
+    ]
+    torch.testing.assert_close(*found, atol=0, rtol=0)
+
+
+def test_only_the_first_of_several_calls_caches_by_default(planned):
+    for _ in range(2):
+        parts = [rollmark.linear_logp(*planned, cache_bytes=x) for x in (None, None, "all")]
+        held = [cache_sizes(part.grad_fn.saved_tensors) for part in parts]
+        assert held == [[4000, 9600], [], [4000, 9600]]
+        sum(parts).sum().backward()
+
+
+@pytest.mark.parametrize(("limit", "expected"), [(None, []), ("all", [4000, 9600])])
+def test_an_offloading_hook_gets_no_cache_by_default(planned, limit, expected):
+    taken = []
+    with torch.autograd.graph.saved_tensors_hooks(taken.append, lambda _: None):
+        rollmark.linear_logp(*planned, cache_bytes=limit)
+    assert cache_sizes(taken) == expected
+
+
+def test_both_runs_of_a_checkpoint_cache_while_another_cache_waits(planned):
+    waiting = rollmark.linear_logp(*planned)
+    logp = checkpoint(rollmark.linear_logp, *planned, use_reentrant=False)
+    for each in (waiting, logp):
+        assert cache_sizes(each.grad_fn.saved_tensors) == [4000, 9600]
+
+
+@pytest.mark.parametrize(
+    ("limit", "expected"), [(None, [1200, 4400, 400]), (2000, [1200, 2000, 2000])]
+)
+def test_a_traced_cache_follows_the_number_of_tokens(planned, limit, expected):
+    torch.compiler.reset()
+    op = functools.partial(rollmark.linear_logp, cache_bytes=limit)
+    compiled = torch.compile(op, fullgraph=True, dynamic=True, backend="aot_eager")
+    for tokens, size in zip((20, 100, 101), expected, strict=True):
+        with torch.compiler.set_stance("default" if tokens == 20 else "fail_on_recompile"):
+            logp = compiled(*leaves("cpu", tokens, 16, 300))
+        assert cache_sizes(logp.grad_fn.saved_tensors) == [size]
+        logp.sum().backward()
 
 
 def test_the_default_raises_no_peak_and_a_limit_is_kept(lending):
