@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "records/record.h"
@@ -30,11 +31,34 @@ inline constexpr double kLinearLogpBound = 1e-3;
 /// under 32. Peers round those to the operands' type.
 inline double largest_linear_allowance(const Case& of) {
   if (of.provider == "fused" || of.dtype == "float32") return 0;
-  return of.dtype == "bfloat16" ? 1 : 0x1p-3;
+  const bool rounds_twice = of.params.contains("scale") || of.params.contains("softcap");
+  return (rounds_twice ? 8 : 3) * (of.dtype == "bfloat16" ? 0x1p-3 : 0x1p-6);
 }
 
-/// No pass of this case has a larger max_error.
-inline double largest_error_bound(const Case& of) {
+/// What a sampler's log-probabilities are divided by.
+inline double temperature_of(const Case& of) {
+  const auto given = of.params.find("temperature");
+  const double* value = given == of.params.end() ? nullptr : std::get_if<double>(&given->second);
+  return value != nullptr && *value > 0 ? *value : 1;
+}
+
+/// Of a workload in Python, whose judge allows three times plain PyTorch's error, up to a half.
+inline double largest_layer_bound(const Record& record) {
+  const Case& of = record.what;
+  const auto is_named = [&](const std::string& layer) {
+    return of.workload == layer || of.workload == layer + "-train";
+  };
+  const std::array layers{"attention", "kl-div", "layernorm", "rmsnorm", "rope", "swiglu"};
+  if (record.workload_source || std::ranges::none_of(layers, is_named)) return 0.5;
+  if (of.dtype == "float32") return 1e-3;
+  // On a CPU, PyTorch sums this one's weight gradient in 16 bits.
+  if (of.workload == "layernorm-train" && record.environment.device_kind == "cpu") return 0.5;
+  return 3e-2;
+}
+
+/// No pass of this record's case has a larger max_error.
+inline double largest_error_bound(const Record& record) {
+  const Case& of = record.what;
   // Some bounds grow with the value, which a record does not hold. The made-up logits lie between
   // -7 and 42, and a row has under 2^31 of them, so no log-probability or logsumexp is this large.
   constexpr double kLargestLogp = 71;
@@ -48,7 +72,8 @@ inline double largest_error_bound(const Case& of) {
   if (name == "logp-train") return std::max(logp, vector);
   if (name == "linear-logp") return kLinearLogpBound + largest_linear_allowance(of);
   if (name == "linear-logp-train") return vector + largest_linear_allowance(of);
-  return 1;  // Another workload has bounds of its own, but none passes an error of 100%.
+  if (name == "linear-sampling") return logp + kLinearLogpBound / temperature_of(of);
+  return largest_layer_bound(record);
 }
 
 }  // namespace rollmark

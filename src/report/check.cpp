@@ -145,7 +145,7 @@ void check_backend(const Record& record, Findings& rules) {
 
 void check_proof(const Record& record, Findings& rules) {
   const double error = record.max_error.value_or(NAN);
-  const double bound = largest_error_bound(record.what);
+  const double bound = largest_error_bound(record);
   const int64_t rows = record.verified_rows.value_or(0);
   const int64_t least = std::clamp<int64_t>(record.what.tokens(), 1, kLeastVerifiedRows);
   rules.add_if(!(error >= 0), "unverified", "a pass needs max_error against the reference");

@@ -43,6 +43,10 @@ TEST(Check, AcceptsWhatMayBePublished) {
       [](Record& r) { r.what.provider = "native", r.max_error = 0.45; },  // At a logp of -45.
       [](Record& r) { r.what.provider = "mine", r.what.shape["vocab"] = 1 << 30, r.max_error = 2; },
       [](Record& r) { r.what.workload = "of-a-later-release", r.max_error = 0.1; },
+      [](Record& r) { r.what.workload = "rope-train", r.max_error = 0.02; },
+      [](Record& r) {
+        r.what.workload = "rope", r.workload_source = {.version = "1.2"}, r.max_error = 0.4;
+      },
       [](Record& r) { r.backend = "sycl-cpu", r.environment.device_kind = "xpu"; },
       [](Record& r) { r.what.provider = "native", r.backend = "pytorch-eager"; },
       [](Record& r) {
@@ -80,6 +84,12 @@ TEST(Check, NamesTheOneRuleThatIsBroken) {
       {"unverified",
        [](Record& r) {
          r.what = {"rope", "native", {}, r.what.shape, "float32"}, r.max_error = 2e-3;
+       }},
+      {"unverified", [](Record& r) { r.what.workload = "layernorm-train", r.max_error = 0.04; }},
+      {"unverified", [](Record& r) { r.what.workload = "of-a-user", r.max_error = 0.6; }},
+      {"unverified",
+       [](Record& r) {
+         r.what = {"linear-logp", "native", {}, r.what.shape, "bfloat16"}, r.max_error = 0.4;
        }},
       {"fused-backend", [](Record& r) { r.environment.device_kind = "cpu"; }},
       {"fused-backend", [](Record& r) { r.backend = "hip"; }},
