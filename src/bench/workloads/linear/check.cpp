@@ -10,9 +10,6 @@ namespace rollmark::bench {
 namespace {
 
 constexpr int64_t kTokensWithWeightRows = 32;
-/// A likely token's two terms cancel, and rounding leaves an error that follows their size. So a
-/// norm counts as at least this share of the id's own term.
-constexpr double kLeastShareOfTerm = 0.25;
 /// A logit's gradient that float16 holds with all its digits.
 constexpr double kNormalFloat16 = 0x1p-12;
 
@@ -67,6 +64,13 @@ class Allowance {
   double scale_;
   double roundings_ = 0;
 };
+
+/// A likely token's two terms cancel, and rounding leaves an error that follows their size. So a
+/// norm counts as at least this share of the id's own term. Our kernels round a lone id's gradient
+/// only after the subtraction, so for them the floor just covers float32.
+double least_share_of_term(const Case& of, bool has_other_terms) {
+  return of.provider == kFused && !has_other_terms ? 0x1p-6 : 0.25;
+}
 
 /// The rows of the weight's gradient that show a token's part. In an id's row its own term is most
 /// of the sum, and in the likeliest id's the softmax is. With a support, most rows stay zero.
@@ -143,6 +147,7 @@ void LinearProblem::check(Row& row) const {
 
 void LinearProblem::check_gradients(Row& row, const TokenReference& token) const {
   if (!grad_hidden_) return;
+  const double share = least_share_of_term(case_, job_.ids_per_row > 1 || entropy_upstream_);
   // Several ids share one softmax term, which may be rounded before their own terms are added.
   double shared = 0;
   double term = 0;
@@ -152,7 +157,7 @@ void LinearProblem::check_gradients(Row& row, const TokenReference& token) const
   }
   row.expect_line(*grad_hidden_, row.index(), token.grad_hidden, {},
                   Allowance(case_).of_gradient(token.scoring),
-                  std::max(kLeastShareOfTerm * term, shared * token.softmax_norm));
+                  std::max(share * term, shared * token.softmax_norm));
   if (!grad_weight_) return;
 
   const auto& expected = std::any_cast<const Expected&>(row.expected());
@@ -166,9 +171,8 @@ void LinearProblem::check_gradients(Row& row, const TokenReference& token) const
     double least = shows_softmax ? 0 : usual_upstream() * scaling_.scale * usual_norm;
     for (const Choice& choice : token.choices) {
       if (choice.id != line || !is_live) continue;
-      least =
-          choice.slope * token.hidden_norm *
-          std::max(kLeastShareOfTerm * std::abs(choice.upstream), shared * std::exp(choice.logp));
+      least = choice.slope * token.hidden_norm *
+              std::max(share * std::abs(choice.upstream), shared * std::exp(choice.logp));
     }
     if (dtype_of(case_) == DType::kFloat16) least = std::max(least, kNormalFloat16 * usual_norm);
     row.expect_line(*grad_weight_, line, found->second.gradient, {}, expected.weight_allowance,
