@@ -9,6 +9,16 @@ if TYPE_CHECKING:
     from ._profile import ModelProfile
 
 
+def _with_outliers(x: "Tensor") -> "Tensor":
+    """One at the end of the first row and one at the start of the last, each as large as its row's
+    norm. In every row, they would swamp a weight's gradient with terms that cancel."""
+    changed = x.clone()
+    for which, column in ((0, -1), (-1, 0)):
+        row = changed[(which,) * (x.dim() - 1)].view(-1)
+        row[column] = row.float().square().sum().sqrt()
+    return changed
+
+
 class Workload:
     """A job that kernels implement: its inputs, and the same job in plain PyTorch.
 
@@ -56,7 +66,8 @@ class Workload:
     probes: ClassVar[Mapping[str, Callable[["Tensor"], "Tensor"]]] = {
         "tiny values": lambda x: x * 2**-12,
         "large values": lambda x: x * 32,
-        "values far from zero": lambda x: x + 8,
+        "very negative values": lambda x: x.abs() * -32 - 128,
+        "outliers in the first and last columns": _with_outliers,
     }
     """Changes to the first floating-point input, with which a provider must be right as well."""
 

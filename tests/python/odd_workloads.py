@@ -77,6 +77,27 @@ class Router(rollmark.Workload):
         return scores.softmax(-1)
 
 
+class Softmax(Hidden):
+    name = "softmax"
+
+    def reference(self, x):
+        return x.softmax(-1)
+
+
+def softmax_from(largest):
+    def softmax(x):
+        weights = (x.float() - largest(x.float())).exp()
+        return (weights / weights.sum(-1, keepdim=True)).to(x.dtype)
+
+    return softmax
+
+
+true_maximum = softmax_from(lambda x: x.amax(-1, keepdim=True))
+no_maximum = softmax_from(lambda x: 0)
+maximum_starts_at_zero = softmax_from(lambda x: x.amax(-1, keepdim=True).clamp(min=0))
+maximum_of_first_block = softmax_from(lambda x: x[..., :1024].amax(-1, keepdim=True))
+
+
 def only_columns(codes, scales, *, gain):
     assert codes.stride(0) == 1 and codes.max() < 3
     return codes * (scales * gain)

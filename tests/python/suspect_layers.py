@@ -82,6 +82,18 @@ def last_row_unwritten(x, weight, eps):
     return out
 
 
+def sums_whole_vectors_only(x, weight, eps):
+    """Of eight values. The tail is normalised, but is missing from the sum."""
+    squares = x[..., : x.shape[-1] // 8 * 8].float().square().sum(-1, keepdim=True)
+    return (x * (squares / x.shape[-1] + eps).rsqrt() * weight).to(x.dtype)
+
+
+def backward_skips_the_first_column(x, weight, eps):
+    rstd = (x.float().square().mean(-1, keepdim=True) + eps).rsqrt()
+    rstds = torch.cat([rstd.detach(), rstd.expand_as(x)[..., 1:]], -1)
+    return (x * rstds * weight).to(x.dtype)
+
+
 def one_pass_variance(x, weight, bias, eps):
     wide = x.float()
     mean = wide.mean(-1, keepdim=True)
@@ -137,6 +149,10 @@ def kl_by_rows(student, teacher):
 
 def kl_skips_last_columns(student, teacher):
     return kl_by_rows(student[..., :-2], teacher[..., :-2])
+
+
+def kl_skips_the_first_column(student, teacher):
+    return kl_by_rows(student[..., 1:], teacher[..., 1:])
 
 
 def _static_only(graph, example_inputs):

@@ -66,6 +66,7 @@ def commit(folder):
         ("return torch.randn(batch", "torch.randn(batch", 9, "must return a tuple"),
         ("return torch.nn", "torch.nn", 12, "must return a tensor"),
         ("layer_norm(x,", "layer_norm(x.add_(1),", 12, "overwrites x"),
+        ("], weight)", "], weight) + torch.arange(len(weight))", 13, "on the CPU"),
         ("], weight)", "])", 12, "weight gets no gradient"),
         ("], weight)", "], weight).detach()", 12, "train = False"),
         ('"layernorm"', '"layernorm"\n    constants = "weight"', 8, "takes a tuple"),

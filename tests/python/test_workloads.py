@@ -130,6 +130,31 @@ def test_a_wrong_kernel_fails(measure, workload, provider, dtype, phrases):
     assert_failed(measure(workload, provider, dtype), *phrases)
 
 
+@pytest.mark.parametrize(
+    ("workload", "provider", "words"),
+    [
+        ("rmsnorm", "sums_whole_vectors_only", "outliers"),
+        ("rmsnorm-train", "backward_skips_the_first_column", "outliers"),
+        ("kl-div", "kl_skips_the_first_column", "wrong output"),
+    ],
+)
+def test_one_column_missing_from_a_wide_sum_is_found(measure, workload, provider, words):
+    wide = {"batch": 1, "seq_len": 2, "sizes": {"hidden_size": 4097, "vocab_size": 128256}}
+    assert_failed(measure(workload, provider, **wide), words)
+
+
+def test_an_overflow_is_found_where_rounding_decides_the_values(measure):
+    softmax = functools.partial(
+        measure, "softmax", file=ODD, kernels=ODD, batch=1, sizes={"hidden_size": 16384}
+    )
+    record = softmax("true_maximum")
+    assert_passed(record)
+    assert "large values" not in record["verified"]
+    assert_failed(softmax("no_maximum"), "NaN", "large values")
+    assert_failed(softmax("maximum_starts_at_zero"), "NaN", "very negative values")
+    assert_failed(softmax("maximum_of_first_block"), "NaN", "outliers")
+
+
 def test_one_token_missing_from_a_long_sum_is_found(measure):
     long = {"batch": 1, "seq_len": 40_000, "sizes": {"hidden_size": 16}}
     record = measure("rmsnorm-train", "drops_last_token", **long)

@@ -177,6 +177,14 @@ class Comparison:
             )
         raise WrongAnswer(f"{words} ({int(faulty.sum())} of {len(faulty)} rows checked are bad)")
 
+    def check_finite(self, name: str, got: Tensor, first: int, poison: int) -> None:
+        """Raises WrongAnswer if the result is not finite, although plain PyTorch's is."""
+        if not all(version.isfinite().all() for version in self._plain):
+            return
+        require_written(name, got, poison, first * self._per_slab())
+        if got.isinf().any():
+            raise WrongAnswer(f"returned an infinite value in the {name}")
+
     def _per_slab(self) -> int:
         return math.prod(self._shape[1:])
 

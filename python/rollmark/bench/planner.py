@@ -7,6 +7,7 @@ import argparse
 import dataclasses
 import importlib
 import json
+import re
 import socket
 from typing import TYPE_CHECKING, Any
 
@@ -75,6 +76,7 @@ def memory(job: dict[str, Any]) -> dict[str, object]:
     with case.blaming():
         whole = tracing.trace_on_fakes(case)
         trace = whole or tracing.trace_on(tracing.CPU, _small(case))
+        _require_one_device(case)
     native = max(trace.peak_bytes, trace.least_bytes)
     return {"native": float(native), "least": float(trace.least_bytes), "traced": bool(whole)}
 
@@ -101,6 +103,19 @@ def _case_of(job: dict[str, Any]) -> "Case":
 
 def _small(case: "Case") -> "Case":
     return dataclasses.replace(case, batch=1, seq_len=min(case.seq_len, _FEW_TOKENS))
+
+
+def _require_one_device(case: "Case") -> None:
+    """A tensor that is made on the CPU would otherwise show only on a GPU. The meta device, which
+    holds no values, stands in for one."""
+    import torch
+
+    try:
+        case.forward(_small(case).draw(torch.device("meta")))
+    except Exception as error:  # Any other is for want of values.
+        if re.search("expected device meta|two devices", str(error)):
+            complaint = "a tensor here is on the CPU whatever the device: give it an input's device"
+            raise RuntimeError(complaint).with_traceback(error.__traceback__) from None
 
 
 def _draw(case: "Case") -> None:

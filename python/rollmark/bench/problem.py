@@ -229,7 +229,9 @@ class Problem:
         exact, *plain = versions
         comparison = Comparison(exact, plain, got.dtype, self._case.workload.tolerance)
         if self.about in self._case.workload.probes and not comparison.is_well_posed:
-            self._is_verified = False  # Plain PyTorch is lost too.
+            # Rounding decides the values here, but is no excuse for an overflow.
+            self._is_verified = False
+            comparison.check_finite(name, got, first, self._poison)
             return 0
         if comparison.has_nan:
             raise Mistake(f"its reference gives NaN in the {name}")

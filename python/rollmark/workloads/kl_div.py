@@ -1,3 +1,5 @@
+import math
+
 import torch
 from torch import Tensor
 
@@ -12,7 +14,11 @@ class KlDiv(Workload):
 
     def inputs(self, model: ModelProfile, batch: int, seq_len: int) -> tuple[Tensor, Tensor]:
         def logp() -> Tensor:
-            return torch.empty(batch, seq_len, model.vocab_size).normal_(0, 2).log_softmax(-1)
+            logits = torch.empty(batch, seq_len, model.vocab_size).normal_(0, 2)
+            # With a twentieth of the mass each, a kernel cannot skip these columns unseen.
+            for end in (0, -1):
+                logits[..., end] += math.log(model.vocab_size / 20)
+            return logits.log_softmax(-1)
 
         return logp(), logp()
 
