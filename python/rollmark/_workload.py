@@ -58,7 +58,7 @@ class Workload:
     """Whether it is a decode step: the batch climbs the decode ladder, and `seq_len` is 1."""
 
     sparse: ClassVar[bool] = False
-    """Whether a kernel may skip inputs that `reference` reads, so that the floor leaves them out."""
+    """Whether a kernel may skip inputs that `reference` reads. The floor then leaves them out."""
 
     tolerance: ClassVar[float | None] = None
     """The share of its norm by which a row may always be wrong, in place of the dtype's own."""
