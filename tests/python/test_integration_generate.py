@@ -87,6 +87,28 @@ def test_the_sampler_does_the_filtering_and_the_trainer_agrees(hf, model):
     torch.testing.assert_close(scores.logp[:, PROMPT - 1 :], drawn.logp, rtol=0, atol=1e-4)
 
 
+def test_the_trainer_agrees_on_several_completions_of_padded_prompts(hf):
+    tiny = importlib.import_module("tiny_models")
+    model, ids = tiny.tiny_model("gpt2"), tiny.tokens(2, PROMPT)  # Its positions are absolute.
+    attention = torch.tensor([[0, 0, 1], [1, 1, 1]])
+    drawn = model.generate(
+        ids,
+        attention_mask=attention,
+        custom_generate=hf.generate,
+        do_sample=True,
+        seed=0,
+        num_return_sequences=3,
+        max_new_tokens=NEW,
+        eos_token_id=list(range(20)),
+        return_dict_in_generate=True,
+    )
+    assert len(drawn.sequences.unique(dim=0)) > 2
+    assert not drawn.mask.all()
+    attention = torch.cat([attention.repeat_interleave(3, 0), drawn.mask], 1)
+    own = hf.score(model, drawn.sequences, attention).logp[:, PROMPT - 1 :]
+    torch.testing.assert_close(drawn.unfiltered_logp, own, rtol=0, atol=1e-4)
+
+
 def test_seeds(hf, model):
     def tokens(global_seed, **settings):
         torch.manual_seed(global_seed)
@@ -123,7 +145,10 @@ def test_stopping_criteria_and_streamers_see_what_they_usually_do(hf, model):
         streamer.end.assert_called_once()
         return seen, [call.args[0] for call in streamer.put.call_args_list]
 
-    torch.testing.assert_close(watch(hf.generate), watch(None))
+    def wrapped(*arguments, **keywords):
+        return hf.generate(*arguments, **keywords)
+
+    torch.testing.assert_close([watch(hf.generate), watch(wrapped)], [watch(None)] * 2)
 
 
 def test_what_it_cannot_do_is_refused(hf, model, monkeypatch):
@@ -131,6 +156,8 @@ def test_what_it_cannot_do_is_refused(hf, model, monkeypatch):
         decode(model, hf.generate, num_beams=2)
     with pytest.raises(RuntimeError, match="no token could be drawn"):
         decode(model, hf.generate, logits_processor=[lambda ids, scores: scores * torch.nan])
+    with pytest.raises(RuntimeError, match=r"call it as model\.generate"):
+        hf.generate(model, torch.ones(1, 1), [], [], model.generation_config)
     monkeypatch.setattr(type(model), "_sample", lambda self, input_ids: None)
     with pytest.raises(RuntimeError, match=r"tested with transformers 5\.17 and 5\.27"):
         decode(model, hf.generate)

@@ -90,14 +90,51 @@ def test_a_model_with_images(hf, tiny):
     assert_the_models_own(hf, tiny, model, ids, pixel_values=torch.randn(2, 3, 8, 8))
 
 
-def test_padding_and_a_mask_give_zero(hf, tiny):
-    model, ids = tiny.tiny_model(), tiny.tokens(2, 7)
+def test_a_padded_image_keeps_its_three_axes_of_positions(hf, tiny):
+    import transformers
+
+    image, rope = tiny.VOCAB - 1, {"rope_type": "default", "mrope_section": [2, 3, 3]}
+    config = transformers.Qwen2VLConfig(
+        text_config={**tiny.SIZES, "rope_parameters": rope},
+        vision_config={"depth": 1, "embed_dim": 16, "hidden_size": 32, "num_heads": 2},
+        image_token_id=image,
+    )
+    model, ids = transformers.Qwen2VLForConditionalGeneration(config).eval(), tiny.tokens(1, 10)
+    ids[:, 3:7] = image
+    pixels = {"pixel_values": torch.randn(16, 1176), "image_grid_thw": torch.tensor([[1, 4, 4]])}
+    kinds, attention = (ids == image).int(), (torch.arange(10) >= 2)[None].long()
+    ours = hf.score(model, ids, attention, mm_token_type_ids=kinds, **pixels).logp[:, 2:]
+    theirs = own_logp(model, ids[:, 2:], mm_token_type_ids=kinds[:, 2:], **pixels)
+    torch.testing.assert_close(ours, theirs, rtol=1e-5, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["llama", "gpt2", "roberta"])
+def test_padding_and_a_mask_give_zero_and_move_no_other_score(hf, tiny, kind):
+    model, ids = tiny.tiny_model(kind, is_decoder=True), tiny.tokens(2, 7)
     attention = torch.tensor([[0, 0, 1, 1, 1, 1, 1], [1, 1, 1, 1, 0, 0, 0]])
     mask = torch.tensor([[1, 1, 1, 1, 1, 0], [0, 1, 1, 1, 1, 1]])
     expected = torch.zeros(2, 6)
     expected[0, 2:5] = own_logp(model, ids[:1, 2:])[0, :3]
     expected[1, 1:3] = own_logp(model, ids[1:, :4])[0, 1:]
-    torch.testing.assert_close(hf.score(model, ids, attention, mask=mask).logp, expected)
+    scores = hf.score(model, ids * attention, attention, mask=mask)
+    torch.testing.assert_close(scores.logp, expected)
+
+
+def test_packed_sequences_score_as_they_do_alone(hf, tiny, device):
+    model, ids = tiny.tiny_model().to(device), tiny.tokens(1, 7).to(device)
+    positions = torch.tensor([[0, 1, 2, 0, 1, 2, 3]], device=device)
+    ours = hf.score(model, ids, position_ids=positions).logp
+    first, second = (own_logp(model, each) for each in ids.split([3, 4], 1))
+    theirs = torch.cat([first, first.new_zeros(1, 1), second], 1)
+    torch.testing.assert_close(ours, theirs, rtol=1e-5, atol=1e-4)
+    tiny.assert_same_gradients(ours, theirs, model.parameters())
+
+
+def test_a_head_that_is_resized_between_calls(hf, tiny):
+    model = tiny.tiny_model(tie_word_embeddings=True)
+    for size in (tiny.VOCAB, tiny.VOCAB + 5):
+        model.resize_token_embeddings(size, mean_resizing=False)
+        assert_the_models_own(hf, tiny, model)
 
 
 def test_other_fields_and_their_gradients(hf, tiny):
@@ -125,6 +162,7 @@ def test_bfloat16_with_large_logits(hf, tiny, device, autocast):
     with torch.autocast(device, torch.bfloat16, enabled=autocast):
         ours, theirs = hf.score(model, ids.to(device)).logp, own_logp(model, ids.to(device))
     torch.testing.assert_close(ours, theirs, rtol=0, atol=0.25)  # The model rounds its logits.
+    assert all(each.any() for each in torch.autograd.grad(ours.sum(), list(model.parameters())))
 
 
 def test_the_first_call_draws_no_more_random_numbers_than_later_ones(hf, tiny):
@@ -136,12 +174,13 @@ def test_the_first_call_draws_no_more_random_numbers_than_later_ones(hf, tiny):
     assert torch.equal(*results)
 
 
-@pytest.mark.parametrize("kind", ["lora", "saved head", "prompt", "prefix"])
+@pytest.mark.parametrize("kind", ["lora", "lora head", "saved head", "prompt", "prefix"])
 def test_peft(hf, tiny, kind):
     peft = pytest.importorskip("peft")
     lora = {"task_type": "CAUSAL_LM", "target_modules": ["q_proj"], "init_lora_weights": False}
     config = {
         "lora": peft.LoraConfig(**lora),
+        "lora head": peft.LoraConfig(r=3, target_modules=["q_proj", "lm_head"]),
         "saved head": peft.LoraConfig(**lora, modules_to_save=["lm_head"]),
         "prompt": peft.PromptTuningConfig(task_type="CAUSAL_LM", num_virtual_tokens=3),
         "prefix": peft.PrefixTuningConfig(task_type="CAUSAL_LM", num_virtual_tokens=3),
@@ -155,11 +194,28 @@ def test_peft(hf, tiny, kind):
         torch.testing.assert_close(hf.score(model, ids).logp, own_logp(tiny.tiny_model(), ids))
 
 
-def test_lora_on_the_head_is_refused_while_it_is_still_zero(hf, tiny):
+def test_several_adapters_on_the_head_with_dropout_and_merged(hf, tiny, device):
     peft = pytest.importorskip("peft")
-    model = peft.get_peft_model(tiny.tiny_model(), peft.LoraConfig(target_modules=["lm_head"]))
+    lora = {"target_modules": ["lm_head"], "init_lora_weights": False}
+    model = peft.get_peft_model(tiny.tiny_model("phi"), peft.LoraConfig(**lora, lora_dropout=0.5))
+    model.add_adapter("other", peft.LoraConfig(**lora, r=2, lora_bias=True))
+    model.base_model.set_adapter(["default", "other"])
+    model, ids = model.to(device).train(), tiny.tokens(2, 7).to(device)
+    torch.manual_seed(0)
+    ours = hf.score(model, ids).logp
+    torch.manual_seed(0)
+    theirs = own_logp(model, ids)
+    torch.testing.assert_close(ours, theirs, rtol=1e-5, atol=1e-4)
+    tiny.assert_same_gradients(ours, theirs, model.parameters())
+    model.merge_adapter()
+    torch.testing.assert_close(hf.score(model, ids).logp, own_logp(model, ids), rtol=0, atol=1e-4)
+
+
+def test_dora_on_the_head_is_refused_while_it_still_changes_nothing(hf, tiny):
+    peft = pytest.importorskip("peft")
+    config = peft.LoraConfig(target_modules=["lm_head"], use_dora=True)
     with pytest.raises(ValueError, match=r"peft.*not a plain linear layer"):
-        hf.score(model, tiny.tokens(2, 7))
+        hf.score(peft.get_peft_model(tiny.tiny_model(), config), tiny.tokens(2, 7))
 
 
 def after_the_head(model, change):
@@ -191,6 +247,12 @@ def test_steps_that_no_configuration_shows_are_found(hf, tiny, change):
 def test_a_model_that_does_more_is_refused(hf, tiny, change):
     with pytest.raises(ValueError, match="cannot reproduce the head of LlamaForCausalLM"):
         hf.score(after_the_head(tiny.tiny_model(), change), tiny.tokens(2, 7))
+
+
+def test_a_learnt_scale_is_refused(hf, tiny):
+    scale = torch.nn.Parameter(torch.ones(tiny.VOCAB))
+    with pytest.raises(ValueError, match="trains a parameter that acts after it"):
+        hf.score(after_the_head(tiny.tiny_model(), lambda z: z * scale), tiny.tokens(2, 7))
 
 
 def test_a_head_that_changes_later_is_refused_and_leaves_no_hook(hf, tiny):

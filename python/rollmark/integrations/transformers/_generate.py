@@ -5,14 +5,15 @@ which that token is the largest.
 """
 
 import copy
+import inspect
 import math
-import sys
 from typing import Any
 
 import torch
 import transformers
 from torch import Tensor
 from transformers import (
+    GenerationMixin,
     LogitsProcessorList,
     MinPLogitsWarper,
     StoppingCriteriaList,
@@ -57,13 +58,11 @@ def generate(
     has ended. `unfiltered_logp` is the model's own at the temperature, before any other processor.
     """
     require_parameters(transformers, _TESTED, type(model), "_sample", _PARAMETERS)
-    # transformers hands these to its own loops and not to a custom one, and a streamer whose end
-    # never comes blocks its reader.
-    call = sys._getframe(1).f_locals
+    call = _arguments_of_generate()
     usual = model._extract_generation_mode_kwargs(
-        None, {}, call.get("synced_gpus"), None, call.get("streamer")
+        None, {}, call["synced_gpus"], None, call["streamer"]
     )
-    mode = generation_config.get_generation_mode(call.get("assistant_model"))
+    mode = generation_config.get_generation_mode(call["assistant_model"])
     if mode not in ("sample", "greedy_search"):
         raise ValueError(f"Rollmark's generate samples or is greedy, and cannot do {mode.value}")
 
@@ -91,6 +90,20 @@ def generate(
     if draws.scores is not None:
         result["scores"] = tuple(draws.scores[:steps])
     return result
+
+
+def _arguments_of_generate() -> dict[str, Any]:
+    """transformers hands a custom loop neither `streamer` nor `synced_gpus`, even if it asks.
+
+    Without them a stream's reader, or another process of FSDP, would wait for ever.
+    """
+    code = inspect.unwrap(GenerationMixin.generate).__code__
+    frame = inspect.currentframe()
+    while frame is not None and frame.f_code is not code:
+        frame = frame.f_back
+    if frame is None:
+        raise RuntimeError("call it as model.generate(..., custom_generate=generate)")
+    return frame.f_locals
 
 
 class _Draws:

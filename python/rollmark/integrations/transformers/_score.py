@@ -19,6 +19,8 @@ from transformers.utils import TransformersKwargs
 
 import rollmark
 
+from ._layers import Term, heads, linear_layers, operands, refusal
+
 _POSITIONS = 2
 _TINY = 2.0**-20  # No soft cap bends a logit this small,
 _HUGE = 2.0**30  # and any cap flattens this one.
@@ -29,7 +31,7 @@ class _Steps(NamedTuple):
 
     scale: float
     softcap: float | None
-    vocab_size: int
+    vocab_size: int | None  # None if nothing is cut, so that a head may be resized.
 
     def __call__(self, logits: Tensor) -> Tensor:
         logits = logits[..., : self.vocab_size] * self.scale
@@ -49,36 +51,40 @@ def score(
         input_ids: [batch, length].
         attention_mask: Of the same shape. Padding, and a token that follows it, gives 0.
         keywords: Options of `linear_score`, for rows of [batch, length - 1]; and further inputs
-            of the model, such as `position_ids` or `pixel_values`.
+            of the model, such as `pixel_values`, or the `position_ids` of packed sequences.
     """
     core = _causal_model(model)
     options, inputs = _split(core, keywords)
     if input_ids.dim() != 2 or input_ids.numel() == 0:
         raise ValueError(f"input_ids must be [batch, length], got {list(input_ids.shape)}")
-    if attention_mask is not None:
-        options["mask"] = _live_rows(input_ids, attention_mask, options.get("mask"))
+    positions = inputs.get("position_ids")
+    options["mask"] = _live_rows(input_ids, attention_mask, positions, options.get("mask"))
     options.setdefault("token_ids", input_ids[:, 1:])
+    inputs.update(input_ids=input_ids, attention_mask=attention_mask)
+    if attention_mask is not None and positions is None and _counts_padding(core):
+        inputs["position_ids"] = core._prepare_position_ids_for_generation(input_ids, dict(inputs))
 
     # Put back only after a call that agrees with it, so a model that has changed is measured anew.
     steps = _MEASURED.pop(core, None) or _measure(model, core, input_ids.new_zeros(1, 4))
     options["vocab_size"] = options.get("vocab_size") or steps.vocab_size
     length = input_ids.shape[1]
 
-    def score_head(head: nn.Linear, hidden: Tensor) -> rollmark.Scores:
+    def score_head(hidden: Tensor, weight: Tensor, bias: Tensor | None) -> rollmark.Scores:
         added = hidden.shape[1] - length
         if len(hidden) != len(input_ids) or added not in (0, _virtual_tokens(model)):
             shapes = f"{list(hidden.shape)} for input_ids of {list(input_ids.shape)}"
-            raise _refusal(core, f"it gets hidden states of {shapes}")
-        device = head.weight.device  # With a device_map, the inputs may be on another.
+            raise refusal(core, f"it gets hidden states of {shapes}")
+        device = weight.device  # With a device_map, the inputs may be on another.
         placed: Any = {k: v.to(device) if torch.is_tensor(v) else v for k, v in options.items()}
         states = hidden[:, -length:-1].to(device)
         return rollmark.linear_score(
-            states, head.weight, bias=head.bias, scale=steps.scale, softcap=steps.softcap, **placed
+            states, weight, bias=bias, scale=steps.scale, softcap=steps.softcap, **placed
         )
 
-    inputs.update(input_ids=input_ids, attention_mask=attention_mask)
     plain, own, scores = _run(model, core, inputs, score_head)
     _compare(core, steps(plain), own)
+    if _reaches_a_parameter(own.grad_fn):
+        raise refusal(core, "the model trains a parameter that acts after it")
     _MEASURED[core] = steps
     return rollmark.Scores(*_Join.apply(own, *scores)[1:])
 
@@ -104,15 +110,36 @@ def _split(core: nn.Module, keywords: dict[str, Any]) -> tuple[dict[str, Any], d
     return options, {name: value for name, value in keywords.items() if name not in ours}
 
 
-def _live_rows(input_ids: Tensor, attention_mask: Tensor, mask: Tensor | None) -> Tensor:
-    if attention_mask.shape != input_ids.shape:
-        shapes = f"{list(input_ids.shape)}, got {list(attention_mask.shape)}"
-        raise ValueError(f"attention_mask must have the shape of input_ids, {shapes}")
-    live = attention_mask[:, :-1].logical_and(attention_mask[:, 1:])
-    if mask is not None and mask.shape != live.shape:
-        shapes = f"{list(live.shape)}, got {list(mask.shape)}"
-        raise ValueError(f"mask must have the shape of input_ids[:, 1:], {shapes}")
-    return live if mask is None else live.logical_and(mask)
+def _live_rows(
+    input_ids: Tensor, attention_mask: Tensor | None, positions: Tensor | None, mask: Tensor | None
+) -> Tensor:
+    """Those that `mask` keeps, and whose next token belongs to the same sequence."""
+    live = torch.ones_like(input_ids[:, 1:], dtype=torch.bool)
+    if mask is not None:
+        if mask.shape != live.shape:
+            shapes = f"{list(live.shape)}, got {list(mask.shape)}"
+            raise ValueError(f"mask must have the shape of input_ids[:, 1:], {shapes}")
+        live &= mask.bool()
+    if attention_mask is not None:
+        if attention_mask.shape != input_ids.shape:
+            shapes = f"{list(input_ids.shape)}, got {list(attention_mask.shape)}"
+            raise ValueError(f"attention_mask must have the shape of input_ids, {shapes}")
+        live &= attention_mask[:, :-1].logical_and(attention_mask[:, 1:])
+    if positions is not None and positions.dim() == 3:
+        # Qwen-VL's three axes of an image, which the text's own positions may precede.
+        positions = positions[0] if len(positions) == 4 else None
+    if positions is not None:
+        # With no attention mask, transformers takes any jump for the start of a packed sequence.
+        live &= positions.diff() == 1 if attention_mask is None else positions.diff() > 0
+    return live
+
+
+def _counts_padding(core: nn.Module) -> bool:
+    """Whether padding moves a token's position, unless the model is told the positions."""
+    takes_them = "position_ids" in inspect.signature(type(core).forward).parameters
+    # RoBERTa and its kin skip padding themselves, and do not count from 0.
+    own_count = any(hasattr(each, "create_position_ids_from_input_ids") for each in core.modules())
+    return takes_them and not own_count
 
 
 def _virtual_tokens(model: nn.Module) -> int:
@@ -121,66 +148,57 @@ def _virtual_tokens(model: nn.Module) -> int:
     return getattr(config, "num_virtual_tokens", 0)
 
 
-def _refusal(core: nn.Module, reason: str) -> ValueError:
-    return ValueError(
-        f"score cannot reproduce the head of {type(core).__name__}: {reason}. "
-        "Use rollmark.score on the model's logits."
-    )
-
-
-def _linear_layers(core: PreTrainedModel) -> list[nn.Module]:
-    """The head; or under PEFT's `modules_to_save` its copies, of which one runs."""
-    head = core.get_output_embeddings()
-    saved = getattr(head, "modules_to_save", None)
-    layers = [head] if saved is None else [head.original_module, *saved.values()]
-    for layer in layers:
-        # A LoRA layer's `weight` leaves the adapter out, and a quantised one is not the matrix.
-        if type(layer).forward is not nn.Linear.forward:
-            kind = f"{type(layer).__module__}.{type(layer).__name__}"
-            raise _refusal(core, f"it is a {kind}, not a plain linear layer")
-    return layers
-
-
 def _run(
     model: nn.Module,
     core: PreTrainedModel,
     inputs: dict[str, Any],
-    score_head: Callable[[nn.Linear, Tensor], tuple[Any, ...]],
+    score_head: Callable[[Tensor, Tensor, Tensor | None], tuple[Any, ...]],
 ) -> tuple[Tensor, Tensor, tuple[Any, ...]]:
     """A few rows of logits as a plain head gives them and as the model does, and the scores."""
-    states: list[Tensor] = []
+    layers = {head: linear_layers(core, head) for head in heads(core)}
+    states: dict[nn.Linear, Tensor] = {}
     results: list[tuple[Tensor, tuple[Any, ...]]] = []
 
-    def before(_head: nn.Module, arguments: tuple[Tensor, ...]) -> Tensor:
-        states.append(arguments[0])
-        return arguments[0][:1, -_POSITIONS:].detach()
+    def before(layer: nn.Linear, arguments: tuple[Tensor, ...]) -> Tensor:
+        states[layer] = arguments[0]
+        return _few(arguments[0])
 
-    def after(head: nn.Linear, arguments: tuple[Tensor, ...], logits: Tensor) -> Any:
-        if head.weight.is_meta:
-            raise _refusal(core, "its weight is offloaded")
+    def after(head: nn.Module, _arguments: object, logits: Tensor) -> Any:
+        ran = [layer for layer in layers[head] if layer in states]
+        terms = [Term(states.pop(layer), layer, layers[head][layer]) for layer in ran]
+        if any(layer.weight.is_meta for layer in ran):
+            raise refusal(core, "its weight is offloaded")
         with torch.no_grad():
-            plain = nn.functional.linear(arguments[0].to(head.weight), head.weight, head.bias)
+            plain: Any = sum(
+                nn.functional.linear(_few(x).to(layer.weight), layer.weight, layer.bias) * factor
+                for x, layer, factor in terms
+            )
             rounding = max(1e-4, 4 * torch.finfo(logits.dtype).eps)
             plain = logits.where(logits.isclose(plain.to(logits), rounding, rounding), plain)
             known = _known_logits(logits)
             plain, logits = (torch.cat([rows.to(known), known], 1) for rows in (plain, logits))
-        logits, *scores = _Join.apply(logits, *score_head(head, states.pop()))
+        logits, *scores = _Join.apply(logits, *score_head(*operands(terms)))
         results.append((plain, tuple(scores)))
         return logits
 
     eager: Any = torch.compiler.disable
     with contextlib.ExitStack() as hooks:
-        for layer in _linear_layers(core):
-            # Inside the hooks with which FSDP and ZeRO gather the weight and let it go.
-            hooks.enter_context(layer.register_forward_pre_hook(eager(before)))
-            hooks.enter_context(layer.register_forward_hook(eager(after), prepend=True))
+        # Inside the hooks with which FSDP and ZeRO gather the weight and let it go.
+        for head in layers:
+            for layer in layers[head]:
+                hooks.enter_context(layer.register_forward_pre_hook(eager(before)))
+            hooks.enter_context(head.register_forward_hook(eager(after), prepend=True))
         own = model(**{"use_cache": False, **inputs, "return_dict": True}).logits
     if len(results) != 1:
-        raise _refusal(core, f"the model calls it {len(results)} times")
+        raise refusal(core, f"the model calls it {len(results)} times")
     plain, scores = results[0]
     if own.shape[:-1] != plain.shape[:-1] or own.shape[-1] > plain.shape[-1]:
-        raise _refusal(core, "the model changes the shape of its logits")
+        raise refusal(core, "the model changes the shape of its logits")
     return plain, own, scores
+
+
+def _few(hidden: Tensor) -> Tensor:
+    return hidden[:1, -_POSITIONS:].detach()
 
 
 def _known_logits(like: Tensor) -> Tensor:
@@ -195,11 +213,14 @@ def _measure(model: nn.Module, core: PreTrainedModel, input_ids: Tensor) -> _Ste
     with torch.random.fork_rng(devices, device_type=input_ids.device.type):
         inputs = {"input_ids": input_ids, "attention_mask": torch.ones_like(input_ids)}
         plain, own, _ = _run(model, core, inputs, lambda *_: ())
+    # Older releases of PyTorch would reuse this pass's casts, which lead no gradient to a weight.
+    torch.clear_autocast_cache()
     tiny, huge = own[0, -2:, 0].tolist()
     scale = tiny / _TINY
     if not (0 < scale < math.inf and huge > 0):
-        raise _refusal(core, "the model does more to its logits than scale and cap them")
-    steps = _Steps(scale, huge if huge < scale * _HUGE / 2 else None, own.shape[-1])
+        raise refusal(core, "the model does more to its logits than scale and cap them")
+    softcap = huge if huge < scale * _HUGE / 2 else None
+    steps = _Steps(scale, softcap, own.shape[-1] if own.shape != plain.shape else None)
     _compare(core, steps(plain), own)
     return steps
 
@@ -209,7 +230,14 @@ def _compare(core: nn.Module, ours: Tensor, own: Tensor) -> None:
     if ours.shape != own.shape or not torch.allclose(
         own.detach().to(ours), ours, rtol=tolerance, atol=1e-5, equal_nan=True
     ):
-        raise _refusal(core, "the model does more to its logits than scale and cap them")
+        raise refusal(core, "the model does more to its logits than scale and cap them")
+
+
+def _reaches_a_parameter(node: Any) -> bool:
+    """Looks back from the model's logits, as far as `_Join`. Such a parameter would never learn."""
+    if node is None or isinstance(node, torch.autograd.function.BackwardCFunction):
+        return False
+    return hasattr(node, "variable") or any(_reaches_a_parameter(n) for n, _ in node.next_functions)
 
 
 class _Join(torch.autograd.Function):
