@@ -71,8 +71,9 @@ class TimedHead:
         on_gpu = hidden.is_cuda  # A hook that held its own tensor would never be freed.
 
         def add_mark(_gradient: object = None) -> None:
-            self.marks.append(mark(on_gpu))
+            # The device is idle when the head begins, so reading the peak later would be timed.
             self.peaks.append(take_peak(on_gpu))
+            self.marks.append(mark(on_gpu))
 
         add_mark()
         outputs = self.head.apply(hidden, *arguments)
@@ -247,7 +248,7 @@ def read_flags() -> argparse.Namespace:
         ("prompt", 32, "tokens in the prompt"),
         ("completion", 1024, "tokens in each completion"),
         ("warmup", 2, "steps of each head that are left out"),
-        ("steps", 9, "steps of each head that are measured"),
+        ("steps", 7, "steps of each head that are measured"),
     ]:
         parser.add_argument(f"--{name}", type=int, default=default, help=meaning)
     flags = parser.parse_args()

@@ -99,10 +99,11 @@ def test_a_padded_image_keeps_its_three_axes_of_positions(hf, tiny):
         vision_config={"depth": 1, "embed_dim": 16, "hidden_size": 32, "num_heads": 2},
         image_token_id=image,
     )
-    model, ids = transformers.Qwen2VLForConditionalGeneration(config).eval(), tiny.tokens(1, 10)
+    model, ids = transformers.Qwen2VLForConditionalGeneration(config).eval(), tiny.tokens(2, 10)
     ids[:, 3:7] = image
-    pixels = {"pixel_values": torch.randn(16, 1176), "image_grid_thw": torch.tensor([[1, 4, 4]])}
-    kinds, attention = (ids == image).int(), (torch.arange(10) >= 2)[None].long()
+    grids = torch.tensor([[1, 4, 4]] * 2)
+    pixels = {"pixel_values": torch.randn(32, 1176), "image_grid_thw": grids}
+    kinds, attention = (ids == image).int(), (torch.arange(10) >= 2).expand(2, 10).long()
     ours = hf.score(model, ids, attention, mm_token_type_ids=kinds, **pixels).logp[:, 2:]
     theirs = own_logp(model, ids[:, 2:], mm_token_type_ids=kinds[:, 2:], **pixels)
     torch.testing.assert_close(ours, theirs, rtol=1e-5, atol=1e-4)
@@ -111,23 +112,41 @@ def test_a_padded_image_keeps_its_three_axes_of_positions(hf, tiny):
 @pytest.mark.parametrize("kind", ["llama", "gpt2", "roberta"])
 def test_padding_and_a_mask_give_zero_and_move_no_other_score(hf, tiny, kind):
     model, ids = tiny.tiny_model(kind, is_decoder=True), tiny.tokens(2, 7)
-    attention = torch.tensor([[0, 0, 1, 1, 1, 1, 1], [1, 1, 1, 1, 0, 0, 0]])
+    attention = torch.tensor([[0, 0, 1, 1, 1, 1, 1], [1, 1, 2, 2, 0, 0, 0]])
     mask = torch.tensor([[1, 1, 1, 1, 1, 0], [0, 1, 1, 1, 1, 1]])
     expected = torch.zeros(2, 6)
     expected[0, 2:5] = own_logp(model, ids[:1, 2:])[0, :3]
     expected[1, 1:3] = own_logp(model, ids[1:, :4])[0, 1:]
-    scores = hf.score(model, ids * attention, attention, mask=mask)
+    scores = hf.score(model, ids * attention.bool(), attention, mask=mask)
     torch.testing.assert_close(scores.logp, expected)
 
 
 def test_packed_sequences_score_as_they_do_alone(hf, tiny, device):
     model, ids = tiny.tiny_model().to(device), tiny.tokens(1, 7).to(device)
     positions = torch.tensor([[0, 1, 2, 0, 1, 2, 3]], device=device)
-    ours = hf.score(model, ids, position_ids=positions).logp
+    ours = hf.score(model, ids, position_ids=positions, use_cache=True).logp
     first, second = (own_logp(model, each) for each in ids.split([3, 4], 1))
     theirs = torch.cat([first, first.new_zeros(1, 1), second], 1)
     torch.testing.assert_close(ours, theirs, rtol=1e-5, atol=1e-4)
     tiny.assert_same_gradients(ours, theirs, model.parameters())
+
+
+def test_packed_sequences_that_would_see_each_other_are_refused(hf, tiny, device):
+    model = tiny.tiny_model("falcon_h1", **MODELS["falcon_h1"]).to(device)
+    ids, positions = tiny.tokens(1, 4).to(device), torch.arange(4, device=device)[None]
+    assert_the_models_own(hf, tiny, model, ids, position_ids=positions)
+    with pytest.raises(ValueError, match="FalconH1ForCausalLM lets each sequence see"):
+        hf.score(model, ids, position_ids=positions % 2)
+    with pytest.raises(ValueError, match="Pass no attention_mask"):
+        hf.score(tiny.tiny_model().to(device), ids, ids > 0, position_ids=positions % 2)
+
+
+def test_rounding_and_dropout_do_not_pass_for_a_leak_between_sequences(hf, tiny, device):
+    model = tiny.tiny_model("mixtral", num_hidden_layers=3, attention_dropout=0.5)
+    model, ids = model.to(device, torch.bfloat16).train(), tiny.tokens(1, 6).to(device)
+    logp = hf.score(model, ids, position_ids=torch.arange(6, device=device)[None] % 3).logp
+    assert (logp < 0).tolist() == [[True, True, False, True, True]]
+    assert all(module.training for module in model.modules())
 
 
 def test_a_head_that_is_resized_between_calls(hf, tiny):
@@ -267,11 +286,15 @@ def test_a_head_that_changes_later_is_refused_and_leaves_no_hook(hf, tiny):
 
 
 def test_bad_arguments_are_named(hf, tiny):
+    import transformers
+
     model, ids = tiny.tiny_model(), tiny.tokens(2, 7)
     with pytest.raises(TypeError, match="takes no labels, temprature for LlamaForCausalLM"):
         hf.score(model, ids, temprature=0.5, labels=ids)
     with pytest.raises(ValueError, match="must be a causal language model, got LlamaModel"):
         hf.score(model.model, ids)
+    with pytest.raises(ValueError, match="must be a causal language model, got BertForMaskedLM"):
+        hf.score(transformers.BertForMaskedLM(transformers.BertConfig(**tiny.SIZES)), ids)
     with pytest.raises(ValueError, match=r"input_ids must be \[batch, length\], got \[7\]"):
         hf.score(model, ids[0])
     with pytest.raises(ValueError, match=r"attention_mask must.*got \[2, 6\]"):
@@ -300,16 +323,20 @@ def train_on_two_processes(rank, store):
                 fully_shard(part, mesh=mesh, reshard_after_forward=True)
         for _ in range(2):
             own_logp(plain, ids).mean().backward()
-            hf.score(model, ids.chunk(2)[rank]).logp.mean().backward()
+            scores = hf.score(model, ids.chunk(2)[rank], position_ids=torch.arange(7)[None])
+            scores.logp.mean().backward()
         for ours, theirs in zip(model.parameters(), plain.parameters(), strict=True):
             whole = ours.grad if layout == "ddp" else ours.grad.full_tensor()
             torch.testing.assert_close(whole, theirs.grad, rtol=1e-4, atol=1e-5)
     torch.distributed.destroy_process_group()
 
 
-def test_fsdp2_and_ddp(hf, tmp_path):
+def test_fsdp2_and_ddp(hf, tmp_path, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
     # A fork server imports everything once for both processes.
-    torch.multiprocessing.set_forkserver_preload(["transformers.models.granite.modeling_granite"])
+    adapter, granite = hf.__name__, "transformers.models.granite.modeling_granite"
+    torch.multiprocessing.set_forkserver_preload([adapter, granite, "pytest"])
     torch.multiprocessing.start_processes(
         train_on_two_processes, (tmp_path / "store",), nprocs=2, start_method="forkserver"
     )

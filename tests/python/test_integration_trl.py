@@ -1,6 +1,7 @@
 """`rollmark.integrations.trl`, against TRL's own function and inside its real trainers."""
 
 import contextlib
+import gc
 import json
 import runpy
 import sys
@@ -37,7 +38,9 @@ def adapter(utils):
     from rollmark.integrations import trl as adapter
 
     stock = utils._ChunkedLogProbFunction
+    gc.freeze()  # Each trainer runs the collector, and would spend half its time on the imports.
     yield adapter
+    gc.unfreeze()
     utils._ChunkedLogProbFunction = stock
 
 

@@ -20,6 +20,8 @@ from transformers.utils import TransformersKwargs
 import rollmark
 
 from ._layers import Term, heads, linear_layers, operands, refusal
+from ._sequences import live_rows, positions_under_padding
+from ._trial import trial
 
 _POSITIONS = 2
 _TINY = 2.0**-20  # No soft cap bends a logit this small,
@@ -57,12 +59,10 @@ def score(
     options, inputs = _split(core, keywords)
     if input_ids.dim() != 2 or input_ids.numel() == 0:
         raise ValueError(f"input_ids must be [batch, length], got {list(input_ids.shape)}")
-    positions = inputs.get("position_ids")
-    options["mask"] = _live_rows(input_ids, attention_mask, positions, options.get("mask"))
-    options.setdefault("token_ids", input_ids[:, 1:])
     inputs.update(input_ids=input_ids, attention_mask=attention_mask)
-    if attention_mask is not None and positions is None and _counts_padding(core):
-        inputs["position_ids"] = core._prepare_position_ids_for_generation(input_ids, dict(inputs))
+    options["mask"] = live_rows(model, core, inputs, options.get("mask"))
+    options.setdefault("token_ids", input_ids[:, 1:])
+    inputs.update(positions_under_padding(core, inputs))
 
     # Put back only after a call that agrees with it, so a model that has changed is measured anew.
     steps = _MEASURED.pop(core, None) or _measure(model, core, input_ids.new_zeros(1, 4))
@@ -91,7 +91,9 @@ def score(
 
 def _causal_model(model: nn.Module) -> PreTrainedModel:
     core = next((each for each in model.modules() if isinstance(each, PreTrainedModel)), None)
-    if core is None or core.config.is_encoder_decoder or core.get_output_embeddings() is None:
+    # A masked language model has a head too, but sees the token that it would score.
+    decodes = core is not None and core.can_generate() and not core.config.is_encoder_decoder
+    if core is None or not decodes or core.get_output_embeddings() is None:
         raise ValueError(f"model must be a causal language model, got {type(model).__name__}")
     return core
 
@@ -108,38 +110,6 @@ def _split(core: nn.Module, keywords: dict[str, Any]) -> tuple[dict[str, Any], d
         raise TypeError(f"score takes no {', '.join(sorted(unknown))} for {type(core).__name__}")
     options = {name: value for name, value in keywords.items() if name in ours}
     return options, {name: value for name, value in keywords.items() if name not in ours}
-
-
-def _live_rows(
-    input_ids: Tensor, attention_mask: Tensor | None, positions: Tensor | None, mask: Tensor | None
-) -> Tensor:
-    """Those that `mask` keeps, and whose next token belongs to the same sequence."""
-    live = torch.ones_like(input_ids[:, 1:], dtype=torch.bool)
-    if mask is not None:
-        if mask.shape != live.shape:
-            shapes = f"{list(live.shape)}, got {list(mask.shape)}"
-            raise ValueError(f"mask must have the shape of input_ids[:, 1:], {shapes}")
-        live &= mask.bool()
-    if attention_mask is not None:
-        if attention_mask.shape != input_ids.shape:
-            shapes = f"{list(input_ids.shape)}, got {list(attention_mask.shape)}"
-            raise ValueError(f"attention_mask must have the shape of input_ids, {shapes}")
-        live &= attention_mask[:, :-1].logical_and(attention_mask[:, 1:])
-    if positions is not None and positions.dim() == 3:
-        # Qwen-VL's three axes of an image, which the text's own positions may precede.
-        positions = positions[0] if len(positions) == 4 else None
-    if positions is not None:
-        # With no attention mask, transformers takes any jump for the start of a packed sequence.
-        live &= positions.diff() == 1 if attention_mask is None else positions.diff() > 0
-    return live
-
-
-def _counts_padding(core: nn.Module) -> bool:
-    """Whether padding moves a token's position, unless the model is told the positions."""
-    takes_them = "position_ids" in inspect.signature(type(core).forward).parameters
-    # RoBERTa and its kin skip padding themselves, and do not count from 0.
-    own_count = any(hasattr(each, "create_position_ids_from_input_ids") for each in core.modules())
-    return takes_them and not own_count
 
 
 def _virtual_tokens(model: nn.Module) -> int:
@@ -188,7 +158,8 @@ def _run(
             for layer in layers[head]:
                 hooks.enter_context(layer.register_forward_pre_hook(eager(before)))
             hooks.enter_context(head.register_forward_hook(eager(after), prepend=True))
-        own = model(**{"use_cache": False, **inputs, "return_dict": True}).logits
+        # With a cache, transformers would not keep packed sequences apart.
+        own = model(**{**inputs, "use_cache": False, "return_dict": True}).logits
     if len(results) != 1:
         raise refusal(core, f"the model calls it {len(results)} times")
     plain, scores = results[0]
@@ -206,15 +177,10 @@ def _known_logits(like: Tensor) -> Tensor:
     return torch.stack([ramp, torch.full_like(ramp, _TINY), torch.full_like(ramp, _HUGE)])[None]
 
 
-@torch.no_grad()
 def _measure(model: nn.Module, core: PreTrainedModel, input_ids: Tensor) -> _Steps:
-    # Dropout must not use up the caller's random numbers.
-    devices = [] if input_ids.is_cpu else [input_ids.device]
-    with torch.random.fork_rng(devices, device_type=input_ids.device.type):
-        inputs = {"input_ids": input_ids, "attention_mask": torch.ones_like(input_ids)}
+    inputs = {"input_ids": input_ids, "attention_mask": torch.ones_like(input_ids)}
+    with trial(model):
         plain, own, _ = _run(model, core, inputs, lambda *_: ())
-    # Older releases of PyTorch would reuse this pass's casts, which lead no gradient to a weight.
-    torch.clear_autocast_cache()
     tiny, huge = own[0, -2:, 0].tolist()
     scale = tiny / _TINY
     if not (0 < scale < math.inf and huge > 0):
