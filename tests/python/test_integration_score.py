@@ -303,6 +303,13 @@ def test_bad_arguments_are_named(hf, tiny):
         hf.score(model, ids, torch.ones(2, 7), mask=torch.ones(2, 7))
 
 
+def test_an_unknown_transformers_is_refused(hf, tiny, monkeypatch):
+    model, ids = tiny.tiny_model(), tiny.tokens(2, 7)
+    monkeypatch.setattr(type(model), "_prepare_position_ids_for_generation", lambda self: None)
+    with pytest.raises(RuntimeError, match=r"tested with transformers 5\.17 and 5\.27"):
+        hf.score(model, ids, ids > 0)
+
+
 def train_on_two_processes(rank, store):
     import tiny_models
     from torch.distributed.device_mesh import init_device_mesh

@@ -10,7 +10,6 @@ import math
 from typing import Any
 
 import torch
-import transformers
 from torch import Tensor
 from transformers import (
     GenerationMixin,
@@ -24,13 +23,8 @@ from transformers import (
 
 import rollmark
 
-from .._known import require_parameters
+from ._private import private_method
 
-_TESTED = "5.17 and 5.27"
-_PARAMETERS = (
-    "self, input_ids, logits_processor, stopping_criteria, generation_config, synced_gpus, "
-    "streamer, model_kwargs"
-)
 _SETTINGS = {  # In the order in which both transformers and `sample` apply them.
     TemperatureLogitsWarper: "temperature",
     TopKLogitsWarper: "top_k",
@@ -57,9 +51,9 @@ def generate(
     fields of its sample, as [batch, new tokens, ...], and `mask`, which is False once a sequence
     has ended. `unfiltered_logp` is the model's own at the temperature, before any other processor.
     """
-    require_parameters(transformers, _TESTED, type(model), "_sample", _PARAMETERS)
+    loop = private_method(model, "_sample")
     call = _arguments_of_generate()
-    usual = model._extract_generation_mode_kwargs(
+    usual = private_method(model, "_extract_generation_mode_kwargs")(
         None, {}, call["synced_gpus"], None, call["streamer"]
     )
     mode = generation_config.get_generation_mode(call["assistant_model"])
@@ -70,9 +64,7 @@ def generate(
     stops = _Stops(stopping_criteria, draws.scores)
     greedy = copy.copy(generation_config)
     greedy.do_sample = greedy.output_scores = False
-    result = model._sample(
-        input_ids, LogitsProcessorList([draws]), stops, greedy, **usual, **model_kwargs
-    )
+    result = loop(input_ids, LogitsProcessorList([draws]), stops, greedy, **usual, **model_kwargs)
 
     sequences = result if isinstance(result, Tensor) else result.sequences
     steps = sequences.shape[1] - input_ids.shape[1]  # The loop may run a step more, and undo it.

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from ._private import private_method
 from ._trial import trial
 
 # For each model, the ways of marking a packed batch that were tried, and whether it obeyed.
@@ -54,8 +55,9 @@ def positions_under_padding(core: Any, inputs: dict[str, Any]) -> dict[str, Tens
     skips = any(hasattr(type(m), "create_position_ids_from_input_ids") for m in core.modules())
     if skips or "position_ids" not in inspect.signature(type(core).forward).parameters:
         return {}
-    inputs = {**inputs, "attention_mask": inputs["attention_mask"].bool().long()}
-    return {"position_ids": core._prepare_position_ids_for_generation(inputs["input_ids"], inputs)}
+    count = private_method(core, "_prepare_position_ids_for_generation")
+    ones = inputs["attention_mask"].bool().long()
+    return {"position_ids": count(inputs["input_ids"], {**inputs, "attention_mask": ones})}
 
 
 def _require_shape(name: str, value: Tensor, other: str, like: Tensor) -> None:
