@@ -20,8 +20,8 @@ CacheGrowth cache_growth(Sizes of, LinearTraining training) {
       (plan(1 + fused::kBlock, kCacheAll).bytes - one.bytes) / fused::kBlock;
   const auto counts = std::views::iota(int64_t{1}, kMaxTokens + 1);
   const auto is_cached = [&](int64_t tokens) { return plan(tokens, std::nullopt).bytes > 0; };
-  return {one.bytes - token_bytes, token_bytes,
-          std::ranges::partition_point(counts, is_cached) - counts.begin(), one.frozen};
+  const int64_t default_tokens = std::ranges::partition_point(counts, is_cached) - counts.begin();
+  return {one.bytes - token_bytes, token_bytes, default_tokens, one.frozen};
 }
 
 CacheGrowth cache_growth(Device device, int64_t vocab, int64_t hidden,
