@@ -26,8 +26,7 @@ struct RunOptions {
 struct ReportOptions {
   std::vector<std::string> outputs;
   std::vector<std::string> summary_in;
-  std::optional<std::string> title;
-  std::vector<std::string> targets;  ///< Empty if --target was not given.
+  report::DashboardOptions dashboard;
   bool summary = false;
   bool force = false;
 };
@@ -47,5 +46,22 @@ int models_command(const std::optional<std::string>& model, bool as_json);
 int report_command(const std::vector<std::string>& inputs, const ReportOptions& options);
 int check_command(const std::vector<std::string>& inputs);
 int compare_command(const CompareOptions& options);
+
+// What the commands print with.
+
+/// To standard output. Throws if that fails, unless the reader has merely gone, as `head` does.
+void print(std::string_view text);
+
+/// One line on stderr.
+void tell(const std::string& sentence);
+
+struct CaseRow {
+  Case what;
+  std::vector<report::Field> fields;
+};
+
+/// A table for each workload and model, of its cases followed by their fields. What all the cases
+/// of a table share is said once, in its title.
+std::string case_tables(const std::vector<CaseRow>& rows);
 
 }  // namespace rollmark::cli

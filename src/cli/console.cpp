@@ -1,11 +1,10 @@
-#include "cli/console.h"
-
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <iostream>
 #include <system_error>
 
+#include "cli/commands.h"
 #include "report/format.h"
 #include "support/text.h"
 

@@ -1,6 +1,4 @@
 // Every flag. This is the only file that includes CLI11, which is slow to compile.
-#include <fmt/core.h>
-
 #include <CLI/CLI.hpp>
 #include <set>
 #include <sstream>
@@ -8,10 +6,7 @@
 #include "bench/device_choice.h"
 #include "bench/worker/serve.h"
 #include "cli/commands.h"
-#include "cli/console.h"
-#include "rollmark/error.h"
 #include "support/build_info.h"
-#include "support/nearest.h"
 #include "support/text.h"
 
 namespace rollmark::cli {
@@ -59,8 +54,8 @@ std::optional<double> parse_threshold(const string& given) {
       std::string_view(given).substr(0, given.size() - (has_sign ? 1 : 0)));
   if (!percent) return std::nullopt;
   if (!has_sign && percent < 1) {
-    throw InvalidArgument(fmt::format(
-        "--threshold {0} could mean {0}% or {1:g}%; write one of those", *percent, 100 * *percent));
+    reject("--threshold {0} could mean {0}% or {1:g}%; write one of those", *percent,
+           100 * *percent);
   }
   return *percent / 100;
 }
@@ -192,11 +187,13 @@ void add_run(CLI::App& app, RunOptions& run, sweep::Request& request) {
 }
 
 void add_report(CLI::App& app, ReportOptions& report) {
+  const Type<string> target{
+      .parse = [](const string& name) { return name == "none" ? name : find_target(name).name; }};
   add_repeated(app, "--output", report.outputs, "FILE",
                "A dashboard (.md, .html) or records (.csv, .json, .jsonl); may be repeated");
   app.add_flag("--force", report.force, kForceHelp);
-  add_option(app, "--title", report.title, text("TEXT"), "The title of the dashboard");
-  add_list(app, "--target", report.targets, text(""),
+  add_option(app, "--title", report.dashboard.title, text("TEXT"), "The title of the dashboard");
+  add_list(app, "--target", report.dashboard.targets, target,
            "The target devices to show as pending, or none [all]");
   app.add_flag("--summary", report.summary, "Print the headline table as Markdown");
   add_repeated(app, "--summary-in", report.summary_in, "FILE",
@@ -318,12 +315,11 @@ int dispatch(int argc, const char* const* argv) {
     status = program.exit(asked, help);
     print(help.str());
   } catch (const CLI::OptionAlreadyAdded& error) {
-    throw InvalidArgument(fmt::format(
-        "--workload-file: a setting has the name of one of Rollmark's flags ({})", error.what()));
+    reject("--workload-file: a setting has the name of one of Rollmark's flags ({})", error.what());
   } catch (const CLI::ExtrasError&) {
-    throw InvalidArgument(unexpected_word(program));
+    reject("{}", unexpected_word(program));
   } catch (const CLI::ParseError& error) {
-    throw InvalidArgument(string(error.what()) + " (see --help)");
+    reject("{} (see --help)", error.what());
   }
   return status;
 }

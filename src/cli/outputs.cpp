@@ -1,16 +1,14 @@
 #include "cli/outputs.h"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
-#include <unordered_map>
+#include <set>
 
 #include "cli/request.h"
 #include "records/read.h"
-#include "rollmark/error.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -20,8 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 
 [[noreturn]] void cannot_write(std::string_view flag, const fs::path& path, std::string_view why) {
-  throw InvalidArgument(
-      fmt::format("{} takes a writable path, and {} is not one: {}", flag, path.string(), why));
+  reject("{} takes a writable path, and {} is not one: {}", flag, path.string(), why);
 }
 
 /// Tries it, in the nearest folder that exists: permissions do not tell of a read-only disk.
@@ -51,13 +48,10 @@ void require_writable(const fs::path& file, std::string_view flag) {
 
 /// The records of `wanted` that `held` lacks.
 std::vector<Record> missing_from(std::span<const Record> held, std::span<const Record> wanted) {
-  const auto key = [](const Record& record) { return record.environment.date + record.what.key(); };
-  std::unordered_map<std::string, std::vector<const Record*>> alike;
-  for (const Record& record : held) alike[key(record)].push_back(&record);
-  std::vector<Record> missing;
-  std::ranges::copy_if(wanted, std::back_inserter(missing), [&](const Record& record) {
-    return std::ranges::none_of(alike[key(record)], [&](auto* other) { return *other == record; });
-  });
+  const std::set<std::reference_wrapper<const Record>, std::less<Record>> known(held.begin(),
+                                                                                held.end());
+  std::vector<Record> missing(wanted.begin(), wanted.end());
+  std::erase_if(missing, [&](const Record& record) { return known.contains(record); });
   return missing;
 }
 
@@ -71,17 +65,17 @@ void require_no_loss(const Output& output, std::span<const Record> kept) {
   if (output.appends && output.format == RecordFormat::kCsv) {
     return check_csv_appendable(output.path);
   }
-  const std::string text = existing_text(output.path);
+  std::string text = existing_text(output.path);
   if (trim(text).empty()) return;
   if (!output.format) {
     if (report::is_own_page(text)) return;
-    throw InvalidArgument(name + " is not a page that Rollmark wrote");
+    reject("{} is not a page that Rollmark wrote", name);
   }
-  const RecordSet held = parse_records(text, name);
+  const RecordSet held = parse_records(std::move(text), name);
   if (output.appends) return;
-  if (!held.warnings.empty()) throw InvalidArgument(name + " holds something besides records");
+  if (!held.warnings.empty()) reject("{} holds something besides records", name);
   if (const size_t lost = missing_from(kept, held.records).size(); lost > 0) {
-    throw InvalidArgument(fmt::format("{} of the records in {} would be lost", lost, name));
+    reject("{} of the records in {} would be lost", lost, name);
   }
 }
 
@@ -109,7 +103,7 @@ std::optional<RecordFormat> format_of(const fs::path& output, std::optional<Reco
   const std::optional<RecordFormat> by_suffix = record_format_of(output);
   if (by_suffix || report::is_dashboard_path(output)) {
     if (!asked || asked == by_suffix) return by_suffix;
-    throw InvalidArgument("--format disagrees with the suffix of --output " + output.string());
+    reject("--format disagrees with the suffix of --output {}", output.string());
   }
   if (asked || !output.has_extension()) return asked.value_or(RecordFormat::kCsv);
   refuse("--output", "a .csv, .json, .jsonl, .md or .html file, or another with --format",
@@ -118,10 +112,7 @@ std::optional<RecordFormat> format_of(const fs::path& output, std::optional<Reco
 
 /// As RL-Kernel names its reports.
 std::string report_stem(const Environment& environment) {
-  std::string device = environment.device;
-  std::ranges::replace(device, ' ', '_');
-  std::ranges::replace(device, '/', '_');
-  return "perf_report_" + device;
+  return "perf_report_" + replace_all(replace_all(environment.device, " ", "_"), "/", "_");
 }
 
 bool same_file(const fs::path& one, const fs::path& other) {
@@ -137,8 +128,7 @@ bool guard(const Output& output, std::span<const Record> kept, bool force) {
     return false;
   } catch (const InvalidArgument& loss) {
     if (force) return true;
-    throw InvalidArgument(fmt::format("{}: {}; name another file, or replace it with --force",
-                                      output.flag, loss.what()));
+    reject("{}: {}; name another file, or replace it with --force", output.flag, loss.what());
   }
 }
 
@@ -203,14 +193,8 @@ std::string RunOutputs::write(const sweep::Result& result) {
                                 : report::dashboard_text(path, {records, declared_workloads()}));
     } else {
       // Whether the earlier part of a resumed run got to add its rows depends on how it ended.
-      const std::vector<Record> rows =
-          request_.resume ? missing_from(records_in(path).records, records) : records;
-      if (format == RecordFormat::kCsv) {
-        append_csv(path, rows);
-      } else {
-        const RecordStream stream(path);
-        for (const Record& row : rows) stream.write(row);
-      }
+      append_records(path, *format,
+                     request_.resume ? missing_from(records_in(path).records, records) : records);
     }
     said += fmt::format("Wrote {}\n", path.string());
   }

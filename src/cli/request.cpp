@@ -1,6 +1,5 @@
 #include "cli/request.h"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,9 +8,7 @@
 #include <set>
 
 #include "bench/sweep/ranks.h"
-#include "rollmark/error.h"
 #include "support/files.h"
-#include "support/nearest.h"
 #include "support/text.h"
 
 namespace rollmark::cli {
@@ -29,16 +26,12 @@ auto naming(std::string_view flag, const auto& read, std::string_view hint = "")
   try {
     return read();
   } catch (const InvalidArgument& fault) {
-    throw InvalidArgument(fmt::format("{}: {}{}", flag, fault.what(), hint));
+    reject("{}: {}{}", flag, fault.what(), hint);
   }
 }
 
 /// So that "logp_fused", as a CSV has it, is understood too.
-std::string folded(std::string_view name) {
-  std::string lower = lower_case(name);
-  std::ranges::replace(lower, '_', '-');
-  return lower;
-}
+std::string folded(std::string_view name) { return replace_all(lower_case(name), "_", "-"); }
 
 /// What an item of --workloads selects; nothing if it is unknown.
 std::vector<Choice> choices_named(const std::string& item, const Sources& sources) {
@@ -135,9 +128,8 @@ std::vector<bench::Value> read_setting(const bench::Setting& any,
       names.push_back(workload + '-' + provider);
     }
   }
-  throw InvalidArgument(
-      fmt::format("--workloads takes WORKLOAD or WORKLOAD-PROVIDER, and there is no '{}': {}", item,
-                  suggest(item, names)));
+  reject("--workloads takes WORKLOAD or WORKLOAD-PROVIDER, and there is no '{}': {}", item,
+         suggest(item, names));
 }
 
 /// Each once. A user's function joins every selected workload, unless --workloads names it.
@@ -172,7 +164,7 @@ std::vector<sweep::ModelChoice> read_models(const std::vector<std::string>& give
   const auto add = [&](const std::string& name) {
     if (std::ranges::count(models, name, &sweep::ModelChoice::argument) > 0) return;
     if (models.size() == kMaxModels) {
-      throw InvalidArgument(fmt::format("--model takes at most {} models", kMaxModels));
+      reject("--model takes at most {} models", kMaxModels);
     }
     models.push_back({naming("--model", [&] { return load_profile(name); }), name});
   };
@@ -227,7 +219,7 @@ std::vector<std::string> load_workload_files(const std::vector<std::string>& fil
 sweep::Request build_request(const RequestOptions& options) {
   sweep::Request request = options.request;
   if (!request.tokens.empty() && !(request.batch_sizes.empty() && request.seq_lens.empty())) {
-    throw InvalidArgument(
+    reject(
         "--tokens sets the batch and the sequence length: give it, or --batch-sizes and "
         "--seq-lens, but not both");
   }
@@ -263,7 +255,7 @@ sweep::Request build_request(const RequestOptions& options) {
 }
 
 void refuse(std::string_view flag, std::string_view accepted, std::string_view given) {
-  throw InvalidArgument(fmt::format("{} takes {}, not {}", flag, accepted, excerpt(given)));
+  reject("{} takes {}, not {}", flag, accepted, excerpt(given));
 }
 
 std::vector<std::string> split_list(std::string_view flag, std::string_view text) {

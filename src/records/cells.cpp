@@ -1,7 +1,6 @@
 #include "records/cells.h"
 
 #include <csv.h>
-#include <fmt/core.h>
 
 #include <cmath>
 #include <memory>
@@ -29,6 +28,20 @@ bool is_grouped(std::string_view digits, char mark) {
     if ((digits.size() - i) % 4 == 0 ? digits[i] != mark : !is_digit(digits[i])) return false;
   }
   return true;
+}
+
+/// From text whose only other marks are points, commas or spaces between groups of digits.
+std::optional<Json> number_with(char decimal_mark, const std::string& text) {
+  const size_t fraction = text.find(decimal_mark);
+  std::string digits = text.substr(0, fraction);
+  for (const char separator : {',', '.', ' '}) {
+    if (is_grouped(digits, separator)) std::erase(digits, separator);
+  }
+  if (digits.find('.') != std::string::npos) return std::nullopt;
+  if (fraction != std::string::npos) digits += '.' + text.substr(fraction + 1);
+  if (const std::optional<int64_t> whole = parse_whole<int64_t>(digits)) return Json(*whole);
+  const std::optional<double> value = parse_whole<double>(digits);
+  return value ? std::optional(Json(*value)) : std::nullopt;
 }
 
 }  // namespace
@@ -64,9 +77,8 @@ CsvRow take_csv_row(std::string_view& text, char delimiter) {
     valid = parsed == size;
     at += parsed;
     if (block[size - 1] == '\n') ++progress.row.line_ends;
-    if (progress.row.cells.size() > kMaxColumns) {
-      throw InvalidArgument(fmt::format("more cells than the limit of {}", kMaxColumns));
-    }
+    if (progress.row.cells.size() > kMaxColumns)
+      reject("more cells than the limit of {}", kMaxColumns);
   }
   if (!valid || csv_fini(&parser, on_cell, on_end, &progress) != 0) {
     const size_t line_end = std::min(text.find('\n'), text.size());
@@ -124,45 +136,26 @@ bool cell_boolean(std::string_view cell) {
   // A spreadsheet saves these in its own language.
   if (is_one_of(cell, {"true", "1", "yes", "wahr", "vrai", "verdadero", "vero"})) return true;
   if (is_one_of(cell, {"false", "0", "no", "falsch", "faux", "falso"})) return false;
-  throw InvalidArgument(excerpt(cell) + " is not true or false");
+  reject("{} is not true or false", excerpt(cell));
 }
 
-DecimalMark mark_shown_by(std::string_view cell) {
-  const size_t last = cell.find_last_of(".,");
-  if (last == std::string::npos) return DecimalMark::kUnknown;
-  bool point = cell[last] == '.';
-  if (is_grouped(cell, cell[last])) {
-    if (cell.find(cell[last]) == last) return DecimalMark::kUnknown;
-    point = !point;
-  }
-  return point ? DecimalMark::kPoint : DecimalMark::kComma;
+Json Readings::only() const {
+  if (differ() || (!first && !second)) reject("{} {}", excerpt(text), first ? if_two : if_none);
+  return first ? *first : *second;
 }
 
-Json cell_number(std::string_view cell, DecimalMark mark) {
-  if (const std::optional<int64_t> whole = parse_whole<int64_t>(cell)) return *whole;
-  const std::optional<double> plain = parse_whole<double>(cell);
-  if (plain && (mark == DecimalMark::kPoint || !is_grouped(cell, '.'))) return *plain;
-  if (cell == "\u221E") return {};
-  if (cell.size() > 64) throw InvalidArgument(excerpt(cell) + " is not a number");
-  std::string number = replace_all(
-      cell.substr(cell.starts_with('+') && !cell.starts_with("+-") ? 1 : 0), "\u2212", "-");
-  for (const std::string_view gap : {"\u00A0", "\u202F", "\u2009", "'", "\u2019"}) {
-    number = replace_all(number, gap, " ");
+Readings number_readings(std::string_view text) {
+  std::string plain(text.substr(text.starts_with('+') && !text.starts_with("+-") ? 1 : 0));
+  std::ranges::replace(plain, '\'', ' ');
+  if (!is_ascii(plain)) {
+    plain = replace_all(replace_all(plain, "\u2212", "-"), "\u221E", "inf");
+    for (const char* gap : {"\u00A0", "\u202F", "\u2009", "\u2019"})
+      plain = replace_all(plain, gap, " ");
   }
-  if (const DecimalMark shown = mark_shown_by(number); shown != DecimalMark::kUnknown) mark = shown;
-  if (mark == DecimalMark::kUnknown && number.find_first_of(".,") != std::string::npos) {
-    throw InvalidArgument(excerpt(cell) + " could have a decimal mark or a thousands separator; " +
-                          "save the file without thousands separators, with one decimal mark");
-  }
-  const size_t fraction = number.find(mark == DecimalMark::kComma ? ',' : '.');
-  std::string digits = number.substr(0, fraction);
-  for (const char separator : {',', '.', ' '}) {
-    if (is_grouped(digits, separator)) std::erase(digits, separator);
-  }
-  if (fraction != std::string::npos) digits += '.' + number.substr(fraction + 1);
-  const std::optional<double> value = parse_whole<double>(digits);
-  if (!value) throw InvalidArgument(excerpt(cell) + " is not a number");
-  return *value;
+  return {text, "is not a number",
+          "could have a decimal mark or a thousands separator; save the file without thousands "
+          "separators, with one decimal mark",
+          number_with('.', plain), number_with(',', plain)};
 }
 
 }  // namespace rollmark

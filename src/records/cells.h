@@ -39,12 +39,24 @@ bool means_missing(std::string_view cell);
 
 bool cell_boolean(std::string_view cell);
 
-enum class DecimalMark : uint8_t { kUnknown, kPoint, kComma };
+/// What a text means in each of two conventions. It may mean something in both, one or neither.
+struct Readings {
+  bool differ() const { return first && second && first->text() != second->text(); }
+  /// Throws InvalidArgument if it has no meaning, or two.
+  Json only() const;
 
-/// The mark that this number can only have: 0,5 has a comma, and 1,234 could have either.
-DecimalMark mark_shown_by(std::string_view cell);
+  std::string_view text;
+  const char* if_none;  ///< These two end a message.
+  const char* if_two;
+  std::optional<Json> first;
+  std::optional<Json> second;
+};
 
-/// `mark` is that of the file. A number that could be read in two ways is refused.
-Json cell_number(std::string_view cell, DecimalMark mark);
+/// With a decimal point, and with a decimal comma. 0,5 has only the second, and 1,234 has both.
+Readings number_readings(std::string_view text);
+
+/// With the day first, and with the month first, each in the form of `utc_now`. It takes the usual
+/// spellings, and a spreadsheet's count of days. With no zone it is UTC. Empty stays empty.
+Readings date_readings(std::string_view text);
 
 }  // namespace rollmark

@@ -1,13 +1,11 @@
 #include "records/csv_file.h"
 
-#include <fmt/core.h>
-
+#include <map>
 #include <set>
+#include <unordered_map>
 
 #include "records/cells.h"
-#include "records/date.h"
 #include "records/json.h"
-#include "records/profiler_row.h"
 
 namespace rollmark {
 namespace {
@@ -128,18 +126,8 @@ const Column* column_named(std::string_view heading) {
   return found == std::end(kColumns) ? nullptr : found;
 }
 
-/// The habit that a file's cells show, unless they disagree.
-template <class Habit>
-Habit verdict(std::set<Habit> shown, Habit otherwise = Habit::kUnknown) {
-  shown.erase(Habit::kUnknown);
-  if (shown.size() > 1) return Habit::kUnknown;
-  return shown.empty() ? otherwise : *shown.begin();
-}
-
-template <class Habit>
-bool contradict(const std::set<Habit>& shown, Habit assumed) {
-  const auto differs = [&](Habit one) { return one != Habit::kUnknown && one != assumed; };
-  return assumed != Habit::kUnknown && std::ranges::any_of(shown, differs);
+Readings readings_of(std::string_view cell, Type type) {
+  return type == kDate ? date_readings(cell) : number_readings(trim(cell));
 }
 
 class CsvReader {
@@ -152,58 +140,48 @@ class CsvReader {
     for (const std::string& heading : headings_) {
       const Column* column = column_named(heading);
       if (column != nullptr) {
-        if (!position_.emplace(column->name, layout_.size()).second) {
-          throw InvalidArgument(fmt::format("the header has the column {} twice", column->name));
-        }
+        if (!position_.emplace(column->name, layout_.size()).second)
+          reject("the header has the column {} twice", column->name);
         needed_cells_ = layout_.size() + 1;
       }
       layout_.push_back(column);
     }
     for (const char* name :
          {position_.contains("schema") ? "workload" : "benchmark_name", "status"}) {
-      if (!position_.contains(name))
-        throw InvalidArgument(fmt::format("the header has no {} column", name));
+      if (!position_.contains(name)) reject("the header has no {} column", name);
     }
   }
 
   void read_all() {
-    survey();
-    int64_t rows = 0;
     bool in_torn_cell = false;  // Text may hold line breaks, so a torn row may go on for lines.
-    for_each_row(INT64_MAX, [&] {
-      if (++rows > kSurveyedRows) require_same_habits();
+    for_each_row(into_.here.line, [&] {
       if (is_torn(in_torn_cell)) {
         if (!in_torn_cell) into_.warn("skipped an incomplete row");
         in_torn_cell |= row_.fault == CsvRow::Fault::kOpenQuote;
         return;
       }
       in_torn_cell = false;
-      if (row_.fault == CsvRow::Fault::kOpenQuote) throw InvalidArgument("a quote is not closed");
-      if (row_.fault == CsvRow::Fault::kStrayQuote) {
-        throw InvalidArgument("a cell that holds a quote must be in quotes, with its own doubled");
-      }
+      if (row_.fault == CsvRow::Fault::kOpenQuote) reject("a quote is not closed");
+      if (row_.fault == CsvRow::Fault::kStrayQuote)
+        reject("a cell that holds a quote must be in quotes, with its own doubled");
       if (is_remark()) return into_.warn("skipped a row with no benchmark and no status");
       into_.add(from_profiler_row(read_row()));
     });
   }
 
  private:
-  static constexpr int64_t kSurveyedRows = 5000;
+  /// Whether some cell has a meaning only in the first of `Readings`, and only in the second.
+  using Evidence = std::pair<bool, bool>;
 
-  /// Passes over blank rows, and the header where two files were joined.
-  void for_each_row(int64_t at_most, const auto& visit) {
-    const int64_t header_line = into_.here.line++;
-    for (std::string_view rest = body_; !rest.empty() && at_most > 0;) {
+  /// Passes over blank rows, and the header where two files were joined. `line` is the header's.
+  void for_each_row(int64_t& line, const auto& visit) {
+    ++line;
+    for (std::string_view rest = body_; !rest.empty(); line += row_.line_ends) {
       row_ = take_csv_row(rest, delimiter_);
       const bool blank = std::ranges::all_of(
           row_.cells, [](const std::string& cell) { return trim(cell).empty(); });
-      if (row_.fault != CsvRow::Fault::kNone || (!blank && row_.cells != headings_)) {
-        visit();
-        --at_most;
-      }
-      into_.here.line += row_.line_ends;
+      if (row_.fault != CsvRow::Fault::kNone || (!blank && row_.cells != headings_)) visit();
     }
-    into_.here.line = header_line;
   }
 
   std::string_view cell(std::string_view column) const {
@@ -213,35 +191,23 @@ class CsvReader {
                                                     : trim(row_.cells[found->second]);
   }
 
-  void note_habits() {
-    if (is_remark() || is_torn(true)) return;
-    for (size_t i = 0; i < std::min(row_.cells.size(), layout_.size()); ++i) {
-      const std::string& text = row_.cells[i];
-      const Type type = layout_[i] == nullptr ? kText : layout_[i]->type;
-      // A spreadsheet that does not take 1.5e-06 for a number leaves its point as it was.
-      if (type == kNumber && text.find('e') == std::string::npos)
-        marks_.insert(mark_shown_by(text));
-      if (type == kDate) orders_.insert(order_shown_by(text));
-    }
-  }
-
-  /// Finds the decimal mark and the order of dates, for cells that do not show their own.
-  void survey() {
-    for_each_row(kSurveyedRows, [&] { note_habits(); });
-    mark_ = verdict(marks_, delimiter_ == ',' ? DecimalMark::kPoint : DecimalMark::kUnknown);
-    order_ = verdict(orders_);
-  }
-
-  /// For a row that the survey did not reach.
-  void require_same_habits() {
-    note_habits();
-    if (contradict(marks_, mark_)) {
-      throw InvalidArgument(
-          "this row has another decimal mark than those above; use one in a file");
-    }
-    if (contradict(orders_, order_)) {
-      throw InvalidArgument("this row's date has another order than those above; use YYYY-MM-DD");
-    }
+  /// What all the file's numbers show of its decimal mark, or its dates of their order.
+  Evidence survey(Type type) && {
+    Evidence shown;
+    int64_t line = 0;
+    for_each_row(line, [&] {
+      if (is_remark() || is_torn(true)) return;
+      for (size_t i = 0; i < std::min(row_.cells.size(), layout_.size()); ++i) {
+        if (layout_[i] == nullptr || layout_[i]->type != type) continue;
+        // A spreadsheet that does not take 1.5e-06 for a number leaves its point as it was.
+        if (row_.cells[i].find('e') != std::string::npos) continue;
+        const Readings cell = readings_of(row_.cells[i], type);
+        shown.first |= cell.first && !cell.second;
+        shown.second |= cell.second && !cell.first;
+      }
+    });
+    if (type == kNumber && delimiter_ == ',' && !shown.second) shown.first = true;
+    return shown;
   }
 
   /// Only in a file that ends its rows with the schema can a torn row be told from a mistyped one.
@@ -258,28 +224,32 @@ class CsvReader {
     return cell("benchmark_name").find('_') == std::string::npos;
   }
 
-  Json read_cell(size_t index, Type type) const try {
+  Json read_cell(size_t index, Type type) try {
     const std::string& text = row_.cells[index];
     if (type == kText) return cell_text(text);
     if (type == kVersion) return cell_version(text);
     if (means_missing(trim(text))) return {};
-    if (type == kDate) return normalize_date(text, order_);
-    if (type == kNumber) return cell_number(trim(text), mark_);
-    return type == kBoolean ? cell_boolean(trim(text)) : parse_json(text);
+    if (type == kBoolean) return cell_boolean(trim(text));
+    if (type == kJson) return parse_json(text);
+    Readings readings = readings_of(text, type);
+    if (!readings.differ()) return readings.only();
+    if (!evidence_[type]) evidence_[type] = CsvReader(*this).survey(type);
+    const auto [first, second] = *evidence_[type];
+    if (first != second) (first ? readings.second : readings.first).reset();
+    return readings.only();
   } catch (const InvalidArgument& error) {
-    throw InvalidArgument(on_one_line(headings_[index]) + ": " + error.what());
+    reject("{}: {}", on_one_line(headings_[index]), error.what());
   }
 
-  Json read_row() const {
+  Json read_row() {
     const std::vector<std::string>& cells = row_.cells;
     const size_t named = std::min(cells.size(), layout_.size());
     if (named < needed_cells_ ||
         !std::ranges::all_of(std::span(cells).subspan(named), &std::string::empty)) {
-      throw InvalidArgument(fmt::format(
-          "this row has {} cells, and the header has {}; a cell that holds {} needs quotes",
-          cells.size(), layout_.size(), excerpt({&delimiter_, 1})));
+      reject("this row has {} cells, and the header has {}; a cell that holds {} needs quotes",
+             cells.size(), layout_.size(), excerpt({&delimiter_, 1}));
     }
-    if (cell("status").empty()) throw InvalidArgument("status is empty");
+    if (cell("status").empty()) reject("status is empty");
     if (!cell("schema").empty()) require_schema(read_cell(position_.at("schema"), kNumber));
     // NA could be someone's text, unless this row has it in place of a number too.
     std::string_view missing;
@@ -315,10 +285,7 @@ class CsvReader {
   std::vector<const Column*> layout_;  ///< For each heading; null if it is not one of ours.
   std::unordered_map<std::string_view, size_t> position_;
   size_t needed_cells_ = 0;
-  std::set<DecimalMark> marks_;
-  std::set<DateOrder> orders_;
-  DecimalMark mark_ = DecimalMark::kUnknown;
-  DateOrder order_ = DateOrder::kUnknown;
+  std::map<Type, std::optional<Evidence>> evidence_;
   CsvRow row_;
 };
 
@@ -333,7 +300,7 @@ std::string csv_header() {
 
 std::string to_csv_line(const Record& record) {
   Json row = to_profiler_row(record);
-  row.set("extra", with_the_rest(row["extra"], row, {}));
+  row.add("extra", with_the_rest(row.take("extra"), row, {}));
   const Json environment = row.take(kEnv);
   row.add(kEnv, with_the_rest(Json::object(), environment, kEnv));
   std::string line;

@@ -1,8 +1,9 @@
 #pragma once
 
+#include <functional>
+#include <set>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 
 #include "records/read.h"
 
@@ -26,7 +27,8 @@ struct Collector {
 
   Origin here;  ///< A reader keeps this up to date, for records, warnings and errors.
   RecordSet set;
-  std::unordered_multimap<size_t, size_t> index_by_hash;
+  std::set<size_t, std::function<bool(size_t, size_t)>> distinct{
+      [this](size_t a, size_t b) { return set.records[a] < set.records[b]; }};
 };
 
 /// Reads our CSV or RL-Kernel's, as it was written or as a spreadsheet saved it. False, with

@@ -1,13 +1,10 @@
-#include "records/date.h"
-
 #include <array>
 #include <cmath>
 #include <cstring>
 #include <ctime>
-#include <optional>
 
-#include "rollmark/error.h"
-#include "support/text.h"
+#include "records/cells.h"
+#include "records/record.h"
 
 namespace rollmark {
 namespace {
@@ -72,36 +69,22 @@ std::optional<std::time_t> time_of_number(const std::string& text) {
   return number > 1e9 && number < 1e10 ? std::optional<std::time_t>(number) : std::nullopt;
 }
 
-/// Some systems put a narrow no-break space before "PM".
-std::string plain(std::string_view date) { return replace_all(trim(date), "\u202F", " "); }
-
 }  // namespace
 
 std::string utc_now() { return format_time(std::time(nullptr)); }
 
-DateOrder order_shown_by(std::string_view date) {
-  if (is_digits(date.substr(0, 4))) return DateOrder::kUnknown;  // The year is first.
-  const bool day_first = time_by(plain(date), kDayFirst).has_value();
-  if (day_first == time_by(plain(date), kMonthFirst).has_value()) return DateOrder::kUnknown;
-  return day_first ? DateOrder::kDayFirst : DateOrder::kMonthFirst;
-}
-
-std::string normalize_date(std::string_view date, DateOrder order) {
-  const std::string text = plain(date);
-  if (text.empty()) return {};
-  if (const auto time = time_of_number(text)) return format_time(*time);
-  if (const auto time = time_by(text, kDays)) return format_time(*time);
-  const auto day_first = time_by(text, kDayFirst);
-  const auto month_first = time_by(text, kMonthFirst);
-  if (!day_first && !month_first) {
-    throw InvalidArgument(excerpt(date) + " is not a date such as 2026-01-31T09:30:00Z");
-  }
-  if (day_first && month_first && day_first != month_first && order == DateOrder::kUnknown) {
-    throw InvalidArgument(excerpt(date) +
-                          " could have the day or the month first; write it as YYYY-MM-DD");
-  }
-  return format_time(day_first && (order == DateOrder::kDayFirst || !month_first) ? *day_first
-                                                                                  : *month_first);
+Readings date_readings(std::string_view text) {
+  const std::string date = replace_all(trim(text), "\u202F", " ");  // Some put this before "PM".
+  std::optional<std::time_t> certain = time_of_number(date);
+  if (!certain) certain = time_by(date, kDays);
+  const auto reading = [&](const auto& formats) -> std::optional<Json> {
+    if (date.empty()) return Json(date);
+    const std::optional<std::time_t> time = certain ? certain : time_by(date, formats);
+    return time ? std::optional(Json(format_time(*time))) : std::nullopt;
+  };
+  return {text, "is not a date such as 2026-01-31T09:30:00Z",
+          "could have the day or the month first; write it as YYYY-MM-DD", reading(kDayFirst),
+          reading(kMonthFirst)};
 }
 
 }  // namespace rollmark

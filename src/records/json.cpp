@@ -1,10 +1,8 @@
 #include "records/json.h"
 
-#include <fmt/core.h>
-
 #include <cmath>
 
-#include "records/date.h"
+#include "records/cells.h"
 
 namespace rollmark {
 namespace {
@@ -135,9 +133,9 @@ void decode(const Json& json, int64_t& value) { value = json.integer(); }
 void decode(const Json& json, double& value) { value = json.number(); }
 
 void decode(const Json& json, Status& status) {
-  const std::optional<Status> known = parse_status(lower_case(trim(json.text())));
-  if (!known) json.expected("pass, blocked, oom, fail or pending");
-  status = *known;
+  const auto* name = std::ranges::find(kStatusNames, lower_case(trim(json.text())));
+  if (name == std::end(kStatusNames)) json.expected("pass, blocked, oom, fail or pending");
+  status = static_cast<Status>(name - kStatusNames);
 }
 
 /// A setting that is no number or text is kept as its JSON, which still tells one case from
@@ -182,26 +180,9 @@ void decode(const Json& json, T& value) {
       }
     }
     if constexpr (std::same_as<T, Environment>) {
-      value.date = normalize_date(value.date);
+      value.date = date_readings(value.date).only().text();
       value.device_kind = lower_case(trim(value.device_kind));
     }
-  }
-}
-
-template <class T>
-void mix(size_t& hash, const T& value) {
-  if constexpr (requires { std::hash<T>{}(value); }) {
-    hash = (hash ^ std::hash<T>{}(value)) * 0x100000001B3;
-  } else if constexpr (requires { value.begin(); }) {
-    for (const auto& element : value) mix(hash, element);
-  } else if constexpr (Optional<T>) {
-    if (value) mix(hash, *value);
-  } else if constexpr (requires { value.second; }) {
-    mix(hash, value.first);
-    mix(hash, value.second);
-  } else {
-    for_each_field(value, [&](std::string_view /*key*/, const auto& member) { mix(hash, member); });
-    mix(hash, value.unknown);
   }
 }
 
@@ -221,19 +202,12 @@ void from_json(const Json& json, Record& record) {
   decode(json, record);
 }
 
-size_t hash_of(const Record& record) {
-  size_t hash = 0;
-  mix(hash, record);
-  return hash;
-}
-
 void require_schema(const Json& schema) {
   if (schema.is_null()) return;
   if (schema.integer() < 1) schema.expected("1 or more");
   if (schema.integer() > kSchema) {
-    throw InvalidArgument(fmt::format(
-        "schema {} is newer than this release of Rollmark reads (schema {}); update Rollmark",
-        schema.integer(), kSchema));
+    reject("schema {} is newer than this release of Rollmark reads (schema {}); update Rollmark",
+           schema.integer(), kSchema);
   }
 }
 

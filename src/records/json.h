@@ -20,9 +20,6 @@ void from_json(const Json& json, Environment& environment);
 void from_json(const Json& json, Source& source);
 void from_json(const Json& json, Record& record);
 
-/// Of every stored member.
-size_t hash_of(const Record& record);
-
 /// Throws InvalidArgument unless this release reads that schema, or it is null.
 void require_schema(const Json& schema);
 
@@ -31,5 +28,16 @@ inline std::string to_json_line(const Record& record) { return to_json(record).d
 
 /// The text of such a file, without a last line that was never finished.
 std::string_view whole_json_lines(std::string_view text);
+
+/// A record as one of the `metrics` of a report by RL-Kernel's profiler. Our .json and .csv files
+/// keep that layout, and add a record's own keys to it.
+Json to_profiler_row(const Record& record);
+
+/// A row with a `schema` is ours, and gives its record back. Of the profiler's own, only what it
+/// proves becomes a member, and its other figures become unknown keys that start with "reported_".
+Record from_profiler_row(const Json& row);
+
+/// One of those figures: `reported(record, "latency_std_ms")`.
+std::optional<double> reported(const Record& record, std::string_view figure);
 
 }  // namespace rollmark

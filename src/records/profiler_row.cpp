@@ -1,5 +1,3 @@
-#include "records/profiler_row.h"
-
 #include <cmath>
 
 #include "records/json.h"
@@ -21,9 +19,8 @@ constexpr std::pair<std::string_view, std::string_view> kGpuTarget[] = {
 void import_case(const Json& row, Case& what) {
   const std::string name = replace_all(lower_case(trim(row["benchmark_name"].text())), "_", "-");
   const size_t split = name.rfind('-');
-  if (split == std::string::npos) {
-    throw InvalidArgument("benchmark_name must be a name such as logp_fused, not " + excerpt(name));
-  }
+  if (split == std::string::npos)
+    reject("benchmark_name must be a name such as logp_fused, not {}", excerpt(name));
   what.workload = name.substr(0, split);
   what.provider = name.substr(split + 1);
   for (const auto& [size, key] :
@@ -123,7 +120,7 @@ Record from_profiler_row(const Json& row) {
     from_json(Json::object().add((clashes ? "extra_" : "") + member.key(), member), record);
   }
   if (!imported) return record;
-  if (!record.what.workload.empty()) throw InvalidArgument("this record has no schema");
+  if (!record.what.workload.empty()) reject("this record has no schema");
   import_case(row, record.what);
   import_environment(record.environment);
   import_figures(row, record);

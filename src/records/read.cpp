@@ -1,10 +1,7 @@
 #include "records/read.h"
 
-#include <fmt/core.h>
-
 #include "records/csv_file.h"
 #include "records/json.h"
-#include "records/profiler_row.h"
 #include "records/write.h"
 #include "support/files.h"
 
@@ -18,14 +15,19 @@ struct NotResults : InvalidArgument {
   using InvalidArgument::InvalidArgument;
 };
 
-[[noreturn]] void refuse_too_many() {
-  throw InvalidArgument(fmt::format("there are more records than the limit of {}", kMaxRecords));
+void require_few_enough(int64_t records) {
+  if (records > kMaxRecords) reject("there are more records than the limit of {}", kMaxRecords);
 }
 
 /// Reads records, lists of records and reports, any number of them one after another.
-void read_json(std::string_view text, std::optional<RecordFormat> format, Collector& into) {
-  const std::string_view whole = format == RecordFormat::kJson ? text : whole_json_lines(text);
+void read_json(std::string text, std::optional<RecordFormat> format, Collector& into) {
   into.expect_rows(text, [](char c) { return c == '{'; });
+  const size_t whole = format == RecordFormat::kJson ? text.size() : whole_json_lines(text).size();
+  if (whole < text.size()) {
+    text.resize(whole);
+    into.here.line = std::ranges::count(text, '\n') + 1;
+    into.warn("skipped a half-written last line");
+  }
   bool seen_results = false;
   const auto take = [&](const Json& value, std::string_view list, int64_t line) {
     into.here.line = line;
@@ -38,14 +40,14 @@ void read_json(std::string_view text, std::optional<RecordFormat> format, Collec
       from_json(value, record);
       into.add(std::move(record));
     } else if (value["metrics"].dump() != "[]") {  // Of a report, that is what is left.
-      if (is_result) throw InvalidArgument("this object has no 'schema', so it is not a record");
-      if (seen_results) throw InvalidArgument("this value is not a record");
+      if (is_result) reject("this object has no 'schema', so it is not a record");
+      if (seen_results) reject("this value is not a record");
       throw NotResults(into.here.file + " holds neither records nor a profiler's report");
     }
     return seen_results = true;
   };
   try {
-    parse_json_values(whole, take);
+    parse_json_values(std::move(text), take);
   } catch (const JsonError& error) {
     // In a stream, a line that is cut short may show only on the next one.
     into.here.line = format == RecordFormat::kJsonl ? error.first_line : error.line;
@@ -53,13 +55,10 @@ void read_json(std::string_view text, std::optional<RecordFormat> format, Collec
       throw;
     throw NotResults(fmt::format("{}: {}", into.here.describe(), error.what()));
   }
-  if (whole.size() == text.size()) return;
-  into.here.line = std::ranges::count(whole, '\n') + 1;
-  into.warn("skipped a half-written last line");
 }
 
 /// The content decides the format: a pipe has no suffix, and `--format` may overrule one.
-void collect(std::string_view text, const std::string& name, Collector& into) try {
+void collect(std::string text, const std::string& name, Collector& into) try {
   into.here = {name};
   const std::string_view content = trim(text);
   if (content.empty()) return;
@@ -67,14 +66,14 @@ void collect(std::string_view text, const std::string& name, Collector& into) tr
   if (!json_for_certain && read_csv(text, into)) return;
   const std::optional<RecordFormat> format = record_format_of(name);
   if (json_for_certain || content.starts_with('[') || (format && format != RecordFormat::kCsv)) {
-    return read_json(text, format, into);
+    return read_json(std::move(text), format, into);
   }
   throw NotResults(name + " is not JSON, and has no CSV header with columns such as " +
                    "benchmark_name, status and latency_ms");
 } catch (const NotResults&) {
   throw;
 } catch (const InvalidArgument& error) {
-  throw InvalidArgument(into.here.describe() + ": " + error.what());
+  reject("{}: {}", into.here.describe(), error.what());
 }
 
 void collect_file(const fs::path& path, Collector& into) {
@@ -94,7 +93,7 @@ std::vector<fs::path> result_files_in(const fs::path& folder) {
       }
     }
   } catch (const fs::filesystem_error& error) {
-    throw InvalidArgument("cannot read all of " + folder.string() + ": " + error.code().message());
+    reject("cannot read all of {}: {}", folder.string(), error.code().message());
   }
   std::ranges::sort(files, {}, [](const fs::path& file) {
     return std::pair(record_format_of(file) != RecordFormat::kJsonl, file);
@@ -114,21 +113,15 @@ void Collector::expect_rows(std::string_view text, bool (*starts_row)(char)) {
     if (starts_row(text[at])) ++rows;
   }
   // A report's own first line is no row.
-  if (rows > kMaxRecords + (text.starts_with(R"({"report_version")") ? 1 : 0)) refuse_too_many();
-  if (!set.records.empty()) return;
-  set.records.reserve(rows);
-  index_by_hash.reserve(rows);
+  require_few_enough(rows - (text.starts_with(R"({"report_version")") ? 1 : 0));
+  if (set.records.empty()) set.records.reserve(rows);
 }
 
 void Collector::add(Record record) {
-  const size_t hash = hash_of(record);
-  for (auto [met, end] = index_by_hash.equal_range(hash); met != end; ++met) {
-    if (set.records[met->second] == record) return;
-  }
-  if (std::ssize(set.records) == kMaxRecords) refuse_too_many();
-  index_by_hash.emplace(hash, set.records.size());
   set.records.push_back(std::move(record));
+  if (!distinct.insert(set.records.size() - 1).second) return set.records.pop_back();
   set.origins.push_back(here);
+  require_few_enough(std::ssize(set.records));
 }
 
 void Collector::warn(std::string_view what) {
@@ -154,9 +147,9 @@ RecordSet read_records(const std::vector<fs::path>& paths) {
   return std::move(collector.set);
 }
 
-RecordSet parse_records(std::string_view text, const std::string& name) {
+RecordSet parse_records(std::string text, const std::string& name) {
   Collector collector;
-  collect(text, name, collector);
+  collect(std::move(text), name, collector);
   return std::move(collector.set);
 }
 

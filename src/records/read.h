@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <filesystem>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "records/record.h"
@@ -33,6 +32,6 @@ struct RecordSet {
 RecordSet read_records(const std::vector<std::filesystem::path>& paths);
 
 /// The same for the decoded text of one file; `name` is for origins and messages.
-RecordSet parse_records(std::string_view text, const std::string& name);
+RecordSet parse_records(std::string text, const std::string& name);
 
 }  // namespace rollmark

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -14,8 +15,9 @@ inline constexpr int kSchema = 1;
 
 enum class Status : uint8_t { kPass, kBlocked, kOom, kFail, kPending };
 
-std::string_view to_string(Status status);
-std::optional<Status> parse_status(std::string_view name);
+inline constexpr std::string_view kStatusNames[] = {"pass", "blocked", "oom", "fail", "pending"};
+
+inline std::string_view to_string(Status status) { return kStatusNames[static_cast<int>(status)]; }
 
 /// Named sizes: batch, seq_len, vocab, hidden, ...
 using Shape = std::map<std::string, int64_t, std::less<>>;
@@ -26,6 +28,8 @@ using Peers = std::map<std::string, std::string>;
 /// Keys that this release does not know, each with its value as JSON text.
 using UnknownKeys = std::map<std::string, std::string, std::less<>>;
 
+std::string format_setting(const Params::mapped_type& setting);
+
 /// What is measured. Resume, compare and cross-hardware joins all match on the whole of it.
 struct Case {
   std::string workload;
@@ -35,9 +39,7 @@ struct Case {
   std::string dtype;
   Params params;
 
-  bool operator==(const Case&) const = default;
-  /// Equal exactly when the cases are.
-  std::string key() const;
+  std::partial_ordering operator<=>(const Case&) const = default;
   /// The rows that one call processes: batch * seq_len, or the batch of a decode step.
   int64_t tokens() const;
   /// For people: "logp-fused llama-3-8b batch=8 seq_len=512 vocab=128256 bfloat16".
@@ -66,8 +68,11 @@ struct Environment {
   Peers peers;
   UnknownKeys unknown;
 
-  bool operator==(const Environment&) const = default;
+  std::partial_ordering operator<=>(const Environment&) const = default;
 };
+
+/// The value for `date`, now.
+std::string utc_now();
 
 /// The value for `id`: a readable slug of the device, driver, runtime and PyTorch version.
 std::string environment_id(const Environment& environment);
@@ -83,7 +88,7 @@ struct Share {
   int rows = 0;        ///< What this share holds once it is finished.
   UnknownKeys unknown;
 
-  bool operator==(const Share&) const = default;
+  std::partial_ordering operator<=>(const Share&) const = default;
 };
 
 /// Which version of a user's own code was measured. What is not known stays empty.
@@ -94,7 +99,7 @@ struct Source {
   std::string version;  ///< Of an installed package.
   UnknownKeys unknown;
 
-  bool operator==(const Source&) const = default;
+  std::partial_ordering operator<=>(const Source&) const = default;
 };
 
 /// No call that does all its work takes less than this share of the floor.
@@ -135,7 +140,7 @@ struct Record {
   std::optional<Source> provider_source;  ///< Only of a user's kernel, from --provider.
   std::optional<Source> workload_source;  ///< Only of a user's workload, from --workload-file.
 
-  bool operator==(const Record&) const = default;
+  std::partial_ordering operator<=>(const Record&) const = default;
 };
 
 }  // namespace rollmark

@@ -3,9 +3,7 @@
 #include <fstream>
 
 #include "records/csv_file.h"
-#include "records/date.h"
 #include "records/json.h"
-#include "records/profiler_row.h"
 #include "support/files.h"
 
 namespace rollmark {
@@ -13,10 +11,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// `lines`, and then a line for each record.
-std::string lines_of(std::span<const Record> records, std::string (*to_line)(const Record&),
-                     std::string lines = {}) {
-  for (const Record& record : records) lines += to_line(record);
+std::string lines_of(std::span<const Record> records, RecordFormat format, bool starts_file) {
+  const bool is_csv = format == RecordFormat::kCsv;
+  std::string lines = is_csv && starts_file ? csv_header() : "";
+  for (const Record& record : records) lines += is_csv ? to_csv_line(record) : to_json_line(record);
   return lines;
 }
 
@@ -31,37 +29,24 @@ std::string json_report(std::span<const Record> records) {
   return std::move(out) + "\n]}\n";
 }
 
-/// Leaves the file as `kept`, a start of its `text`, and then `lines`. The caller holds its lock.
-void continue_file(const fs::path& path, std::string_view text, std::string_view kept,
-                   const std::string& lines) {
-  std::error_code is_pipe;
-  const bool as_we_write = fs::file_size(path, is_pipe) == text.size() || is_pipe;
-  kept = kept.substr(0, kept.find_last_not_of(" \t\n") + 1);
-  const std::string_view line_end = kept.empty() ? "" : "\n";
-  if (as_we_write && text.substr(kept.size()) == line_end) return append_file(path, lines);
-  replace_file(path, std::string(kept).append(line_end) + lines);
-}
-
 /// The part of a CSV that new rows follow; empty if it needs a header.
 std::string_view appendable_part(const fs::path& path, std::string_view text) {
   const std::string header = csv_header();
   if (header.starts_with(trim(text))) return {};
   if (replace_all(text.substr(0, text.find('\n')), "\"", "") + '\n' != header) {
-    throw InvalidArgument(path.string() +
-                          " exists with other columns than Rollmark's, so rows cannot be added to "
-                          "it; move it away or choose another file");
+    reject(
+        "{} exists with other columns than Rollmark's, so rows cannot be added to it; move it "
+        "away or choose another file",
+        path.string());
   }
   return whole_csv_rows(text);
 }
 
-bool ends_with_line_end(const fs::path& path) {
-  if (std::error_code ignored; !fs::is_regular_file(path, ignored)) return false;
-  return std::ifstream(path, std::ios::binary).seekg(-1, std::ios::end).get() == '\n';
-}
-
-void continue_stream(const fs::path& path, const std::string& lines) {
-  const std::string text = existing_text(path);
-  continue_file(path, text, whole_json_lines(text), lines);
+/// Spares a stream from being read whole for each record that is added.
+bool ends_with_a_whole_record(const fs::path& stream) {
+  if (std::error_code ignored; !fs::is_regular_file(stream, ignored)) return false;
+  std::ifstream file(stream, std::ios::binary);
+  return file.seekg(-2, std::ios::end).get() == '}' && file.get() == '\n';
 }
 
 }  // namespace
@@ -75,29 +60,26 @@ std::optional<RecordFormat> record_format_of(const fs::path& path) {
 }
 
 std::string format_records(std::span<const Record> records, RecordFormat format) {
-  if (format == RecordFormat::kCsv) return lines_of(records, to_csv_line, csv_header());
-  return format == RecordFormat::kJson ? json_report(records) : lines_of(records, to_json_line);
+  return format == RecordFormat::kJson ? json_report(records) : lines_of(records, format, true);
 }
 
 void check_csv_appendable(const fs::path& path) { appendable_part(path, existing_text(path)); }
 
-void append_csv(const fs::path& path, std::span<const Record> records) {
+void append_records(const fs::path& path, RecordFormat format, std::span<const Record> records) {
   const FileLock lock(path);
+  const bool is_csv = format == RecordFormat::kCsv;
+  if (!is_csv && ends_with_a_whole_record(path))
+    return append_file(path, lines_of(records, format, false));
   const std::string text = existing_text(path);
-  const std::string_view kept = appendable_part(path, text);
-  continue_file(path, text, kept, lines_of(records, to_csv_line, kept.empty() ? csv_header() : ""));
-}
-
-RecordStream::RecordStream(fs::path path) : path_(std::move(path)) {
-  const FileLock lock(path_);
-  continue_stream(path_, "");
-}
-
-void RecordStream::write(const Record& record) const {
-  const FileLock lock(path_);
-  // Another run may have been killed in the middle of a line.
-  if (!ends_with_line_end(path_)) return continue_stream(path_, to_json_line(record));
-  append_file(path_, to_json_line(record));
+  std::string_view kept = is_csv ? appendable_part(path, text) : whole_json_lines(text);
+  kept = kept.substr(0, kept.find_last_not_of(" \t\n") + 1);
+  const std::string lines = lines_of(records, format, kept.empty());
+  const std::string_view line_end = kept.empty() ? "" : "\n";
+  // A file that has a torn end, or was saved in another encoding, is written anew.
+  std::error_code is_pipe;
+  const bool as_we_write = fs::file_size(path, is_pipe) == text.size() || is_pipe;
+  if (as_we_write && text.substr(kept.size()) == line_end) return append_file(path, lines);
+  replace_file(path, std::string(kept).append(line_end) + lines);
 }
 
 }  // namespace rollmark

@@ -22,22 +22,9 @@ std::string format_records(std::span<const Record> records, RecordFormat format)
 /// Throws unless the file is missing, empty or a CSV with our header.
 void check_csv_appendable(const std::filesystem::path& path);
 
-/// Adds rows to a file that passes that check, after a header if it has none yet.
-void append_csv(const std::filesystem::path& path, std::span<const Record> records);
-
-/// A .jsonl file that grows by one record at a time.
-class RecordStream {
- public:
-  /// Makes the file and its folder if need be.
-  explicit RecordStream(std::filesystem::path path);
-
-  /// On return the record is in the file, even if this process is killed.
-  void write(const Record& record) const;
-
-  const std::filesystem::path& path() const { return path_; }
-
- private:
-  std::filesystem::path path_;
-};
+/// Adds to a .jsonl, or to a CSV that passes that check. Makes the file, its folder and its header
+/// if need be. On return the records are in the file, even if this process is killed.
+void append_records(const std::filesystem::path& path, RecordFormat format,
+                    std::span<const Record> records);
 
 }  // namespace rollmark

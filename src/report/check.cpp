@@ -1,7 +1,5 @@
 #include "report/check.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 

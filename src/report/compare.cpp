@@ -1,18 +1,15 @@
 #include "report/compare.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 #include <map>
 #include <set>
-#include <unordered_map>
+#include <tuple>
 #include <unordered_set>
 
 #include "report/format.h"
 #include "report/ratios.h"
 #include "report/table.h"
-#include "rollmark/error.h"
 #include "support/text.h"
 
 namespace rollmark::report {
@@ -24,31 +21,22 @@ constexpr double kCpuMemorySlackGb = 16.0 / 1024;
 
 using Records = std::vector<const Record*>;
 
-std::string on_device(const Record& record, std::string key) {
-  return std::move(key.append("\n").append(record.environment.device));
-}
-
 bool imported(const Record* record) { return record != nullptr && !record->imported_from.empty(); }
-
-/// An imported record knows no more of its case than this.
-std::string loose_key(const Case& what) {
-  return Case{.workload = what.workload, .provider = what.provider, .shape = what.shape}.key();
-}
 
 /// Of two with one date, the one read last.
 void keep_later(const Record*& kept, const Record& record) {
   if (kept == nullptr || kept->environment.date <= record.environment.date) kept = &record;
 }
 
+/// Of each case on each device, in the order that they were read.
 Records latest_of(std::span<const Record> records) {
-  Records latest;
-  std::unordered_map<std::string, size_t> index(records.size());
-  for (const Record& record : records) {
-    const auto [at, added] = index.emplace(on_device(record, case_key(record)), latest.size());
-    if (added) latest.push_back(nullptr);
-    keep_later(latest[at->second], record);
-  }
-  return latest;
+  std::map<std::pair<CaseKey, std::string_view>, const Record*> latest;
+  for (const Record& one : records)
+    keep_later(latest[{case_key(one), one.environment.device}], one);
+  Records list;
+  for (const auto& entry : latest) list.push_back(entry.second);
+  std::ranges::sort(list);
+  return list;
 }
 
 std::set<std::string> devices_with_a_pass(const Records& records) {
@@ -62,56 +50,53 @@ std::set<std::string> devices_with_a_pass(const Records& records) {
 /// Finds the record of NEW that stands for one of BASE.
 class Matcher {
  public:
-  Matcher(const Records& base, const Records& current) : exact_(current.size()) {
-    const std::set<std::string> working = devices_with_a_pass(current);
-    for (const Record* record : current) devices_.insert(record->environment.device);
-    const Record* last_of_base = nullptr;
-    for (const Record* record : base) {
-      keep_later(last_of_base, *record);
-      lacks_a_device_ |= !devices_.contains(record->environment.device);
-    }
+  Matcher(const Records& base, const Records& current) : working_(devices_with_a_pass(current)) {
+    for (const Record* record : base) base_date_ = std::max(base_date_, record->environment.date);
     const bool base_has_imports = std::ranges::any_of(base, imported);
     for (const Record* record : current) {
-      const Environment& environment = record->environment;
-      add(exact_, case_key(*record), *record);
-      if (base_has_imports) add(loose_, loose_key(record->what), *record);
-      if (imported(record)) add(imported_, loose_key(record->what), *record);
-      if (record->status == Status::kBlocked && !working.contains(environment.device) &&
-          last_of_base != nullptr && environment.date > last_of_base->environment.date) {
-        keep_later(lost_device_[case_key(*record) + environment.device_kind], *record);
-      }
+      devices_.insert(record->environment.device);
+      by_case_[case_key(*record)].push_back(record);
+      if (base_has_imports || imported(record)) by_shape_[shape_key(*record)].push_back(record);
     }
   }
 
-  const Record* match(const Record& base) const {
-    const std::string key = case_key(base);
-    const Record* exact = find(exact_, key, base);
-    // A runner that has lost its GPU records another device name. Older passes that are still in
-    // NEW must not hide that.
-    const auto lost = lost_device_.find(key + base.environment.device_kind);
-    if (lost != lost_device_.end()) keep_later(exact, *lost->second);
-    if (exact != nullptr) return exact;
-    return find(imported(&base) ? loose_ : imported_, loose_key(base.what), base);
+  const Record* match(const Record& base) {
+    const Record* found = nullptr;
+    for (const Record* one : by_case_[case_key(base)]) {
+      if (has_device_of(base, *one) || lost_device_of(base, *one)) keep_later(found, *one);
+    }
+    if (found != nullptr) return found;
+    for (const Record* one : by_shape_[shape_key(base)]) {
+      if (has_device_of(base, *one) && (imported(&base) || imported(one))) keep_later(found, *one);
+    }
+    return found;
   }
 
  private:
-  using Index = std::unordered_map<std::string, const Record*>;
-
-  void add(Index& index, std::string key, const Record& record) const {
-    if (lacks_a_device_) keep_later(index[key], record);
-    keep_later(index[on_device(record, std::move(key))], record);
+  /// An imported record knows no more of its case than this.
+  using ShapeKey = std::tuple<const std::string&, const std::string&, const Shape&>;
+  static ShapeKey shape_key(const Record& of) {
+    return {of.what.workload, of.what.provider, of.what.shape};
   }
 
-  /// On another device only if NEW has nothing from this one.
-  const Record* find(const Index& index, const std::string& key, const Record& base) const {
-    const auto found =
-        index.find(devices_.contains(base.environment.device) ? on_device(base, key) : key);
-    return found == index.end() ? nullptr : found->second;
+  /// Any device will do if NEW has nothing from that of `base`.
+  bool has_device_of(const Record& base, const Record& record) const {
+    const std::string& device = base.environment.device;
+    return record.environment.device == device || !devices_.contains(device);
   }
 
-  std::set<std::string> devices_;
-  bool lacks_a_device_ = false;  ///< One that BASE has.
-  Index exact_, loose_, imported_, lost_device_;
+  /// A runner that has lost its GPU records another device name. Older passes that are still in NEW
+  /// must not hide that.
+  bool lost_device_of(const Record& base, const Record& record) const {
+    const Environment& now = record.environment;
+    return record.status == Status::kBlocked && !working_.contains(now.device) &&
+           now.device_kind == base.environment.device_kind && now.date > base_date_;
+  }
+
+  std::set<std::string> devices_, working_;
+  std::string base_date_;
+  std::map<CaseKey, Records> by_case_;
+  std::map<ShapeKey, Records> by_shape_;
 };
 
 void require_equal(const std::string& base, const std::string& current, std::string_view kind) {
@@ -119,10 +104,10 @@ void require_equal(const std::string& base, const std::string& current, std::str
   const auto name = [](const std::string& text) {
     return text.empty() ? "one that is not recorded" : "'" + on_one_line(text) + "'";
   };
-  throw InvalidArgument(
-      fmt::format("the {0}s differ: BASE has {1} and NEW has {2}; pass "
-                  "--allow-different-{0}s to compare them all the same",
-                  kind, name(base), name(current)));
+  reject(
+      "the {0}s differ: BASE has {1} and NEW has {2}; pass "
+      "--allow-different-{0}s to compare them all the same",
+      kind, name(base), name(current));
 }
 
 /// Sets with no case in common have no pair to show that their devices differ.
@@ -253,7 +238,7 @@ std::vector<Comparison> compare(std::span<const Record> base, std::span<const Re
   const Records after = latest_of(current);
   if (!options.allow_different_devices) require_a_common_device(before, after);
 
-  const Matcher matcher(before, after);
+  Matcher matcher(before, after);
   std::vector<Comparison> comparisons;
   std::unordered_set<const Record*> matched(before.size());
   for (const Record* record : before) {

@@ -2,7 +2,7 @@
 #include <array>
 #include <cmath>
 
-#include "records/profiler_row.h"
+#include "records/json.h"
 #include "records/statistics.h"
 #include "report/compare.h"
 #include "report/ratios.h"

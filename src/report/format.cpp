@@ -71,10 +71,6 @@ std::string format_shape(const Shape& shape) {
   return format_pairs(shape, kSizeOrder, [](int64_t size) { return std::to_string(size); });
 }
 
-std::string format_setting(const Params::mapped_type& setting) {
-  return std::visit([](const auto& value) { return fmt::format("{}", value); }, setting);
-}
-
 std::string format_params(const Params& params, std::span<const std::string_view> first) {
   return format_pairs(params, first, format_setting);
 }

@@ -36,8 +36,6 @@ std::string format_change(std::optional<double> fraction);
 /// "batch=8 seq_len=512 vocab=128256".
 std::string format_shape(const Shape& shape);
 
-std::string format_setting(const Params::mapped_type& setting);
-
 /// As a shape is: those named in `first`, then the rest by name.
 std::string format_params(const Params& params, std::span<const std::string_view> first = {});
 

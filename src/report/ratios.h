@@ -1,9 +1,8 @@
 #pragma once
 
 #include <optional>
-#include <span>
-#include <string>
-#include <unordered_map>
+#include <string_view>
+#include <utility>
 
 #include "records/record.h"
 
@@ -18,8 +17,9 @@ inline bool passed(const Record& record) { return record.status == Status::kPass
 inline bool is_timed(const Record& record) { return passed(record) && record.latency_ms > 0; }
 
 /// Equal for records of one case. A user's workload is not the built-in one of the same name.
-inline std::string case_key(const Record& record) {
-  return record.what.key() + (record.workload_source ? "*" : "");
+using CaseKey = std::pair<const Case&, bool>;
+inline CaseKey case_key(const Record& record) {
+  return {record.what, record.workload_source.has_value()};
 }
 
 inline std::optional<double> speedup_over(const Record& baseline, const Record& record) {
@@ -38,30 +38,5 @@ inline std::optional<double> floor_share(const Record& record) {
   if (!is_timed(record) || !floor_of(record)) return {};
   return *record.floor_ms / *record.latency_ms;
 }
-
-/// Gives a record's speed-up over the last `native` pass of the same environment and case. It
-/// points into the records, which must outlive it.
-class Baselines {
- public:
-  explicit Baselines(std::span<const Record> records) {
-    for (const Record& record : records) {
-      if (record.what.provider == kNative && is_timed(record)) natives_[key_of(record)] = &record;
-    }
-  }
-
-  std::optional<double> speedup(const Record& record) const {
-    const auto native = natives_.find(key_of(record));
-    return native == natives_.end() ? std::nullopt : speedup_over(*native->second, record);
-  }
-
- private:
-  static std::string key_of(const Record& record) {
-    Case native = record.what;
-    native.provider = kNative;
-    return record.environment.id + '\n' + native.key();
-  }
-
-  std::unordered_map<std::string, const Record*> natives_;
-};
 
 }  // namespace rollmark::report

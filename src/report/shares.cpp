@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <map>
 #include <set>
@@ -16,11 +14,11 @@ using Records = std::vector<const Record*>;
 
 /// What one start of a sweep lacks. Empty if it is whole.
 std::string gaps_in(const Records& launch) {
-  std::map<int, std::set<std::string>> cases_of_rank;
+  std::map<int, std::set<Case>> cases_of_rank;
   std::map<int, int> rows_of_rank;
   int busy_ranks = 0;
   for (const Record* record : launch) {
-    cases_of_rank[record->share->rank].insert(record->what.key());
+    cases_of_rank[record->share->rank].insert(record->what);
     rows_of_rank[record->share->rank] = record->share->rows;
     busy_ranks = std::max(busy_ranks, record->share->busy_ranks);
   }

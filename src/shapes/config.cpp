@@ -1,7 +1,5 @@
 #include "shapes/config.h"
 
-#include <fmt/core.h>
-
 #include <cmath>
 
 #include "embedded/families.h"
@@ -33,7 +31,7 @@ void find_all(const Json& json, std::string_view path, std::vector<const Json*>&
     const Json& last = json[key];
     for (const Json& member : json.members()) {
       if (member.key() == key && &member != &last && plain(member) != plain(last)) {
-        throw InvalidArgument(fmt::format("{} is given twice, with different values", key));
+        reject("{} is given twice, with different values", key);
       }
     }
     find_all(last, path.substr(std::min(key.size() + 1, path.size())), found);
@@ -56,13 +54,13 @@ std::vector<double> numbers_in(const Json& json, std::string_view path) {
 }  // namespace
 
 Config::Config(const Json& file) : file_(&file) {
-  if (file.kind() != Json::Kind::kObject) throw InvalidArgument("it is not a JSON object");
+  if (file.kind() != Json::Kind::kObject) reject("it is not a JSON object");
   for (const std::string_view key : kTextSections) {
     const std::vector<const Json*> section = values(key);
     if (section.size() != 1 || section[0]->kind() != Json::Kind::kObject) continue;
     file_ = section[0];
     nested_ = true;
-    notes.push_back(fmt::format("The language model is read from {}.", key));
+    note("The language model is read from {}.", key);
     break;
   }
   family_name_ = (*file_)["model_type"].text();
@@ -71,8 +69,7 @@ Config::Config(const Json& file) : file_(&file) {
   family_ = &find_family(family_name_);
   outer_family_ = &find_family(file["model_type"].text());
   if (family_->is_null() && !family_name_.empty()) {
-    notes.push_back(
-        fmt::format("No defaults are known for model_type {}.", Json(family_name_).dump()));
+    note("No defaults are known for model_type {}.", Json(family_name_).dump());
   }
 }
 
@@ -91,8 +88,8 @@ const Json& Config::source_of(Keys keys) {
   if (mentions(keys)) return *file_;
   for (const std::string_view key : keys) {
     if (!family_->has(key)) continue;
-    notes.push_back(fmt::format("{} is not in the file: {} is the default for {}.", key,
-                                (*family_)[key].text(), family_name_));
+    note("{} is not in the file: {} is the default for {}.", key, (*family_)[key].text(),
+         family_name_);
   }
   return *family_;
 }
@@ -108,13 +105,12 @@ std::optional<int64_t> Config::size(Keys keys, Conflict conflict) {
     if (!chosen) {
       chosen = checked_size(key, largest);
       chosen_key = key;
-      if (smallest != largest)
-        notes.push_back(fmt::format("{} varies by layer: its largest is used.", key));
+      if (smallest != largest) note("{} varies by layer: its largest is used.", key);
     } else if (largest != static_cast<double>(*chosen)) {
       const std::string both =
           fmt::format("{} is {} but {} is {}", chosen_key, *chosen, key, largest);
-      if (conflict == Conflict::kRefuse) throw InvalidArgument(both + ": keep the right one");
-      notes.push_back(fmt::format("{}: {} is used.", both, chosen_key));
+      if (conflict == Conflict::kRefuse) reject("{}: keep the right one", both);
+      note("{}: {} is used.", both, chosen_key);
     }
   }
   return chosen;
@@ -125,7 +121,7 @@ int64_t Config::required_size(std::string_view name, Keys keys, Conflict conflic
   if (nested_ || mentions(keys)) {
     if (const std::optional<int64_t> value = size(keys, conflict)) return *value;
   }
-  throw InvalidArgument(fmt::format("it has no {}, under any name that is known", name));
+  reject("it has no {}, under any name that is known", name);
 }
 
 std::optional<double> Config::number(Keys keys) {
@@ -148,8 +144,7 @@ std::optional<bool> Config::flag(Keys keys) {
 int64_t checked_size(std::string_view key, double value) {
   constexpr int64_t kMaxDimension = (int64_t{1} << 31) - 1;
   if (value < 1 || value > static_cast<double>(kMaxDimension) || value != std::floor(value)) {
-    throw InvalidArgument(
-        fmt::format("{} must be a whole number from 1 to {}, not {}", key, kMaxDimension, value));
+    reject("{} must be a whole number from 1 to {}, not {}", key, kMaxDimension, value);
   }
   return static_cast<int64_t>(value);
 }

@@ -47,6 +47,11 @@ class Config {
   }
   const std::string& family_name() const { return family_name_; }
 
+  template <class... Args>
+  void note(fmt::format_string<Args...> sentence, Args&&... values) {
+    notes.push_back(fmt::format(sentence, std::forward<Args>(values)...));
+  }
+
   /// A sentence for each value that was not simply read.
   std::vector<std::string> notes;
 

@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include <cmath>
 
 #include "base/integers.h"
@@ -72,8 +70,7 @@ const Keys kOtherHeadKeys = {"scale_logits",     "logits_scale",     "output_mul
 std::optional<int64_t> optional_size(Config& config, Keys keys, Config::Conflict conflict) {
   const std::optional<int64_t> size = config.size(keys, conflict);
   if (!size && !config.mentions(keys)) {
-    config.notes.push_back(
-        fmt::format("The file has no {}, under any name that is known.", *keys.begin()));
+    config.note("The file has no {}, under any name that is known.", *keys.begin());
   }
   return size;
 }
@@ -81,13 +78,13 @@ std::optional<int64_t> optional_size(Config& config, Keys keys, Config::Conflict
 // State-space models use the keys of attention and of the MLP for other things.
 bool has_part(Config& config, std::string_view part) {
   if (!config.family_has(fmt::format("no_{}", part))) return true;
-  config.notes.push_back(fmt::format("A {} model has no {}.", config.family_name(), part));
+  config.note("A {} model has no {}.", config.family_name(), part);
   return false;
 }
 
 int64_t read_vocab(Config& config) {
   if (config.mentions({"vocab_size"}) && config.number({"vocab_size"}) == -1) {
-    throw InvalidArgument(
+    reject(
         "vocab_size is -1, which leaves it to the tokenizer: write the real size (32000 for Llama "
         "2)");
   }
@@ -95,14 +92,13 @@ int64_t read_vocab(Config& config) {
   if (!config.mentions({"ssm_cfg"})) return vocab;
   // Mamba's own format gives the size before padding.
   const int64_t padded = round_up(vocab, config.size({"pad_vocab_size_multiple"}).value_or(1));
-  if (padded != vocab)
-    config.notes.push_back("vocab_size is rounded up to pad_vocab_size_multiple.");
+  if (padded != vocab) config.note("vocab_size is rounded up to pad_vocab_size_multiple.");
   return checked_size("the padded vocab_size", static_cast<double>(padded));
 }
 
 int64_t read_kv_heads(Config& config, int64_t q_heads) {
   const auto because = [&](int64_t heads, std::string_view reason) {
-    config.notes.push_back(fmt::format("num_kv_heads is {}: {}.", heads, reason));
+    config.note("num_kv_heads is {}: {}.", heads, reason);
     return heads;
   };
   // ChatGLM says "multi-query" of grouped queries.
@@ -134,18 +130,15 @@ int64_t read_head_dim(Config& config, int64_t hidden, int64_t q_heads) {
   // With latent attention, a head_dim in the file is the rotated part alone.
   if (const double plain = config.number({"qk_nope_head_dim"}).value_or(0); plain != 0) {
     const double rotated = config.number({"qk_rope_head_dim"}).value_or(0);
-    config.notes.push_back(
-        "head_dim is qk_nope_head_dim + qk_rope_head_dim, the width of queries and keys.");
+    config.note("head_dim is qk_nope_head_dim + qk_rope_head_dim, the width of queries and keys.");
     return checked_size("qk_nope_head_dim + qk_rope_head_dim", plain + rotated);
   }
   if (const std::optional<int64_t> given = config.size(kHeadDim)) return *given;
   if (hidden % q_heads != 0) {
-    throw InvalidArgument(fmt::format(
-        "it has no head_dim, and the hidden size {} is not a multiple of the {} attention heads",
-        hidden, q_heads));
+    reject("it has no head_dim, and the hidden size {} is not a multiple of the {} attention heads",
+           hidden, q_heads);
   }
-  config.notes.push_back(
-      fmt::format("head_dim is {}: the hidden size over the query heads.", hidden / q_heads));
+  config.note("head_dim is {}: the hidden size over the query heads.", hidden / q_heads);
   return hidden / q_heads;
 }
 
@@ -156,9 +149,8 @@ void read_attention(Config& config, ModelProfile& profile) {
   const int64_t kv_heads = read_kv_heads(config, *q_heads);
   if (*q_heads % kv_heads != 0) {
     const char* origin = config.mentions(kKvHeads) ? "" : ", the family's default";
-    throw InvalidArgument(
-        fmt::format("num_attention_heads ({}) must be a multiple of num_key_value_heads ({}{})",
-                    *q_heads, kv_heads, origin));
+    reject("num_attention_heads ({}) must be a multiple of num_key_value_heads ({}{})", *q_heads,
+           kv_heads, origin);
   }
   profile.num_q_heads = q_heads;
   profile.num_kv_heads = kv_heads;
@@ -173,9 +165,8 @@ int64_t gated_width(Config& config, int64_t plain_width, int64_t multiple) {
   const int64_t scaled = checked_size("the width times ffn_dim_multiplier",
                                       std::floor(scale * static_cast<double>(gated)));
   const int64_t width = round_up(scaled, multiple);
-  config.notes.push_back(
-      fmt::format("intermediate_size is {}: 2/3 of {}, times {}, up to a multiple of {}.", width,
-                  plain_width, scale, multiple));
+  config.note("intermediate_size is {}: 2/3 of {}, times {}, up to a multiple of {}.", width,
+              plain_width, scale, multiple);
   return checked_size("intermediate_size", static_cast<double>(width));
 }
 
@@ -185,7 +176,7 @@ std::optional<int64_t> read_width(Config& config, int64_t hidden) {
       return gated_width(config, *given, config.size({"block_multiple_of"}).value_or(1));
     }
     if (!config.family_has("width_counts_gate")) return given;
-    config.notes.push_back("intermediate_size is half of the file's, which counts the gate too.");
+    config.note("intermediate_size is half of the file's, which counts the gate too.");
     return (*given + 1) / 2;
   }
   if (const std::optional<double> ratio = config.number({"block_configs.ffn.ffn_mult"})) {
@@ -198,12 +189,12 @@ std::optional<int64_t> read_width(Config& config, int64_t hidden) {
     return gated_width(config, 4 * hidden, *multiple);
   }
   if (const auto ratio = config.number({"expansion_ratio", "intermediate_multiple_size"})) {
-    config.notes.push_back(fmt::format("intermediate_size is {} times the hidden size.", *ratio));
+    config.note("intermediate_size is {} times the hidden size.", *ratio);
     return checked_size("the hidden size times expansion_ratio",
                         std::floor(*ratio * static_cast<double>(hidden)));
   }
   if (!config.mentions({"intermediate_size"})) {
-    config.notes.push_back("The file has no intermediate_size, under any name that is known.");
+    config.note("The file has no intermediate_size, under any name that is known.");
   }
   return std::nullopt;
 }
@@ -218,7 +209,7 @@ void read_mlp(Config& config, ModelProfile& profile) {
   profile.expert_intermediate_size = config.size(kExpertWidth);
   if (experts && !profile.expert_intermediate_size && profile.intermediate_size) {
     profile.expert_intermediate_size = profile.intermediate_size;
-    config.notes.push_back(
+    config.note(
         "expert_intermediate_size is intermediate_size: experts have no width of their own.");
   }
 }
@@ -226,7 +217,7 @@ void read_mlp(Config& config, ModelProfile& profile) {
 std::optional<int64_t> read_layers(Config& config) {
   for (const std::string_view key : {"layers_block_type", "layer_types"}) {
     if (config.mentions(kLayers) || config.values(key).empty()) continue;
-    config.notes.push_back(fmt::format("num_layers is the length of {}.", key));
+    config.note("num_layers is the length of {}.", key);
     return std::ssize(config.values(key));
   }
   return optional_size(config, kLayers, kFirstWins);
@@ -260,11 +251,11 @@ std::optional<std::string> other_head(Config& config, double hidden) {
 // Each rule is that of the model's class in transformers.
 std::optional<double> read_logit_scale(Config& config, double hidden) {
   if (const std::optional<std::string> reason = other_head(config, hidden)) {
-    config.notes.push_back(fmt::format("logit_scale is unknown: {}.", *reason));
+    config.note("logit_scale is unknown: {}.", *reason);
     return std::nullopt;
   }
   const auto because = [&](double scale, std::string_view reason) {
-    config.notes.push_back(fmt::format("logit_scale is {}: {}.", scale, reason));
+    config.note("logit_scale is {}: {}.", scale, reason);
     return scale;
   };
   if (config.family_has("ignores_logit_scale")) return 1;
@@ -285,7 +276,7 @@ std::optional<double> read_logit_scale(Config& config, double hidden) {
 std::optional<double> read_softcap(Config& config) {
   const double cap = config.number(kSoftcap).value_or(0);
   if (cap < 0) {
-    throw InvalidArgument(fmt::format("final_logit_softcapping must be positive, not {}", cap));
+    reject("final_logit_softcapping must be positive, not {}", cap);
   }
   return cap > 0 ? std::optional(cap) : std::nullopt;
 }
@@ -304,7 +295,7 @@ ModelProfile read_dimensions(const Json& file) {
   profile.final_logit_softcap = read_softcap(config);
   profile.logit_scale = read_logit_scale(config, static_cast<double>(profile.hidden_size));
   if (const double scale = profile.logit_scale.value_or(1); scale <= 0 || !std::isfinite(scale)) {
-    throw InvalidArgument(fmt::format("the logit scale must be positive, not {}", scale));
+    reject("the logit scale must be positive, not {}", scale);
   }
   profile.notes = std::move(config.notes);
   return profile;

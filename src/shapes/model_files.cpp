@@ -1,13 +1,11 @@
 #include "shapes/model_files.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <utility>
 
 #include "base/variable.h"
-#include "rollmark/error.h"
 #include "support/files.h"
+#include "support/text.h"
 
 namespace rollmark {
 namespace {
@@ -64,8 +62,8 @@ fs::path snapshot_of(const fs::path& cached_model) {
   }
   const std::vector<fs::path> revisions = entries_of(snapshots);
   if (revisions.size() > 1) {
-    throw InvalidArgument(fmt::format("{} holds {} revisions, none marked main: give one's path",
-                                      snapshots.string(), revisions.size()));
+    reject("{} holds {} revisions, none marked main: give one's path", snapshots.string(),
+           revisions.size());
   }
   return revisions.empty() ? snapshots : revisions.front();
 }
@@ -76,7 +74,7 @@ fs::path config_in(const fs::path& folder) {
        {"config.json", "params.json", "original/params.json", "adapter_config.json"}) {
     if (is_there(inside / name)) return inside / name;
   }
-  throw InvalidArgument(fmt::format("{} holds no config.json or params.json", inside.string()));
+  reject("{} holds no config.json or params.json", inside.string());
 }
 
 std::string name_of(const fs::path& file) {

@@ -1,12 +1,9 @@
 #include "shapes/profile.h"
 
-#include <fmt/core.h>
-
 #include "embedded/models.h"
 #include "shapes/config.h"
 #include "shapes/model_files.h"
 #include "support/files.h"
-#include "support/nearest.h"
 
 namespace rollmark {
 namespace {
@@ -40,14 +37,13 @@ void settle_name(ModelProfile& profile) {
   std::vector<std::string> names;
   for (const ModelProfile& profile : built_in_profiles()) names.push_back(profile.name);
   if (typed.ends_with(".json") || typed.find_first_of("/.~") == 0) {
-    throw InvalidArgument(fmt::format("there is no file or folder {}", typed));
+    reject("there is no file or folder {}", typed);
   }
   std::vector<std::string> known = cached_model_ids();
   known.insert(known.begin(), names.begin(), names.end());
   const std::optional<std::string> guess = nearest(typed, known);
-  throw InvalidArgument(fmt::format(
-      "'{}' is not a built-in model, a path, or an id in the local Hugging Face cache: {}", typed,
-      guess ? "did you mean " + *guess + "?" : suggest(typed, names)));
+  reject("'{}' is not a built-in model, a path, or an id in the local Hugging Face cache: {}",
+         typed, guess ? "did you mean " + *guess + "?" : suggest(typed, names));
 }
 
 ModelProfile load(const std::string& name_or_path, int adapters);
@@ -58,7 +54,7 @@ ModelProfile read_profile(std::string_view source, std::string_view text, std::s
   const Json file = parse_json(text);
   if (const std::string& base = file["base_model_name_or_path"].text(); file.has("peft_type")) {
     if (base.empty() || adapters == kMaxAdapters)
-      throw InvalidArgument("it is a PEFT adapter that names no base model");
+      reject("it is a PEFT adapter that names no base model");
     ModelProfile profile = load(base, adapters + 1);
     profile.notes.emplace_back("The file is a PEFT adapter: this is its base model.");
     return profile;
@@ -68,20 +64,19 @@ ModelProfile read_profile(std::string_view source, std::string_view text, std::s
   settle_name(profile);
   return profile;
 } catch (const JsonError& error) {
-  throw InvalidArgument(
-      fmt::format("cannot read a model from {}, line {}: {}", source, error.line, error.what()));
+  reject("cannot read a model from {}, line {}: {}", source, error.line, error.what());
 } catch (const InvalidArgument& error) {
-  throw InvalidArgument(fmt::format("cannot read a model from {}: {}", source, error.what()));
+  reject("cannot read a model from {}: {}", source, error.what());
 }
 
 ModelProfile load(const std::string& name_or_path, int adapters) {
   if (const ModelProfile* built_in = find_built_in(name_or_path)) return *built_in;
   const std::optional<ModelFile> file = find_model_file(name_or_path);
   if (!file && adapters > 0) {
-    throw InvalidArgument(
-        fmt::format("it is a PEFT adapter, and its base model '{}' is neither a path nor in the "
-                    "local Hugging Face cache: give that model's config.json",
-                    on_one_line(name_or_path)));
+    reject(
+        "it is a PEFT adapter, and its base model '{}' is neither a path nor in the "
+        "local Hugging Face cache: give that model's config.json",
+        on_one_line(name_or_path));
   }
   if (!file) refuse_unknown(name_or_path);
   return read_profile(file->path.string(), read_text(file->path, kMaxConfigBytes), file->name,
@@ -120,24 +115,24 @@ std::vector<Dimension> dimensions_of(const ModelProfile& profile) {
   const auto text = [](const auto& value) {
     return value ? std::optional(fmt::format("{}", *value)) : std::nullopt;
   };
-  return {{"hidden_size", std::to_string(profile.hidden_size)},
-          {"vocab_size", std::to_string(profile.vocab_size)},
-          {"num_q_heads", text(profile.num_q_heads)},
-          {"num_kv_heads", text(profile.num_kv_heads)},
-          {"head_dim", text(profile.head_dim)},
-          {"intermediate_size", text(profile.intermediate_size)},
-          {"expert_intermediate_size", text(profile.expert_intermediate_size)},
-          {"num_layers", text(profile.num_layers)},
-          {"context_length", text(profile.context_length)},
-          {"final_logit_softcap", real(profile.final_logit_softcap)},
-          {"logit_scale", real(profile.logit_scale)},
-          {"num_experts", text(profile.num_experts)},
-          {"experts_per_token", text(profile.experts_per_token)}};
+  return {{"hidden_size", "Hidden", std::to_string(profile.hidden_size)},
+          {"vocab_size", "Vocabulary", std::to_string(profile.vocab_size)},
+          {"num_q_heads", "Q heads", text(profile.num_q_heads)},
+          {"num_kv_heads", "KV heads", text(profile.num_kv_heads)},
+          {"head_dim", "Head size", text(profile.head_dim)},
+          {"intermediate_size", "MLP width", text(profile.intermediate_size)},
+          {"expert_intermediate_size", "Expert width", text(profile.expert_intermediate_size)},
+          {"num_layers", "Layers", text(profile.num_layers)},
+          {"context_length", "Context", text(profile.context_length)},
+          {"final_logit_softcap", "Soft cap", real(profile.final_logit_softcap)},
+          {"logit_scale", "Logit scale", real(profile.logit_scale)},
+          {"num_experts", "Experts", text(profile.num_experts)},
+          {"experts_per_token", "Per token", text(profile.experts_per_token)}};
 }
 
 std::string to_json(const ModelProfile& profile) {
   Json json = Json::object({{"name", profile.name}});
-  for (const auto& [key, value] : dimensions_of(profile))
+  for (const auto& [key, title, value] : dimensions_of(profile))
     json.add(key, parse_json(value.value_or("null")));
   Json notes = Json::array();
   for (const std::string& note : profile.notes) notes.push(note);

@@ -45,6 +45,7 @@ ModelProfile profile_from_config(std::string_view json, std::string_view name);
 /// A field of a profile, written out.
 struct Dimension {
   std::string_view key;
+  std::string_view title;
   std::optional<std::string> value;
 
   bool operator==(const Dimension&) const = default;

@@ -3,7 +3,6 @@
 #include "base/units.h"
 #include "embedded/targets.h"
 #include "support/json.h"
-#include "support/nearest.h"
 
 namespace rollmark {
 namespace {
@@ -43,7 +42,7 @@ const Target& find_target(std::string_view name) {
     if (lower_case(target.name) == lower_case(name)) return target;
     names.push_back(target.name);
   }
-  throw InvalidArgument("there is no target '" + std::string(name) + "': " + suggest(name, names));
+  reject("there is no target '{}': {}", name, suggest(name, names));
 }
 
 const Target* target_of(std::string_view device, std::string_view architecture,

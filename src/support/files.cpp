@@ -1,7 +1,6 @@
 #include "support/files.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,7 +11,6 @@
 #include <memory>
 #include <system_error>
 
-#include "rollmark/error.h"
 #include "support/text.h"
 
 namespace rollmark {
@@ -26,8 +24,7 @@ struct Closer {
 using File = std::unique_ptr<std::FILE, Closer>;
 
 [[noreturn]] void cannot(std::string_view verb, const fs::path& path, int error = errno) {
-  throw InvalidArgument(
-      fmt::format("cannot {} {}: {}", verb, path.string(), std::generic_category().message(error)));
+  reject("cannot {} {}: {}", verb, path.string(), std::generic_category().message(error));
 }
 
 void make_folder_of(const fs::path& path) {
@@ -48,8 +45,7 @@ std::string read_text(const fs::path& path, int64_t max_bytes) {
   if (!file) cannot("read", path);
   const auto check_size = [&](uintmax_t size) {
     if (size <= static_cast<uintmax_t>(max_bytes)) return;
-    throw InvalidArgument(
-        fmt::format("{} is larger than the limit of {} bytes", path.string(), max_bytes));
+    reject("{} is larger than the limit of {} bytes", path.string(), max_bytes);
   };
   std::string bytes;
   std::error_code has_no_size;  // A pipe.
@@ -66,7 +62,7 @@ std::string read_text(const fs::path& path, int64_t max_bytes) {
   try {
     return decode_text(std::move(bytes));
   } catch (const InvalidArgument& error) {
-    throw InvalidArgument(fmt::format("{}: {}", path.string(), error.what()));
+    reject("{}: {}", path.string(), error.what());
   }
 }
 

@@ -7,7 +7,6 @@
 
 #include <array>
 #include <cmath>
-#include <memory>
 
 namespace rollmark {
 namespace {
@@ -18,40 +17,21 @@ constexpr size_t kMaxValuesHeld = 1'000'000;
 // RapidJSON finds these methods by name, so hiding a base's is how one is overridden.
 // NOLINTBEGIN(bugprone-derived-method-shadowing-base-method)
 
-/// RapidJSON's own gives null when memory runs out, and its writer does not check.
-struct Allocator : rapidjson::CrtAllocator {
-  void* Realloc(void* block, size_t old_size, size_t size) {
-    void* moved = CrtAllocator::Realloc(block, old_size, size);
-    if (moved == nullptr && size > 0) throw std::bad_alloc();
-    return moved;
-  }
-};
-using Utf8 = rapidjson::UTF8<>;
-using Output = rapidjson::GenericStringBuffer<Utf8, Allocator>;
-
-/// RapidJSON's input, with a count of lines. The reader is told to parse in place, or it would copy
-/// each number twice. But the text is never written to: strings are put in `unescaped`.
-struct Input {
-  using Ch = char;
-
-  char Peek() const { return at < text.size() ? text[at] : '\0'; }
+/// Parses in place, which copies no string and no number, and counts lines.
+struct Input : rapidjson::InsituStringStream {
   char Take() {
-    if (Peek() == '\n') ++line;
-    return at < text.size() ? text[at++] : '\0';
+    line += Peek() == '\n' ? 1 : 0;
+    return *src_++;
   }
-  size_t Tell() const { return at; }
-  char* PutBegin() {
-    written = 0;
-    return const_cast<char*>(text.data()) + at;
-  }
-  void Put(char c) { unescaped[written++] = c; }
-  size_t PutEnd(char* /*begin*/) const { return written; }
 
-  std::string_view text;
-  char* unescaped;  ///< As long as the text, which is longer than any string in it.
-  size_t written = 0;
-  size_t at = 0;
   int64_t line = 1;
+};
+
+/// RapidJSON's own buffer does not notice when memory runs out.
+struct Output : std::string {
+  using Ch = char;
+  void Put(char c) { push_back(c); }
+  void Flush() {}
 };
 
 void assign_valid(std::string& target, std::string_view bytes) {
@@ -73,11 +53,11 @@ namespace rollmark {
 /// Builds values from the events of RapidJSON's reader.
 class JsonBuilder : public rapidjson::BaseReaderHandler<> {
  public:
-  JsonBuilder(std::string_view text, const JsonTaker* take)
-      : unescaped_(std::make_unique_for_overwrite<char[]>(text.size())),
-        in_{text, unescaped_.get()},
-        take_(take) {
-    values_.reserve(std::min<size_t>(text.size() / 8, 256));
+  using enum JsonError::Cause;
+
+  JsonBuilder(std::string text, JsonTaker take)
+      : text_(std::move(text)), in_{{text_.data()}}, take_(std::move(take)) {
+    values_.reserve(std::min<size_t>(text_.size() / 8, 256));
   }
 
   /// The next outermost value, if there is one.
@@ -88,38 +68,30 @@ class JsonBuilder : public rapidjson::BaseReaderHandler<> {
                                 kParseTrailingCommasFlag | kParseNanAndInfFlag;
     held_ = 0;
     values_.clear();
-    const ParseErrorCode code = reader_.Parse<kFlags>(in_, *this).Code();
+    const ParseErrorCode code = Reader().Parse<kFlags>(in_, *this).Code();
     if (code == kParseErrorNone) return values_.empty() ? Json() : std::move(values_.back());
-    if (code == kParseErrorTermination && !limit_.empty()) fail(JsonError::Cause::kLimit, limit_);
-    if (in_.at < in_.text.size()) {
-      fail(JsonError::Cause::kSyntax,
-           fmt::format("it is not valid JSON: {}", GetParseError_En(code)));
-    }
-    if (code != kParseErrorDocumentEmpty)
-      fail(JsonError::Cause::kCutShort, "its JSON is cut short");
+    if (in_.Tell() < text_.size())
+      fail(kSyntax, fmt::format("it is not valid JSON: {}", GetParseError_En(code)));
+    if (code != kParseErrorDocumentEmpty) fail(kCutShort, "its JSON is cut short");
     return std::nullopt;
   }
 
   [[noreturn]] void fail(JsonError::Cause cause, const std::string& message) const {
-    JsonError error(message);
-    error.cause = cause;
-    error.line = in_.line;
-    error.first_line = open_.empty() ? in_.line : open_.front().line;
-    throw JsonError(error);
+    throw JsonError(message, cause, in_.line, open_.empty() ? in_.line : open_.front().line);
   }
 
   bool Null() { return scalar(kNull, {}); }
   bool Bool(bool value) { return scalar(kBoolean, value ? "true" : "false"); }
-  bool String(const char* /*raw*/, size_t size, bool /*copy*/) {
-    assign_valid(start(kText).text_, {unescaped_.get(), size});
+  bool String(const char* text, size_t size, bool /*copy*/) {
+    assign_valid(start(kText).text_, {text, size});
     return finish(in_.line);
   }
   bool RawNumber(const char* text, size_t size, bool /*copy*/) {
     const bool finite = is_digit(text[text[0] == '-' ? 1 : 0]);
     return finite ? scalar(kNumber, {text, size}) : Null();
   }
-  bool Key(const char* /*raw*/, size_t size, bool /*copy*/) {
-    assign_valid(values_.emplace_back().key_, {unescaped_.get(), size});
+  bool Key(const char* text, size_t size, bool /*copy*/) {
+    assign_valid(values_.emplace_back().key_, {text, size});
     return true;
   }
   bool StartObject() { return open(kObject); }
@@ -160,18 +132,19 @@ class JsonBuilder : public rapidjson::BaseReaderHandler<> {
   bool open(Json::Kind kind) {
     start(kind);
     open_.push_back({std::ssize(values_) - 1, in_.line});
-    if (open_.size() > kMaxDepth) limit_ = fmt::format("it nests past the limit of {}", kMaxDepth);
-    return limit_.empty();
+    if (open_.size() > kMaxDepth)
+      fail(kLimit, fmt::format("it nests past the limit of {}", kMaxDepth));
+    return true;
   }
 
   bool is_taken(const Json& value, int64_t line) const {
-    if (take_ == nullptr) return false;
-    if (open_.empty()) return value.kind_ != kArray && (*take_)(value, {}, line);
+    if (!take_) return false;
+    if (open_.empty()) return value.kind_ != kArray && take_(value, {}, line);
     const size_t outer = open_at(0).kind_ == kArray ? 1 : 0;
-    if (open_.size() == outer) return (*take_)(value, {}, line);
+    if (open_.size() == outer) return take_(value, {}, line);
     if (open_.size() != outer + 2 || value.kind_ != kObject) return false;
     const Json& list = open_at(outer + 1);
-    return list.kind_ == kArray && !list.key_.empty() && (*take_)(value, list.key_, line);
+    return list.kind_ == kArray && !list.key_.empty() && take_(value, list.key_, line);
   }
 
   /// The last of `values_` is complete.
@@ -180,33 +153,31 @@ class JsonBuilder : public rapidjson::BaseReaderHandler<> {
       values_.pop_back();
       held_ = 0;
     } else if (!open_.empty() && ++held_ > kMaxValuesHeld) {
-      limit_ = fmt::format("it holds more values than the limit of {}", kMaxValuesHeld);
+      fail(kLimit, fmt::format("it holds more values than the limit of {}", kMaxValuesHeld));
     }
-    return limit_.empty();
+    return true;
   }
 
-  std::unique_ptr<char[]> unescaped_;
+  std::string text_;
   Input in_;
-  const JsonTaker* take_;
-  rapidjson::Reader reader_;  ///< It allocates nothing, when it parses in place.
+  JsonTaker take_;
   std::vector<Open> open_;
   std::vector<Json> values_;  ///< The open lists and objects, each followed by its children so far.
   size_t held_ = 0;
-  std::string limit_;  ///< The one that was passed, as a message.
 };
 
 // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
 Json parse_json(std::string_view text) {
-  JsonBuilder builder(text, nullptr);
+  JsonBuilder builder(std::string(text), nullptr);
   std::optional<Json> value = builder.next();
   if (!value) builder.fail(JsonError::Cause::kSyntax, "it is empty");
   if (builder.next()) builder.fail(JsonError::Cause::kSyntax, "it holds more than one JSON value");
   return std::move(*value);
 }
 
-void parse_json_values(std::string_view text, const JsonTaker& take) {
-  JsonBuilder builder(text, &take);
+void parse_json_values(std::string text, const JsonTaker& take) {
+  JsonBuilder builder(std::move(text), take);
   while (builder.next()) {
   }
 }
@@ -222,11 +193,6 @@ Json Json::object(std::initializer_list<std::pair<std::string_view, Json>> membe
   Json object(Kind::kObject, {});
   for (const auto& [key, value] : members) object.add(key, value);
   return object;
-}
-
-Json& Json::set(std::string_view key, Json value) {
-  take(key);
-  return add(key, std::move(value));
 }
 
 Json& Json::add(std::string_view key, Json value) {
@@ -254,9 +220,8 @@ const Json& Json::operator[](std::string_view key) const {
 }
 
 void Json::expected(std::string_view what) const {
-  throw InvalidArgument(fmt::format("{} must be {}, not {}",
-                                    key_.empty() ? "a value" : on_one_line(key_), what,
-                                    excerpt(kind_ == Kind::kText ? text_ : dump())));
+  reject("{} must be {}, not {}", key_.empty() ? "a value" : on_one_line(key_), what,
+         excerpt(kind_ == Kind::kText ? text_ : dump()));
 }
 
 bool Json::boolean() const {
@@ -318,16 +283,16 @@ void Json::write(auto& writer) const {
 std::string Json::dump() const {
   if (kind_ == Kind::kNumber) return text_;
   Output out;
-  rapidjson::Writer<Output, Utf8, Utf8, Allocator> writer(out);
+  rapidjson::Writer<Output> writer(out);
   write(writer);
-  return {out.GetString(), out.GetSize()};
+  return std::move(out);
 }
 
 std::string Json::pretty() const {
   Output out;
-  rapidjson::PrettyWriter<Output, Utf8, Utf8, Allocator> writer(out);
+  rapidjson::PrettyWriter<Output> writer(out);
   write(writer.SetIndent(' ', 2));
-  return out.GetString();
+  return std::move(out);
 }
 
 }  // namespace rollmark

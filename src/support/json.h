@@ -11,7 +11,6 @@
 #include <utility>
 #include <vector>
 
-#include "rollmark/error.h"
 #include "support/text.h"
 
 namespace rollmark {
@@ -38,8 +37,7 @@ class Json {
 
   void reserve(size_t count) { children_.reserve(count); }
   Json& push(Json element) { return add({}, std::move(element)); }
-  /// `set` replaces a member of that name. `add` does not look for one.
-  Json& set(std::string_view key, Json value);
+  /// Does not look for another member of that name.
   Json& add(std::string_view key, Json value);
   /// Removes the last member of that name, and gives it; null if there is none.
   Json take(std::string_view key);
@@ -87,10 +85,12 @@ class Json {
 struct JsonError : InvalidArgument {
   enum class Cause : uint8_t { kSyntax, kCutShort, kLimit };
 
-  using InvalidArgument::InvalidArgument;
-  Cause cause = Cause::kSyntax;
-  int64_t line = 0;
-  int64_t first_line = 0;  ///< Where the outermost value starts.
+  JsonError(const std::string& message, Cause why, int64_t at, int64_t from)
+      : InvalidArgument(message), cause(why), line(at), first_line(from) {}
+
+  Cause cause;
+  int64_t line;
+  int64_t first_line;  ///< Where the outermost value starts.
 };
 
 /// Reads one value. Takes comments and trailing commas, and Infinity and NaN as null.
@@ -101,6 +101,6 @@ Json parse_json(std::string_view text);
 /// element if that is a list, with no `list` name. Before that it is offered the objects in that
 /// value's own lists, and those for which it returns true are left out.
 using JsonTaker = std::function<bool(const Json& value, std::string_view list, int64_t line)>;
-void parse_json_values(std::string_view text, const JsonTaker& take);
+void parse_json_values(std::string text, const JsonTaker& take);
 
 }  // namespace rollmark

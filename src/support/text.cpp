@@ -2,8 +2,6 @@
 
 #include <rapidjson/encodedstream.h>
 
-#include "rollmark/error.h"
-
 namespace rollmark {
 namespace {
 
@@ -13,6 +11,22 @@ struct Output {
   void Put(char c) { text += c; }
   std::string text;
 };
+
+/// Insertions, deletions, replacements and swaps of neighbours cost one each.
+size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector cost(a.size() + 1, std::vector<size_t>(b.size() + 1));  // Between their prefixes.
+  for (size_t i = 0; i <= a.size(); ++i) {
+    for (size_t j = 0; j <= b.size(); ++j) {
+      cost[i][j] = i + j;
+      if (i == 0 || j == 0) continue;
+      const size_t replaced = cost[i - 1][j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1);
+      const bool swaps = i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1];
+      const size_t swapped = swaps ? cost[i - 2][j - 2] + 1 : SIZE_MAX;
+      cost[i][j] = std::min({cost[i - 1][j] + 1, cost[i][j - 1] + 1, replaced, swapped});
+    }
+  }
+  return cost.back().back();
+}
 
 }  // namespace
 
@@ -79,8 +93,8 @@ std::string decode_text(std::string bytes) {
   }
   const size_t end = bytes.find_last_not_of('\0') + 1;
   if (raw.Tell() < end || (!valid && (bytes[end - 1] & 0x80) == 0)) {
-    throw InvalidArgument("line " + std::to_string(std::ranges::count(out.text, '\n') + 1) +
-                          " is not UTF-8 or UTF-16 text; save the file as UTF-8");
+    reject("line {} is not UTF-8 or UTF-16 text; save the file as UTF-8",
+           std::ranges::count(out.text, '\n') + 1);
   }
   return std::move(out.text);
 }
@@ -96,6 +110,31 @@ std::string excerpt(std::string_view text) {
   size_t length = std::min<size_t>(text.size(), 40);
   while (length < text.size() && (text[length] & 0xC0) == 0x80) ++length;  // A whole character.
   return '\'' + on_one_line(text.substr(0, length)) + (length < text.size() ? "...'" : "'");
+}
+
+std::optional<std::string> nearest(std::string_view typed, const std::vector<std::string>& names) {
+  const std::string wanted = letters_and_digits(typed);
+  std::optional<std::string> best;
+  size_t best_distance = std::string::npos;
+  for (const std::string& name : names) {
+    const std::string plain = letters_and_digits(name);
+    const size_t distance = edit_distance(plain, wanted);
+    const bool close = distance <= std::max<size_t>(1, wanted.size() / 3) ||
+                       (wanted.size() >= 3 && plain.starts_with(wanted)) ||
+                       (plain.size() >= 4 && wanted.find(plain) != std::string::npos);
+    if (close && distance < best_distance) {
+      best = name;
+      best_distance = distance;
+    }
+  }
+  return best;
+}
+
+std::string suggest(std::string_view typed, const std::vector<std::string>& names) {
+  const std::optional<std::string> guess = nearest(typed, names);
+  std::string message = guess ? "did you mean " + *guess + "? Choose from " : "choose from ";
+  for (const std::string& name : names) message += (&name == names.data() ? "" : ", ") + name;
+  return message;
 }
 
 }  // namespace rollmark

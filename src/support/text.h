@@ -1,10 +1,15 @@
 #pragma once
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <charconv>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "rollmark/error.h"
 
 // Small text functions. None depends on the locale.
 namespace rollmark {
@@ -54,5 +59,19 @@ std::string on_one_line(std::string_view text);
 
 /// The start of a user's text, in single quotes, for a message.
 std::string excerpt(std::string_view text);
+
+/// The name that `typed` is most likely a slip for, if any is close. Letter case and punctuation
+/// do not count.
+std::optional<std::string> nearest(std::string_view typed, const std::vector<std::string>& names);
+
+/// The end of a message about an unknown name: "did you mean b? Choose from a, b, c", or
+/// "choose from a, b, c" where none is close.
+std::string suggest(std::string_view typed, const std::vector<std::string>& names);
+
+/// Throws InvalidArgument with that message.
+template <class... Args>
+[[noreturn]] void reject(fmt::format_string<Args...> message, Args&&... values) {
+  throw InvalidArgument(fmt::format(message, std::forward<Args>(values)...));
+}
 
 }  // namespace rollmark

@@ -162,6 +162,12 @@ def test_a_command_holds_no_private_path(sweeps, tmp_path):
     assert "far.py:far" in far
 
 
+def test_a_command_names_a_module_as_it_was_given(sweeps):
+    (sweeps.folder / "kernels").mkdir()
+    (case,) = sweeps.plan("--workloads logp-f --provider kernels:f --tokens 1")
+    assert sweeps.plan(case["command"].removeprefix("rollmark run")) == [case]
+
+
 def test_the_plan_shows_where_each_case_fits(sweeps):
     sweeps.interpreter.unlink()
     flags = "--workloads logp-native,logp-fused --tokens 65536 --target mi300x,max-1100"

@@ -19,6 +19,14 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using Files = InFolder;
 
+void add_to_stream(const fs::path& stream, const Record& record) {
+  append_records(stream, RecordFormat::kJsonl, {&record, 1});
+}
+
+void append_csv(const fs::path& file, std::span<const Record> records) {
+  append_records(file, RecordFormat::kCsv, records);
+}
+
 TEST(Text, EveryWayOfSavingReadsTheSame) {
   for (const std::string& bytes :
        {"é€\nb\n"s, "\xEF\xBB\xBFé€\r\nb\r\n"s, "é€\rb\r"s,
@@ -57,8 +65,7 @@ TEST_F(Files, ReplacingIsAtomicAndKeepsLinksAndPermissions) {
 }
 
 TEST_F(Files, AStreamHoldsEachRecordAtOnce) {
-  const RecordStream stream(folder_ / "new/run.jsonl");
-  stream.write(good_record());
+  add_to_stream(folder_ / "new/run.jsonl", good_record());
   EXPECT_EQ(bytes_of("new/run.jsonl"), to_json_line(good_record()));
 }
 
@@ -66,16 +73,16 @@ TEST_F(Files, AStreamGoesOnFromTheLastWholeRecord) {
   const std::string line = to_json_line(good_record());
   for (const std::string& left : {line, line + line.substr(0, 99), line.substr(0, line.size() - 1),
                                   replaced(line, "\n", "\r\n"), line + "\0\0\0"s}) {
-    RecordStream(put("run.jsonl", left)).write(good_record());
+    add_to_stream(put("run.jsonl", left), good_record());
     EXPECT_EQ(bytes_of("run.jsonl"), line + line);
   }
 }
 
 TEST_F(Files, AStreamMendsWhatAKilledNeighbourLeft) {
   const std::string line = to_json_line(good_record());
-  const RecordStream stream(folder_ / "run.jsonl");
-  append_file(stream.path(), line.substr(0, 99));
-  stream.write(good_record());
+  append_records(folder_ / "run.jsonl", RecordFormat::kJsonl, {});
+  append_file(folder_ / "run.jsonl", line.substr(0, 99));
+  add_to_stream(folder_ / "run.jsonl", good_record());
   EXPECT_EQ(bytes_of("run.jsonl"), line);
 }
 
@@ -86,7 +93,7 @@ TEST_F(Files, RunsThatShareAFileLoseNoRow) {
   const auto run = [&](int rank) {
     for (int row = 0; row < kRows; ++row) {
       const Record record = timed(good_record(), {1.0 + rank * kRows + row});
-      RecordStream(stream).write(record);
+      add_to_stream(stream, record);
       append_csv(folder_ / "run.csv", {&record, 1});
       if (rank > 0) continue;
       const FileLock lock(stream);  // As if this run were killed, again and again.

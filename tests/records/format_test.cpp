@@ -209,14 +209,15 @@ TEST(Reader, RefusesTooManyRecordsBeforeItParsesAny) {
   EXPECT_THAT(refusal_of(rows), HasSubstr("more records than the limit"));
 }
 
-TEST(Reader, RefusesALongCsvThatChangesItsHabits) {
-  std::string start = "workload;status;latency_ms;date;schema\n";
-  for (int i = 0; i < 6000; ++i) start += "logp;pass;0,5;25/03/2026;1\n";
-  const Record last = parse_records(start + "logp;pass;1,234;01/02/2026;1\n", "f").records.back();
-  EXPECT_EQ(last.latency_ms, 1.234);
-  EXPECT_EQ(last.environment.date, "2026-02-01T00:00:00Z");
-  EXPECT_THAT(refusal_of(start + "logp;pass;0.5;;1\n"), HasSubstr(":6002: this row has another"));
-  EXPECT_THAT(refusal_of(start + "logp;pass;;03/25/2026;1\n"), HasSubstr("another order"));
+TEST(Reader, ReadsADoubtfulCellAsAllTheOthersShow) {
+  std::string start = "workload;status;latency_ms;date;schema\nlogp;pass;1,234;01/02/2026;1\n";
+  for (int i = 0; i < 6000; ++i) start += "logp;pass;1;;1\n";
+  start += "logp;pass;0,5;25/03/2026;1\n";
+  const Record first = parse_records(start, "f").records.front();
+  EXPECT_EQ(first.latency_ms, 1.234);
+  EXPECT_EQ(first.environment.date, "2026-02-01T00:00:00Z");
+  EXPECT_THAT(refusal_of(start + "logp;pass;0.5;;1\n"), HasSubstr(":2: latency_ms: '1,234' could"));
+  EXPECT_THAT(refusal_of(start + "logp;pass;;03/25/2026;1\n"), HasSubstr(":2: date: '01/02/2026'"));
 }
 
 TEST(Reader, KeepsEveryDigitOfAQuotedSetting) {
@@ -224,18 +225,10 @@ TEST(Reader, KeepsEveryDigitOfAQuotedSetting) {
   EXPECT_EQ(set.records.at(0).what.params, (Params{{"k", 50.0}, {"tag", "1.10"}}));
 }
 
-TEST(Case, KeysAreEqualExactlyWhenCasesAre) {
-  const std::vector<Case> cases{{.workload = "ab"},       {.workload = "a", .provider = "b"},
-                                {.model = "a"},           {.shape = {{"k", 1}}},
-                                {.params = {{"k", 1.0}}}, {.params = {{"k", "1"}}}};
-  for (const Case& a : cases) {
-    for (const Case& b : cases) EXPECT_EQ(a.key() == b.key(), a == b);
-  }
-}
-
 TEST(Case, ASamplingRowIsOneToken) {
   EXPECT_EQ(good_record().what.tokens(), 1024);
   EXPECT_EQ((Case{.workload = "sampling", .shape = {{"batch", 8}, {"seq_len", 9}}}.tokens()), 8);
+  EXPECT_EQ((Case{"importance-sampling", "", {}, {{"batch", 8}, {"seq_len", 9}}}.tokens()), 72);
 }
 
 TEST(Environment, IdLeavesOutCommitAndDate) {

@@ -1,7 +1,5 @@
 #include "records/cells.h"
-#include "records/date.h"
 #include "records/fixtures.h"
-#include "records/profiler_row.h"
 #include "records/read.h"
 #include "records/write.h"
 #include "support/files.h"
@@ -106,13 +104,13 @@ TEST(Spreadsheet, WhatIsAmbiguousOrBrokenIsNamed) {
 TEST(Spreadsheet, NumbersInAnySpelling) {
   for (const char* cell : {"1234567.5", "1,234,567.5", "1.234.567,5", "1 234 567,5", "1'234'567.5",
                            "1\u202F234\u202F567,5", "+1,2345675E+06"}) {
-    EXPECT_EQ(cell_number(cell, DecimalMark::kUnknown).number(), 1234567.5) << cell;
+    EXPECT_EQ(number_readings(cell).only().number(), 1234567.5) << cell;
   }
-  EXPECT_EQ(cell_number("1,234", DecimalMark::kComma).number(), 1.234);
-  EXPECT_EQ(cell_number("1,234", DecimalMark::kPoint).number(), 1234);
+  EXPECT_EQ(number_readings("1,234").second.value().number(), 1.234);
+  EXPECT_EQ(number_readings("1,234").first.value().number(), 1234);
   for (const char* cell :
        {"1,2,3", "12 ms", "1.2.3", "5%", "1+2", "1 2", "1'2", "1-2", "+-1", "12 34,5"}) {
-    EXPECT_THROW(cell_number(cell, DecimalMark::kPoint), InvalidArgument) << cell;
+    EXPECT_THROW(number_readings(cell).only(), InvalidArgument) << cell;
   }
 }
 
@@ -122,15 +120,15 @@ TEST(Spreadsheet, DatesInAnySpelling) {
         "2026/3/25 18:00", "3/25/26 6:00 PM", "25.03.2026 18:00:00", "25-Mar-2026 18:00",
         "Wednesday, March 25, 2026 at 6:00\u202FPM", "Wed Mar 25 18:00:00 UTC 2026", "46106.75",
         "20260325 18:00"}) {
-    EXPECT_EQ(normalize_date(date), "2026-03-25T18:00:00Z") << date;
+    EXPECT_EQ(date_readings(date).only().text(), "2026-03-25T18:00:00Z") << date;
   }
-  EXPECT_EQ(normalize_date("03/04/2026", DateOrder::kMonthFirst), "2026-03-04T00:00:00Z");
+  EXPECT_EQ(date_readings("03/04/2026").second.value().text(), "2026-03-04T00:00:00Z");
   for (const char* date :
        {"2026-02-30", "2026-03-25 25:00", "2026-03-25 18:00 PST", "soon", "7", "2026111"}) {
-    EXPECT_THROW(normalize_date(date), InvalidArgument) << date;
+    EXPECT_THROW(date_readings(date).only().text(), InvalidArgument) << date;
   }
   const std::string now = utc_now();
-  EXPECT_EQ(normalize_date(now), now);
+  EXPECT_EQ(date_readings(now).only().text(), now);
 }
 
 }  // namespace

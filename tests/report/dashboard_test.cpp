@@ -171,7 +171,7 @@ TEST(History, OfAUsersKernelGoesByItsOwnCommits) {
 
 TEST(Targets, ThatWereNotAskedForAreNotPendingButKeepTheirResults) {
   const std::vector records{made_up("fused", 2)};
-  const Dashboard dashboard = dashboard_of(records, {.targets = std::set<std::string>{"mi300x"}});
+  const Dashboard dashboard = dashboard_of(records, {.targets = {"mi300x"}});
   EXPECT_THAT(column(table(dashboard), "Environment", true), ElementsAre("mi300x"));
   EXPECT_THAT(column(table(dashboard), "Environment"), ElementsAre("h100"));
 }

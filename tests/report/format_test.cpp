@@ -2,8 +2,6 @@
 
 #include <gtest/gtest.h>
 
-#include "made_up.h"
-#include "report/ratios.h"
 #include "report/table.h"
 
 namespace rollmark::report {
@@ -27,16 +25,6 @@ TEST(Format, SizesGoFromTheOutermost) {
   EXPECT_EQ(
       format_shape({{"vocab", 4}, {"experts", 5}, {"hidden", 3}, {"seq_len", 2}, {"batch", 1}}),
       "batch=1 seq_len=2 hidden=3 vocab=4 experts=5");
-}
-
-TEST(Baselines, PairOnlyPassesOfOneCaseAndEnvironment) {
-  const std::vector records{made_up("native", 8),
-                            ending_in(Status::kFail, made_up("native", 8, 2))};
-  const Baselines baselines(records);
-  EXPECT_EQ(baselines.speedup(made_up("fused", 2)), 4);
-  EXPECT_FALSE(baselines.speedup(made_up("fused", 2, 2)));
-  EXPECT_FALSE(baselines.speedup(on_h200(made_up("fused", 2))));
-  EXPECT_FALSE(baselines.speedup(ending_in(Status::kFail, made_up("fused", 2))));
 }
 
 TEST(Table, TextStaysTextInMarkdown) {

@@ -7,7 +7,6 @@
 #include <sstream>
 
 #include "bench/sweep/python.h"
-#include "records/date.h"
 #include "records/json.h"
 #include "support/build_info.h"
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <set>
-#include <unordered_set>
 
 #include "bench/sweep/reproduce.h"
 #include "rollmark/error.h"
@@ -194,7 +193,7 @@ std::optional<double> PlannedCase::predicted_gb() const {
 
 std::vector<PlannedCase> plan_cases(const Request& request) {
   std::vector<PlannedCase> cases;
-  std::unordered_set<std::string> seen;
+  std::set<Case> seen;
   for (const std::string& name : workloads_of(request.choices)) {
     const bench::Workload& workload = *bench::find_workload(name);
     const auto add_providers = [&](const ModelChoice& model, const Point& point,
@@ -202,7 +201,7 @@ std::vector<PlannedCase> plan_cases(const Request& request) {
       for (const Choice& choice : request.choices) {
         if (choice.workload != name) continue;
         PlannedCase planned = plan_case(request, choice, model, point, params);
-        if (seen.insert(planned.job.what.key()).second) cases.push_back(std::move(planned));
+        if (seen.insert(planned.job.what).second) cases.push_back(std::move(planned));
       }
       require_few_enough({cases.size()}, "--workloads, --model and the lists of sizes");
     };

@@ -58,10 +58,10 @@ std::string digest(std::string_view text) {
 }
 
 /// The providers of one problem stay together, so that a speed-up compares one device with itself.
-std::string problem_of(const PlannedCase& planned) {
+Case problem_of(const PlannedCase& planned) {
   Case what = planned.job.what;
   what.provider.clear();
-  return without_others_settings(what).key();
+  return without_others_settings(what);
 }
 
 std::vector<PlannedCase> cases_on(std::optional<Device> device, Request request) {
@@ -96,7 +96,7 @@ Split::Split(const Request& asked) : placement_(asked.placement) {
   assign(all);
   std::string text = fmt::format("{} {} {}", placement_.ranks, asked.seed,
                                  asked.device ? to_string(asked.device->kind) : "");
-  for (const PlannedCase& planned : all) text += planned.job.what.key();
+  for (const PlannedCase& planned : all) text += planned.job.what.describe();
   sweep_ = digest(text);
 }
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "bench/sweep/plan.h"
@@ -31,7 +31,7 @@ class Split {
 
   Placement placement_;
   std::string sweep_;
-  std::unordered_map<std::string, int> rank_of_problem_;
+  std::map<Case, int> rank_of_problem_;
 };
 
 /// torchrun stops every rank on a host as soon as one exits with a failure. Each holds one of these

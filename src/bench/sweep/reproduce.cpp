@@ -45,6 +45,9 @@ std::string public_model(const ModelChoice& model) {
 }
 
 std::string public_source(const std::string& source) {
+  // A module keeps its name, even where a folder of that name is at hand.
+  if (std::error_code error; !std::filesystem::is_regular_file(place_of(source), error))
+    return source;
   return public_path(place_of(source)) + source.substr(source.rfind(':'));
 }
 

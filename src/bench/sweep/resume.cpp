@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <unordered_map>
+#include <map>
 
 #include "records/read.h"
 #include "records/write.h"
@@ -29,7 +29,7 @@ std::vector<Record> read_stream(const fs::path& stream) {
 
 /// "--seed 7" or "no --seed", from a reproduction command.
 std::string flag_in(const std::string& command, const std::string& flag) {
-  const size_t at = command.find(' ' + flag);
+  const size_t at = (command + ' ').find(' ' + flag + ' ');  // Not a setting such as --seed-rows.
   if (at == std::string::npos) return "no " + flag;
   return command.substr(at + 1, command.find(" --", at + 1) - at - 1);
 }
@@ -147,18 +147,18 @@ void require_same_run(const Earlier& earlier, const std::vector<PlannedCase>& ca
 
 std::vector<Record> take_finished(std::vector<PlannedCase>& cases, const std::vector<Record>& rows,
                                   const Environment& present) {
-  std::unordered_map<std::string, const PlannedCase*> left;
-  for (const PlannedCase& planned : cases) left[planned.job.what.key()] = &planned;
+  std::map<Case, const PlannedCase*> left;
+  for (const PlannedCase& planned : cases) left[planned.job.what] = &planned;
   // A file may hold several runs, and a case's latest row counts.
   std::vector<Record> finished;
   for (auto row = rows.rbegin(); row != rows.rend(); ++row) {
-    const auto planned = left.find(row->what.key());
+    const auto planned = left.find(row->what);
     if (planned == left.end() || !difference(*row, *planned->second, present).empty()) continue;
     left.erase(planned);
     finished.push_back(*row);
   }
   std::ranges::reverse(finished);
-  std::erase_if(cases, [&](const auto& planned) { return !left.contains(planned.job.what.key()); });
+  std::erase_if(cases, [&](const auto& planned) { return !left.contains(planned.job.what); });
   return finished;
 }
 

@@ -11,6 +11,7 @@
 #include "base/variable.h"
 #include "bench/sweep/environment.h"
 #include "bench/sweep/resume.h"
+#include "records/write.h"
 #include "rollmark/error.h"
 
 namespace rollmark::sweep {
@@ -82,7 +83,7 @@ void Sweep::open(const std::optional<fs::path>& named) {
   if (result_.stream.empty()) {
     result_.stream = named ? *named : claim_file(request_, "run", environment(), ".jsonl");
   }
-  stream_.emplace(result_.stream);
+  append_records(result_.stream, RecordFormat::kJsonl, {});
 }
 
 Result Sweep::measure() {
@@ -99,7 +100,7 @@ Result Sweep::measure() {
       Record record = workers_->measure(cases_[done], request_,
                                         [&](const std::string& text) { observer_.note(text); });
       record.share = share_;
-      stream_->write(record);
+      append_records(result_.stream, RecordFormat::kJsonl, {&record, 1});
       observer_.end(record, done + 1, cases_.size());
       result_.records.push_back(std::move(record));
     }

@@ -7,7 +7,6 @@
 
 #include "bench/sweep/ranks.h"
 #include "bench/sweep/workers.h"
-#include "records/write.h"
 
 namespace rollmark::sweep {
 
@@ -50,7 +49,6 @@ class Sweep {
   std::vector<PlannedCase> cases_;
   std::vector<std::string> notes_;
   std::optional<Share> share_;
-  std::optional<RecordStream> stream_;
   Result result_;
 };
 

@@ -6,7 +6,6 @@
 #include "bench/sweep/environment.h"
 #include "bench/sweep/reproduce.h"
 #include "cli/commands.h"
-#include "cli/console.h"
 #include "support/text.h"
 
 namespace rollmark::cli {

@@ -1,16 +1,14 @@
-#include <fmt/core.h>
-
 #include "cli/commands.h"
-#include "cli/console.h"
 #include "report/format.h"
 #include "shapes/profile.h"
+#include "support/text.h"
 
 namespace rollmark::cli {
 namespace {
 
 std::string describe(const ModelProfile& profile) {
   std::string text = profile.name + '\n';
-  for (const auto& [key, value] : dimensions_of(profile)) {
+  for (const auto& [key, title, value] : dimensions_of(profile)) {
     text += fmt::format("  {:<26}{}\n", key, value.value_or("-"));
   }
   if (!profile.notes.empty()) text += "\nDerived or defaulted:\n";
@@ -19,16 +17,11 @@ std::string describe(const ModelProfile& profile) {
 }
 
 std::string built_in_table() {
-  // One for each of `dimensions_of`.
-  constexpr std::array kTitles{"Hidden",      "Vocabulary",   "Q heads",  "KV heads", "Head size",
-                               "MLP width",   "Expert width", "Layers",   "Context",  "Soft cap",
-                               "Logit scale", "Experts",      "Per token"};
   report::Table table;
   for (const ModelProfile& profile : built_in_profiles()) {
-    const std::vector<Dimension> dimensions = dimensions_of(profile);
     std::vector<report::Field> row{{"Model", profile.name}};
-    for (size_t i = 0; i < kTitles.size(); ++i) {
-      row.push_back({kTitles[i], dimensions.at(i).value.value_or("-"), report::Align::kRight});
+    for (const auto& [key, title, value] : dimensions_of(profile)) {
+      row.push_back({std::string(title), value.value_or("-"), report::Align::kRight});
     }
     table.add(row);
   }

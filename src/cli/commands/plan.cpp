@@ -1,11 +1,8 @@
 #include "bench/sweep/plan.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "cli/commands.h"
-#include "cli/console.h"
 #include "records/json.h"
 #include "report/format.h"
 

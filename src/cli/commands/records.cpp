@@ -1,14 +1,11 @@
 // The commands that read records: report, check and compare.
-#include <fmt/core.h>
-
 #include <list>
 
 #include "cli/commands.h"
-#include "cli/console.h"
 #include "records/read.h"
 #include "report/check.h"
-#include "rollmark/error.h"
 #include "support/files.h"
+#include "support/text.h"
 
 namespace rollmark::cli {
 namespace {
@@ -18,47 +15,35 @@ constexpr int64_t kMaxDocumentBytes = int64_t{16} << 20;
 /// Refuses paths that hold no record: a gate that saw nothing has not been passed, and an empty
 /// report is a mistake. The records are never freed, which would take a tenth of a command's time.
 const RecordSet& load_results(const std::vector<std::string>& paths) {
-  if (paths.empty()) throw InvalidArgument("name at least one file or folder of records");
+  if (paths.empty()) reject("name at least one file or folder of records");
   static auto& sets = *new std::list<RecordSet>;
   const RecordSet& set = sets.emplace_back(read_records({paths.begin(), paths.end()}));
   for (const std::string& warning : set.warnings) tell("rollmark: " + warning);
   if (set.records.empty()) {
-    throw InvalidArgument(fmt::format("there are no records in {}{}", paths.front(),
-                                      paths.size() > 1 ? " or the other paths" : ""));
+    reject("there are no records in {}{}", paths.front(),
+           paths.size() > 1 ? " or the other paths" : "");
   }
   return set;
 }
 
 void check_report_name(const std::string& output, const std::vector<std::string>& inputs) {
   if (!report::is_dashboard_path(output) && !record_format_of(output)) {
-    throw InvalidArgument("--output " + output + " must end in .md, .html, .csv, .json or .jsonl");
+    reject("--output {} must end in .md, .html, .csv, .json or .jsonl", output);
   }
   for (const std::string& input : inputs) {
     if (std::error_code missing; std::filesystem::equivalent(input, output, missing)) {
-      throw InvalidArgument("--output " + output + " is also an input: choose another name");
+      reject("--output {} is also an input: choose another name", output);
     }
   }
-}
-
-report::DashboardOptions dashboard_options(const ReportOptions& given) {
-  report::DashboardOptions options;
-  if (given.title) options.title = *given.title;
-  if (!given.targets.empty()) options.targets.emplace();
-  for (const std::string& name : given.targets) {
-    if (name != "none") options.targets->insert(find_target(name).name);
-  }
-  return options;
 }
 
 }  // namespace
 
 int report_command(const std::vector<std::string>& inputs, const ReportOptions& options) {
   if (options.outputs.empty() && !options.summary && options.summary_in.empty()) {
-    throw InvalidArgument(
-        "report needs --output FILE (.md, .html, .csv, .json or .jsonl) or --summary");
+    reject("report needs --output FILE (.md, .html, .csv, .json or .jsonl) or --summary");
   }
   for (const std::string& output : options.outputs) check_report_name(output, inputs);
-  const report::DashboardOptions look = dashboard_options(options);
 
   const RecordSet& set = load_results(inputs);
   for (const std::string& output : options.outputs) {
@@ -68,7 +53,7 @@ int report_command(const std::vector<std::string>& inputs, const ReportOptions& 
 
   std::optional<report::Dashboard> made;
   const auto dashboard = [&]() -> const auto& {
-    return made ? *made : made.emplace(set.records, declared_workloads(), look);
+    return made ? *made : made.emplace(set.records, declared_workloads(), options.dashboard);
   };
   for (const std::string& path : options.summary_in) {
     replace_file(path, report::with_summary(read_text(path, kMaxDocumentBytes), path, dashboard()));
@@ -102,7 +87,7 @@ int check_command(const std::vector<std::string>& inputs) {
 
 int compare_command(const CompareOptions& options) {
   if (options.current.empty()) {
-    throw InvalidArgument("compare needs BASE and NEW, each a file or a folder of records");
+    reject("compare needs BASE and NEW, each a file or a folder of records");
   }
   if (options.output && record_format_of(*options.output)) {
     refuse("--output", "a Markdown file, which is not named as records", options.output->string());

@@ -1,19 +1,17 @@
-#include <fmt/core.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
 #include <iostream>
+#include <map>
 #include <set>
 
 #include "base/variable.h"
 #include "bench/sweep/reproduce.h"
 #include "cli/commands.h"
-#include "cli/console.h"
 #include "report/format.h"
 #include "report/ratios.h"
-#include "rollmark/error.h"
 #include "support/text.h"
 
 namespace rollmark::cli {
@@ -69,10 +67,15 @@ class Progress : public sweep::Observer {
 /// The closing tables, with each distinct limitation once, as a numbered note.
 std::string summary_of(const std::vector<Record>& records) {
   constexpr auto kRight = report::Align::kRight;
-  const report::Baselines baselines(records);
+  std::map<Case, Record> by_case;
+  for (const Record& record : records) by_case[record.what] = record;
   std::vector<std::string> notes;
   std::vector<CaseRow> rows;
   for (const Record& record : records) {
+    Case native = record.what;
+    native.provider = report::kNative;
+    const std::optional<double> speedup =
+        report::speedup_over(by_case[sweep::without_others_settings(native)], record);
     std::string status(to_string(record.status));
     if (!record.limitation.empty()) {
       const size_t index = std::ranges::find(notes, record.limitation) - notes.begin();
@@ -84,7 +87,7 @@ std::string summary_of(const std::vector<Record>& records) {
                      {"Latency (ms)", format_figure(record.latency_ms), kRight},
                      {"Tokens/s", format_figure(record.tokens_per_sec), kRight},
                      {"Peak (GiB)", format_figure(record.peak_vram_gb), kRight},
-                     {"vs native", report::format_speedup(baselines.speedup(record)), kRight},
+                     {"vs native", report::format_speedup(speedup), kRight},
                      {"Of floor", report::format_share(report::floor_share(record)), kRight},
                      {"Status", status}}});
   }

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <unordered_map>
+#include <map>
 
 #include "report/dashboard/fields.h"
 
@@ -79,7 +79,7 @@ Section matrix_section(const Results& results, std::span<const Headline> headlin
     bool leads = false;
   };
   std::vector<Row> rows;
-  std::unordered_map<std::string, size_t> row_of_case;
+  std::map<CaseKey, size_t> row_of_case;
   std::vector<std::string> columns;
   for (const Headline& headline : headlines) {
     columns.push_back(headline.highlights[0].results[0].environment_name);

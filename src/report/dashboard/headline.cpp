@@ -1,5 +1,3 @@
-#include "report/dashboard/headline.h"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -7,6 +5,7 @@
 #include <map>
 #include <tuple>
 
+#include "report/dashboard/dashboard.h"
 #include "report/format.h"
 #include "report/ratios.h"
 

@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 #include <map>
@@ -90,7 +88,6 @@ std::string section_html(const Section& section, size_t max_rows) {
   return fill("section.html", {{"id", section.id},
                                {"title", section.title},
                                {"intro", if_any(prose(section.intro))},
-                               {"is_history", section.id == "history"},
                                {"has_terms", !terms.empty()},
                                {"terms", terms},
                                {"table", table_html(section.table, section.id, max_rows)}});

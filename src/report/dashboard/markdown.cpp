@@ -1,10 +1,8 @@
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "report/dashboard/dashboard.h"
 #include "report/format.h"
-#include "rollmark/error.h"
+#include "support/text.h"
 
 namespace rollmark::report {
 namespace {
@@ -91,9 +89,8 @@ std::string with_summary(std::string document, std::string_view name, const Dash
   const size_t mark = document.find(kSummaryBegin);
   const size_t end = document.find(kSummaryEnd, mark);
   if (end == std::string::npos) {
-    throw InvalidArgument(
-        fmt::format("{} has no place for the summary: add the line {} and after it {}", name,
-                    kSummaryBegin, kSummaryEnd));
+    reject("{} has no place for the summary: add the line {} and after it {}", name, kSummaryBegin,
+           kSummaryEnd);
   }
   const size_t begin = mark + kSummaryBegin.size();
   return document.replace(begin, end - begin, "\n\n" + to_markdown_summary(dashboard) + "\n");

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <tuple>
 
@@ -205,7 +206,7 @@ std::string Result::short_label() const {
 }
 
 Results::Results(std::span<const Record> records, std::vector<WorkloadInfo> declared,
-                 const TargetNames& shown)
+                 std::span<const std::string> shown)
     : workloads(workloads_of(records, std::move(declared))) {
   std::map<std::string_view, const WorkloadInfo*> by_name;
   for (const WorkloadInfo& workload : workloads) by_name[workload.name] = &workload;
@@ -225,13 +226,13 @@ Results::Results(std::span<const Record> records, std::vector<WorkloadInfo> decl
   link_baselines();
 }
 
-void Results::add_pending(const TargetNames& shown) {
+void Results::add_pending(std::span<const std::string> shown) {
   std::set<std::pair<const Target*, const WorkloadInfo*>> measured;
   for (const ResultSpan results : split(latest, Same::kWorkload)) {
     measured.emplace(target_in(results[0].environment()), results[0].workload);
   }
   for (const Target& target : targets()) {
-    if (shown && !shown->contains(target.name)) continue;
+    if (!shown.empty() && std::ranges::count(shown, target.name) == 0) continue;
     bool has_results = false;
     for (const WorkloadInfo& workload : workloads) {
       const bool is_measured = measured.contains({&target, &workload});

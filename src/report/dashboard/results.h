@@ -1,9 +1,7 @@
 #pragma once
 
 #include <deque>
-#include <map>
 #include <optional>
-#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -67,15 +65,12 @@ struct Result {
 
 using ResultSpan = std::span<const Result>;
 
-/// The target devices to keep a place for. Absent for all of them.
-using TargetNames = std::optional<std::set<std::string>>;
-
 /// Records arranged for reading: by environment, workload, series, token count and provider. It
 /// points into the records, which must outlive it.
 class Results {
  public:
   Results(std::span<const Record> records, std::vector<WorkloadInfo> declared,
-          const TargetNames& shown);
+          std::span<const std::string> shown);
   Results(const Results&) = delete;
   Results& operator=(const Results&) = delete;
 
@@ -93,7 +88,7 @@ class Results {
   std::vector<const Target*> absent_targets;
 
  private:
-  void add_pending(const TargetNames& shown);
+  void add_pending(std::span<const std::string> shown);
   void link_baselines();
 
   std::deque<Record> placeholders_;

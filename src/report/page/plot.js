@@ -1,4 +1,4 @@
-// What the scaling charts and the history chart share.
+// What all the charts share.
 const SERIES_COLORS = 8;
 const MARKERS = ["circle", "rect", "triangle", "rectRot"];
 const MAX_LINES = 12;
@@ -68,18 +68,20 @@ const FIGURE_AXIS = {
 };
 
 // A place for each name, in their order. A name may be broken into lines.
-function namedAxis(names) {
-  const places = new Map(names.map((name, i) => [name, i]));
+function namedAxis(name, names) {
+  const places = new Map(names.map((each, i) => [each, i]));
   return {
+    name,
     type: "linear",
     offset: true,
     ticks: { precision: 0, maxTicksLimit: 30, maxRotation: 60, callback: (i) => names[i]?.split("\n") },
-    point: (name, y, title) => ({ x: places.get(name), y, title: () => title }),
+    point: (at, y, title) => ({ x: places.get(at), y, title: () => title }),
   };
 }
 
-function plot(canvas, datasets, x, y) {
-  Chart.getChart(canvas)?.destroy();
+function plot(parent, caption, datasets, x, y) {
+  const canvas = element("canvas", { role: "img", ariaLabel: `${caption} against ${x.name}` });
+  parent.append(element("figure", {}, element("figcaption", {}, caption), element("div", {}, canvas)));
   Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
   const labels = { color: themeColor("text"), usePointStyle: true, boxWidth: 7, boxHeight: 7 };
   const callbacks = {
@@ -99,10 +101,13 @@ function plot(canvas, datasets, x, y) {
   });
 }
 
-// Lets the reader pick one group of the matching results, and draws it. Returns the function that
-// filters them.
-function startPicker(section, results, keyOf, draw) {
-  const select = section.querySelector("select");
+// Lets the reader pick one group of the matching results, and has `draw` fill an element with its
+// charts. Returns the function that filters them.
+function startPicker(section, label, results, keyOf, draw) {
+  const select = element("select");
+  const picker = element("label", { className: "picker" }, label, select);
+  const plots = element("div", { className: "plots" });
+  (section.querySelector(".intro") ?? section.querySelector("h2")).after(picker, plots);
   const groups = Map.groupBy(results, keyOf);
   let matches;
 
@@ -110,8 +115,10 @@ function startPicker(section, results, keyOf, draw) {
     const keys = [...groups.keys()].filter((key) => groups.get(key).some(matches));
     const chosen = keys.includes(address.get(section.id)) ? address.get(section.id) : keys[0];
     offer(select, keys, chosen);
-    select.parentElement.hidden = section.querySelector(".plots").hidden = keys.length === 0;
-    draw(groups.get(chosen)?.filter(matches) ?? []);
+    picker.hidden = keys.length === 0;
+    for (const canvas of plots.querySelectorAll("canvas")) Chart.getChart(canvas).destroy();
+    plots.replaceChildren();
+    draw(groups.get(chosen)?.filter(matches) ?? [], plots);
   }
 
   select.onchange = () => {

@@ -1,19 +1,4 @@
 // Latency, throughput and peak memory against token count, each with its physical limit.
-const SCALING_CHARTS = [
-  { field: "latency", limit: "floor", limitOf: ({ floor }) => floor, best: Math.min },
-  {
-    field: "throughput",
-    limit: "floor",
-    limitOf: ({ tokens, floor }) => floor && (tokens / floor) * 1000,
-    best: Math.max,
-  },
-  {
-    field: "memory",
-    limit: "inputs alone",
-    limitOf: ({ memory, extraMemory }) => (extraMemory === null ? null : memory - extraMemory),
-    best: Math.min,
-  },
-];
 const MAX_GAPS = 8;
 const MAX_TICKS = 8;
 
@@ -21,7 +6,7 @@ function tokenPoint(tokens, y) {
   return { x: tokens, y, title: () => `${count(tokens)} tokens` };
 }
 
-function limitLine(results, { limit, limitOf, best }) {
+function limitLine(results, limit, limitOf, best) {
   const known = results.filter((result) => limitOf(result) > 0);
   const points = [...Map.groupBy(known, (result) => result.tokens)].map(([tokens, members]) =>
     tokenPoint(tokens, members.map(limitOf).reduce((a, b) => best(a, b))));
@@ -47,6 +32,7 @@ function tokenAxis(results) {
   }
   return {
     type: "logarithmic",
+    name: "token count",
     title: "tokens",
     min: counts[0] / 1.25,
     max: counts.at(-1) * 1.25,
@@ -66,17 +52,20 @@ function gapItems(results) {
 }
 
 function startScaling(section, results) {
-  return startPicker(section, results, chartKey, (series) => {
+  return startPicker(section, "Series", results, chartKey, (series, plots) => {
     const timed = series.some((result) => result.latency !== null);
     section.querySelector(".empty").hidden = timed;
-    section.querySelector(".plots").hidden = !timed;
     section.querySelector(".gaps").replaceChildren(...gapItems(series));
     if (!timed) return;
-    section.querySelectorAll("canvas").forEach((canvas, i) => {
-      const chart = SCALING_CHARTS[i];
-      const pointOf = (result) => tokenPoint(result.tokens, result[chart.field]);
-      const lines = [...providerLines(series, pointOf), limitLine(series, chart)];
-      plot(canvas, lines.filter((line) => line.data.length > 0), tokenAxis(series), FIGURE_AXIS);
-    });
+    const draw = (caption, field, limit, limitOf, best = Math.min) => {
+      const pointOf = (result) => tokenPoint(result.tokens, result[field]);
+      const lines = [...providerLines(series, pointOf), limitLine(series, limit, limitOf, best)];
+      plot(plots, caption, lines.filter(({ data }) => data.length > 0), tokenAxis(series), FIGURE_AXIS);
+    };
+    draw("Latency (ms)", "latency", "floor", ({ floor }) => floor);
+    draw("Throughput (tokens/s)", "throughput", "floor",
+      ({ tokens, floor }) => floor && (tokens / floor) * 1000, Math.max);
+    draw("Peak memory (GiB)", "memory", "inputs alone",
+      ({ memory, extraMemory }) => (extraMemory === null ? null : memory - extraMemory));
   });
 }
