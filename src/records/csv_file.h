@@ -27,8 +27,11 @@ struct Collector {
 
   Origin here;  ///< A reader keeps this up to date, for records, warnings and errors.
   RecordSet set;
-  std::set<size_t, std::function<bool(size_t, size_t)>> distinct{
-      [this](size_t a, size_t b) { return set.records[a] < set.records[b]; }};
+  /// A record's latency, which tells most apart at once, and its index.
+  using Entry = std::pair<double, size_t>;
+  std::set<Entry, std::function<bool(Entry, Entry)>> distinct{[this](Entry a, Entry b) {
+    return std::tie(a.first, set.records[a.second]) < std::tie(b.first, set.records[b.second]);
+  }};
 };
 
 /// Reads our CSV or RL-Kernel's, as it was written or as a spreadsheet saved it. False, with

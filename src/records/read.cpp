@@ -118,8 +118,9 @@ void Collector::expect_rows(std::string_view text, bool (*starts_row)(char)) {
 }
 
 void Collector::add(Record record) {
+  const Entry entry(record.latency_ms.value_or(0), set.records.size());
   set.records.push_back(std::move(record));
-  if (!distinct.insert(set.records.size() - 1).second) return set.records.pop_back();
+  if (!distinct.insert(entry).second) return set.records.pop_back();
   set.origins.push_back(here);
   require_few_enough(std::ssize(set.records));
 }

@@ -2,7 +2,7 @@
 
 #include <optional>
 #include <string_view>
-#include <utility>
+#include <tuple>
 
 #include "records/record.h"
 
@@ -16,10 +16,13 @@ inline bool passed(const Record& record) { return record.status == Status::kPass
 
 inline bool is_timed(const Record& record) { return passed(record) && record.latency_ms > 0; }
 
-/// Equal for records of one case. A user's workload is not the built-in one of the same name.
-using CaseKey = std::pair<const Case&, bool>;
+/// Equal for records of one case. A user's workload is not the built-in one of the same name. The
+/// hash comes first, so that a search among many seldom reads a case.
+using CaseKey = std::tuple<size_t, const Case&, bool>;
 inline CaseKey case_key(const Record& record) {
-  return {record.what, record.workload_source.has_value()};
+  size_t hash = std::hash<std::string>{}(record.what.provider);
+  for (const auto& [name, size] : record.what.shape) hash = hash * 1'000'003 + size;
+  return {hash, record.what, record.workload_source.has_value()};
 }
 
 inline std::optional<double> speedup_over(const Record& baseline, const Record& record) {

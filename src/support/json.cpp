@@ -285,14 +285,14 @@ std::string Json::dump() const {
   Output out;
   rapidjson::Writer<Output> writer(out);
   write(writer);
-  return std::move(out);
+  return out;
 }
 
 std::string Json::pretty() const {
   Output out;
   rapidjson::PrettyWriter<Output> writer(out);
   write(writer.SetIndent(' ', 2));
-  return std::move(out);
+  return out;
 }
 
 }  // namespace rollmark

@@ -204,7 +204,8 @@ def test_cuda_under_a_rocm_pytorch_is_the_amd_card(sweeps):
 
 def test_devices_says_what_can_run_and_why_not(sweeps):
     shown = sweeps.call("devices").stdout
-    assert "native        ready: logp, sampling" in shown
+    native = next(line for line in shown.splitlines() if line.startswith("  native        ready: "))
+    assert {"logp", "sampling", "rmsnorm"} < set(native.replace(",", "").split())
     assert "fused         ready: " in shown
     assert "No compiler: install one." in shown
     kinds = [line.split(":")[0] for line in shown.splitlines() if line[:1].isalpha()]
