@@ -51,10 +51,9 @@ nb::object PythonProblem::bind(const nb::object& kernel,
   return call("bind", kernel, tensors_of(given));
 }
 
-bool PythonProblem::fill(size_t which, const bench::Buffer& input) const {
+std::optional<bench::Buffer> PythonProblem::make(size_t which) const {
   rig_.lift_limit();
-  call("fill", which, tensor_of(input));
-  return true;
+  return rig_.adopt(buffer_of(call("make", which), rig_.device()));
 }
 
 bool PythonProblem::toggle_decoy(std::span<const bench::Buffer> given) const {

@@ -15,7 +15,7 @@ class PythonProblem : public bench::Problem {
   /// A rollmark.bench.call.BoundCall.
   nb::object bind(const nb::object& kernel, std::span<const bench::Buffer> given) const;
 
-  bool fill(size_t which, const bench::Buffer& input) const override;
+  std::optional<bench::Buffer> make(size_t which) const override;
   bool toggle_decoy(std::span<const bench::Buffer> given) const override;
   std::optional<bench::Finding> judge(std::span<const bench::Buffer> given,
                                       std::span<const bench::Buffer> got,

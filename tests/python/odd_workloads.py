@@ -67,6 +67,26 @@ class Residual(rollmark.Workload):
         return x + update
 
 
+class Shared(rollmark.Workload):
+    """Its inputs are one tensor, a part of it, and a view that repeats it."""
+
+    name = "shared"
+
+    def inputs(self, model, batch, seq_len):
+        x = torch.randn(batch, seq_len, model.hidden_size)
+        return x, x, x[0, 0], x[:1].expand_as(x)
+
+    def reference(self, a, b, row, repeated):
+        return a * b + row * repeated
+
+
+def overwrites_a(a, b, row, repeated):
+    return a.mul_(2).mul_(b).div_(2).addcmul_(row, repeated)
+
+
+overwrites_a.mutates_inputs = True
+
+
 class Router(rollmark.Workload):
     name = "router"
 

@@ -13,6 +13,8 @@ from pathlib import Path
 import pytest
 
 import rollmark
+from rollmark.bench import problem
+from rollmark.bench.device import TorchDevice
 
 HERE = Path(__file__).parent
 SUSPECTS, ODD = HERE / "suspect_layers.py", HERE / "odd_workloads.py"
@@ -25,6 +27,7 @@ BUILT_IN = [*LAYERS, *(f"{name}-train" for name in LAYERS), "attention"]
 WORKER = """
 import rollmark.bench.problem, rollmark.worker
 rollmark.bench.problem.MOST_AT_ONCE = 1 << 15
+rollmark.bench.problem.MOST_TO_PROBE = 1 << 19
 rollmark.worker.main()
 """
 
@@ -185,6 +188,32 @@ def test_where_float64_does_not_fit_a_smaller_case_is_verified(measure):
 def test_unusual_workloads_pass(measure, workload):
     assert_passed(measure(workload, "native", file=ODD))
     assert_passed(measure(f"{workload}-train", "native", file=ODD))
+
+
+def test_inputs_that_share_memory_are_taken_apart(measure):
+    assert_passed(measure("shared", "overwrites_a", file=ODD, kernels=ODD))
+
+
+def test_a_very_large_case_is_probed_with_fewer_tokens(measure):
+    record = measure("rmsnorm", "native", batch=1, seq_len=4096)
+    assert_passed(record)
+    assert "4096 timed rows, and on a case of 2047 rows; with tiny values" in record["verified"]
+
+
+def test_drawn_inputs_are_not_copied(monkeypatch):
+    what = {"workload": "swiglu", "shape": {"batch": 2, "seq_len": 8}, "dtype": "float32"}
+    job = {"what": what | {"params": {}}, "workload_file": "", "model": json.dumps(MODEL)}
+    case = problem.Case.of_job(job | {"seed": 0})
+    opened = problem.Problem(case, TorchDevice("cpu", 0), poison=1)
+    addresses, inputs = [], case.workload.inputs
+
+    def watched(*sizes):
+        drawn = inputs(*sizes)
+        addresses.extend(x.data_ptr() for x in drawn)
+        return drawn
+
+    monkeypatch.setattr(case.workload, "inputs", watched)
+    assert [opened.make(which).data_ptr() for which in range(2)] == addresses
 
 
 def test_settings_and_strides_reach_the_provider(measure):

@@ -73,8 +73,9 @@ class TorchDevice:
         return self.device if has_it else torch.device("cpu")
 
     @contextlib.contextmanager
-    def off_the_books(self) -> Iterator[None]:
-        """Keeps out of the peak what the harness leaves behind, such as a library's workspace."""
+    def off_the_books(self, but_for: int = 0) -> Iterator[None]:
+        """Keeps out of the peak what the harness leaves behind, such as a library's workspace.
+        `but_for` that many bytes, which are the case's."""
         if self.kind == "cpu":
             yield
             return
@@ -82,7 +83,7 @@ class TorchDevice:
         try:
             yield
         finally:
-            self._resident += self.module.memory_allocated() - before
+            self._resident += self.module.memory_allocated() - before - but_for
 
     def lift_limit(self) -> None:
         if self.kind != "cpu" and hasattr(self.module, "set_per_process_memory_fraction"):

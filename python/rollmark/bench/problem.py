@@ -29,6 +29,8 @@ from .tracing import tensors_in, trace_on, trace_on_fakes
 
 # The most values of inputs that float64 takes at once, where the batch can be split.
 MOST_AT_ONCE = 1 << 26
+# The most values of inputs that a probe takes, since it may need room for several copies.
+MOST_TO_PROBE = 1 << 30
 _DECOY_ELEMENTS = 1 << 19
 _TOKENS_TO_TRY_A_SPLIT = 16
 _ROWS_WITH_A_GRADIENT = 8
@@ -79,11 +81,18 @@ class Problem:
         self.read_bytes = 0 if case.workload.sparse else trace.read_bytes
         self.written_bytes = trace.written_bytes
 
-    def fill(self, which: int, flat: Tensor) -> None:
-        with self._case.blaming(), self._device.off_the_books():
+    def make(self, which: int) -> Tensor:
+        """That input, flat. Where it can be, it is the very memory that was drawn, since a case
+        that fits a card need not leave room for a copy."""
+        like, device = self._outlines[which], self._device.device
+        with self._case.blaming(), self._device.off_the_books(but_for=like.nbytes):
             if which == 0:
                 self._drawn = self._draw()
-            _shaped(flat, self._outlines[which]).copy_(self._drawn.pop(0))
+            x = self._drawn.pop(0)
+            if not (x.device == device and _is_alone_in_its_memory(x, like)):
+                x = torch.empty_like(like, device=device).copy_(x)
+        flat = x.as_strided([x.numel()], [1])
+        return flat if is_real(x) else flat.view(torch.bool)
 
     def toggle_decoy(self, flats: list[Tensor]) -> None:
         """Reverses the first rows of an input, which keeps what each row sums to."""
@@ -119,14 +128,18 @@ class Problem:
             return str(wrong), 0, 0
 
     def companions(self) -> list["Problem"]:
-        """The same case with each probe. If float64 did not fit it, a smaller one."""
+        """The same case with each probe. A smaller one, if it is very large or float64 did not
+        fit it."""
         case = self._case
         abouts = [*case.workload.probes, *([_SPARSE] if case.trains else [])]
+        most = MOST_TO_PROBE
         if not self._is_verified:
-            tokens = max(min(self.rows * MOST_AT_ONCE // self._elements(), self.rows) // 4, 1)
+            most = min(MOST_AT_ONCE, self._elements()) // 4
+            abouts.insert(0, _SMALLER)
+        if self._elements() > most:
+            tokens = max(self.rows * most // self._elements(), 1)
             seq_len = min(case.seq_len, tokens)
             case = dataclasses.replace(case, batch=tokens // seq_len, seq_len=seq_len)
-            abouts.insert(0, _SMALLER)
         self._companions = [Problem(case, self._device, self._poison, about) for about in abouts]
         return self._companions
 
@@ -140,6 +153,8 @@ class Problem:
                 f"a case of {self._companions[0].rows} rows, since float64 did not fit the timed "
                 "one, which was only searched for NaN and unwritten values"
             )
+        if self._is_verified and done and done[0].rows < self.rows:
+            words += f", and on a case of {done[0].rows} rows"
         return words + "".join(f"; with {each.about}" for each in done)
 
     def _draw(self) -> list[Tensor]:
@@ -240,6 +255,17 @@ class Problem:
 
 def _shaped(flat: Tensor, like: Tensor) -> Tensor:
     return flat.data.view(like.dtype).as_strided(like.shape, like.stride()).detach()
+
+
+def _is_alone_in_its_memory(x: Tensor, like: Tensor) -> bool:
+    """And is laid out like `like`. Not if the workload has kept it, or returned it twice."""
+    storage = x.untyped_storage()
+    return (
+        (x.dtype, x.shape, x.stride()) == (like.dtype, like.shape, like.stride())
+        and storage.nbytes() == like.nbytes
+        and storage.resizable()  # Or the memory is NumPy's.
+        and torch._C._storage_Use_Count(storage._cdata) == 2  # x, and `storage`.
+    )
 
 
 def _few_rows_of(x: Tensor) -> Tensor:

@@ -18,7 +18,9 @@ class KlDiv(Workload):
             # With a twentieth of the mass each, a kernel cannot skip these columns unseen.
             for end in (0, -1):
                 logits[..., end] += math.log(model.vocab_size / 20)
-            return logits.log_softmax(-1)
+            for rows in logits.view(-1, model.vocab_size).chunk(4):  # A copy might not fit.
+                rows.copy_(rows.log_softmax(-1))
+            return logits
 
         return logp(), logp()
 

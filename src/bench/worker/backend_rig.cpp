@@ -44,7 +44,11 @@ Buffer BackendRig::allocate(DType dtype, std::span<const int64_t> shape) {
       (on_host() && bytes > runtime_.free_bytes())) {
     throw OutOfMemory(fmt::format("a tensor of {:.3g} GiB does not fit", wanted / kGiB));
   }
-  const Buffer obtained = obtain(dtype, shape);
+  return adopt(obtain(dtype, shape));
+}
+
+Buffer BackendRig::adopt(const Buffer& obtained) {
+  const int64_t bytes = obtained.bytes();
   held_bytes_ += bytes;
   const auto release = [this, bytes, owner = obtained.owner](void*) { held_bytes_ -= bytes; };
   return {obtained.view, {obtained.owner.get(), release}};

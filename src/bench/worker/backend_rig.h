@@ -18,6 +18,8 @@ class BackendRig : public Rig {
   void flush_cache() override;
 
   Buffer allocate(DType dtype, std::span<const int64_t> shape) override;
+  /// Counts memory from elsewhere as the case's, for as long as the result lives.
+  Buffer adopt(const Buffer& obtained);
   void reset_memory(std::optional<int64_t> limit_bytes) override;
   int64_t peak_bytes(const std::function<void()>& call) override;
 

@@ -17,8 +17,9 @@ Inputs::Inputs(Rig& rig, const Problem& problem, uint64_t seed)
     : rig_(rig), problem_(problem), seed_(seed), checksums_(problem.inputs.size()) {
   for (const Input& input : problem.inputs) {
     const size_t which = buffers_.size();
-    buffers_.push_back(rig.allocate(input.dtype, input.shape));
-    if (problem.fill(which, buffers_[which])) continue;
+    const std::optional<Buffer> own = problem.make(which);
+    buffers_.push_back(own ? *own : rig.allocate(input.dtype, input.shape));
+    if (own) continue;
     if (input.pattern.empty()) {
       generate(which, buffers_[which].view.elements(), false);
     } else {

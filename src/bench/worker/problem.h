@@ -53,8 +53,8 @@ class Problem {
   std::optional<double> flops;  ///< Of one call, where arithmetic sets the pace.
   std::string about;            ///< Of a companion, for a message: "large values".
 
-  /// For a problem that makes its own inputs: writes one, and returns true. They come in order.
-  virtual bool fill(size_t /*which*/, const Buffer& /*input*/) const { return false; }
+  /// For a problem that makes its own inputs: one of them. They are asked for in order.
+  virtual std::optional<Buffer> make(size_t /*which*/) const { return {}; }
   /// For such a problem: queues a change to the first rows of the inputs, which a second call
   /// undoes, and returns true.
   virtual bool toggle_decoy(std::span<const Buffer> /*inputs*/) const { return false; }
