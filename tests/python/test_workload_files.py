@@ -190,7 +190,7 @@ def test_the_page_opens_with_the_example():
 
 
 @pytest.mark.slow
-def test_the_pages_command_measures_the_example(sweeps):
+def test_the_pages_commands_measure_the_example(sweeps):
     files = {
         "layernorm.py": LAYERNORM,
         "mylib/norms.py": KERNEL,
@@ -198,7 +198,9 @@ def test_the_pages_command_measures_the_example(sweeps):
     }
     write(sweeps.folder, files | {"mylib/__init__.py": ""})
     head = commit(sweeps.folder)
-    command = re.search(r"^rollmark run (.*)", PAGE.replace("\\\n", ""), re.MULTILINE)[1]
+    plan, command, report = re.findall(
+        r"^rollmark \w+ (.*)", PAGE.replace("\\\n", ""), re.MULTILINE
+    )
     sweeps.use_pytorch()
     sweeps.variables |= {"OMP_NUM_THREADS": "1", "TORCH_COMPILE_DISABLE": "1"}
     command = command.replace("--model all", "--model gpt2")
@@ -211,6 +213,9 @@ def test_the_pages_command_measures_the_example(sweeps):
     assert last["workload_source"]["commit"] == last["provider_source"]["commit"] == head
     (again,) = sweeps.plan(last["command"].partition("rollmark run")[2])
     assert case_of(again) == case_of(last)
+    assert all(case["common"] for case in sweeps.plan(plan))
+    sweeps.call(f"report {report}")
+    assert head[:10] in (sweeps.folder / "dashboard.html").read_text()
 
 
 @pytest.mark.slow
