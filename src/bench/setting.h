@@ -52,7 +52,7 @@ struct Setting {
   /// If given, the one provider that has it. The others are measured once, without it.
   std::string provider{};
   /// If given, the field of a profile that replaces the default, for a model that has it.
-  std::optional<double> ModelProfile::* of_model = nullptr;
+  std::optional<double> ModelProfile::*of_model = nullptr;
 
   std::string flag() const;
   /// What a case of this model has unless the flag is given.

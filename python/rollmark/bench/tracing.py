@@ -48,10 +48,10 @@ def tensors_in(values: object) -> Iterator[Tensor]:
     return (value for value in tree_leaves(values) if isinstance(value, Tensor))
 
 
-def fake_tensors() -> contextlib.AbstractContextManager[object]:
-    mode: contextlib.AbstractContextManager[object]
-    mode = fake_tensor.FakeTensorMode(allow_non_fake_inputs=True)
-    return mode
+@contextlib.contextmanager
+def fake_tensors() -> Iterator[None]:
+    with fake_tensor.FakeTensorMode(allow_non_fake_inputs=True):
+        yield
 
 
 def trace_on_fakes(case: Case) -> Trace | None:
