@@ -30,18 +30,18 @@ bool is_grouped(std::string_view digits, char mark) {
   return true;
 }
 
-/// From text whose only other marks are points, commas or spaces between groups of digits.
-std::optional<Json> number_with(char decimal_mark, const std::string& text) {
-  const size_t fraction = text.find(decimal_mark);
-  std::string digits = text.substr(0, fraction);
-  for (const char separator : {',', '.', ' '}) {
-    if (is_grouped(digits, separator)) std::erase(digits, separator);
+/// From ASCII text, which may have points, commas or spaces between groups of digits.
+std::optional<double> number_with(char decimal_mark, std::string text) {
+  const size_t fraction = std::min(text.find(decimal_mark), text.size());
+  const std::string_view whole(text.data(), fraction);
+  const size_t gap = whole.find_first_of(",. ");
+  if (gap != std::string::npos && !is_grouped(whole, whole[gap])) return std::nullopt;
+  if (fraction < text.size()) text[fraction] = '.';
+  if (gap != std::string::npos) {
+    const auto end = text.begin() + fraction;
+    text.erase(std::remove(text.begin(), end, char{text[gap]}), end);
   }
-  if (digits.find('.') != std::string::npos) return std::nullopt;
-  if (fraction != std::string::npos) digits += '.' + text.substr(fraction + 1);
-  if (const std::optional<int64_t> whole = parse_whole<int64_t>(digits)) return Json(*whole);
-  const std::optional<double> value = parse_whole<double>(digits);
-  return value ? std::optional(Json(*value)) : std::nullopt;
+  return parse_whole<double>(text);
 }
 
 }  // namespace
@@ -152,10 +152,15 @@ Readings number_readings(std::string_view text) {
     for (const char* gap : {"\u00A0", "\u202F", "\u2009", "\u2019"})
       plain = replace_all(plain, gap, " ");
   }
+  const auto reading = [&](char decimal_mark) -> std::optional<Json> {
+    if (const std::optional<int64_t> exact = parse_whole<int64_t>(plain)) return Json(*exact);
+    const std::optional<double> value = number_with(decimal_mark, plain);
+    return value ? std::optional(Json(*value)) : std::nullopt;
+  };
   return {text, "is not a number",
           "could have a decimal mark or a thousands separator; save the file without thousands "
           "separators, with one decimal mark",
-          number_with('.', plain), number_with(',', plain)};
+          reading('.'), reading(',')};
 }
 
 }  // namespace rollmark

@@ -4,6 +4,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <tuple>
 
 #include "records/read.h"
 
@@ -27,8 +28,8 @@ struct Collector {
 
   Origin here;  ///< A reader keeps this up to date, for records, warnings and errors.
   RecordSet set;
-  /// A record's latency, which tells most apart at once, and its index.
-  using Entry = std::pair<double, size_t>;
+  /// A hash of a record's command, which tells most apart at once, and its index.
+  using Entry = std::pair<size_t, size_t>;
   std::set<Entry, std::function<bool(Entry, Entry)>> distinct{[this](Entry a, Entry b) {
     return std::tie(a.first, set.records[a.second]) < std::tie(b.first, set.records[b.second]);
   }};

@@ -118,7 +118,7 @@ void Collector::expect_rows(std::string_view text, bool (*starts_row)(char)) {
 }
 
 void Collector::add(Record record) {
-  const Entry entry(record.latency_ms.value_or(0), set.records.size());
+  const Entry entry(std::hash<std::string>{}(record.command), set.records.size());
   set.records.push_back(std::move(record));
   if (!distinct.insert(entry).second) return set.records.pop_back();
   set.origins.push_back(here);
