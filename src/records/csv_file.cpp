@@ -201,6 +201,7 @@ class CsvReader {
         if (layout_[i] == nullptr || layout_[i]->type != type) continue;
         // A spreadsheet that does not take 1.5e-06 for a number leaves its point as it was.
         if (row_.cells[i].find('e') != std::string::npos) continue;
+        if (shown.first && parse_whole<double>(row_.cells[i])) continue;  // It can add nothing.
         const Readings cell = readings_of(row_.cells[i], type);
         shown.first |= cell.first && !cell.second;
         shown.second |= cell.second && !cell.first;

@@ -165,6 +165,12 @@ def test_the_closing_table_has_the_speed_up_and_the_share_of_the_floor(sweeps):
     assert "4 rows: 2 pass, 2 fail" in sweeps.last.stdout
 
 
+def test_a_row_with_a_setting_of_ours_alone_is_set_against_the_one_native_row(sweeps):
+    workloads = "linear-logp-train-native,linear-logp-train-fused"
+    sweeps.run(f"{tiny(1, workloads)} --model gpt2 --cache-bytes all")
+    assert re.search(r"cache_bytes=all +fused .* [\d.,]+x ", sweeps.last.stdout)
+
+
 def test_progress_is_a_bar_on_a_terminal_and_lines_elsewhere(sweeps):
     lines = sweeps.call(f"run {tiny('1,2')}").stderr
     assert "[2/2] logp-native" in lines

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "bench/sweep/reproduce.h"
+#include "bench/sweep/resume.h"
 #include "rollmark/error.h"
 #include "shapes/ladder.h"
 
@@ -150,6 +151,16 @@ TEST(Command, HoldsAllThatTheRowDependsOn) {
             "rollmark run --device cuda:1 --workloads sampling-fused --model llama-3-8b --dtype "
             "bfloat16 --tokens 8 --repeat 3 --top-k 50 --top-p 0.30000000000000004 --temperature 1 "
             "--distribution peaked --seed 7 --memory-limit 48GiB --share off");
+}
+
+TEST(Resume, IsNotMisledByASettingThatStartsLikeAFlag) {
+  const Record row{.command = "rollmark run --seed-rows 2 --seed 1"};
+  const auto rows_done_for = [&](const char* command) {
+    std::vector<PlannedCase> cases{{.command = command}};
+    return take_finished(cases, {row}, {}).size();
+  };
+  EXPECT_EQ(rows_done_for("rollmark run --seed-rows 2 --seed 1"), 1);
+  EXPECT_EQ(rows_done_for("rollmark run --seed-rows 2 --seed 7"), 0);
 }
 
 TEST(Command, QuotesWhatAShellWouldRead) {

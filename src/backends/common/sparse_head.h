@@ -1,4 +1,4 @@
-// The head on a few columns of the vocabulary for each token. Only those rows of the weight are read.
+// The head on a few columns of the vocabulary for each token. It reads only those rows of weight.
 #pragma once
 
 #include "backends/common/head.h"
