@@ -232,6 +232,15 @@ def test_a_files_settings_become_flags(sweeps):
 
 
 @pytest.mark.slow
+def test_too_many_cases_are_refused_before_any_is_traced(sweeps):
+    sweeps.use_pytorch()
+    untraceable = LAYERNORM.replace("return torch.nn", "raise NotImplementedError\n        torch.nn")
+    write(sweeps.folder, {"layernorm.py": untraceable})
+    tokens = ",".join(map(str, range(1, 3001)))
+    line = f"plan --workload-file layernorm.py --tokens {tokens}"
+    assert "at most 10000 cases" in sweeps.refusal(line)
+
+
 def test_the_program_refuses_a_mistake_before_anything_runs(sweeps):
     sweeps.use_pytorch()
     sweeps.variables["PYTHONDONTWRITEBYTECODE"] = "1"

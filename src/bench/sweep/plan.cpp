@@ -156,7 +156,6 @@ PlannedCase plan_case(const Request& request, const Choice& choice, const ModelC
     if (workload.python_file()) planned.job.model = to_json(point.profile());
     what.params = params;
     what = without_others_settings(what);
-    planned.predicted_bytes = bench::predicted_bytes(what);
   }
   planned.command = reproduction_command(request, planned.job, model, point);
   return planned;
@@ -211,6 +210,10 @@ std::vector<PlannedCase> plan_cases(const Request& request) {
         for (const Point& point : points) add_providers(model, point, params);
       }
     }
+  }
+  // Only now that the limits hold, since a workload in Python is traced for each prediction.
+  for (PlannedCase& planned : cases) {
+    if (planned.absence.empty()) planned.predicted_bytes = bench::predicted_bytes(planned.job.what);
   }
   return cases;
 }
