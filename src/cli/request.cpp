@@ -72,25 +72,21 @@ Sources read_sources(const std::vector<std::string>& given) {
     if (!is_identifier(function)) {
       refuse("--provider", "file.py:function or package.module:function", source);
     }
-    const auto require = [&](bool holds, std::string_view complaint) {
-      if (holds) return;
-      throw InvalidArgument("--provider: " + fmt::format(fmt::runtime(complaint), place, function));
-    };
     if (is_readable_file(place)) {
       // Only Python can tell what the file defines, but a name that it never mentions is a slip.
       const std::string code = read_text(place, kMaxProviderBytes);
-      require(
-          code.find(function) != std::string::npos || code.find("import *") != std::string::npos,
-          "'{0}' has no function '{1}'");
-    } else {
-      require(is_module_name(place), "there is no readable file '{0}'");
+      if (code.find(function) == std::string::npos && code.find("import *") == std::string::npos)
+        reject("--provider: '{}' has no function '{}'", place, function);
+    } else if (!is_module_name(place)) {
+      reject("--provider: there is no readable file '{}'", place);
     }
     for (const std::string& workload : bench::workload_names()) {
-      require(choices_named(workload + '-' + function, {}).empty(),
-              "rows named '{1}' would pass for built-in ones; rename the function");
+      if (choices_named(workload + '-' + function, {}).empty()) continue;
+      reject("--provider: rows named '{}' would pass for built-in ones; rename the function", function);
     }
-    require(sources.emplace(function, source).first->second == source,
-            "rows are recorded under the function's name, and two are called '{1}'");
+    if (sources.emplace(function, source).first->second != source) {
+      reject("--provider: rows are recorded under the function's name, and two are called '{}'", function);
+    }
   }
   return sources;
 }

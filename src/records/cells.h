@@ -46,8 +46,8 @@ struct Readings {
   Json only() const;
 
   std::string_view text;
-  const char* if_none;  ///< These two end a message.
-  const char* if_two;
+  const char* if_none;  ///< The complaint if it has no meaning.
+  const char* if_two;   ///< The complaint if it has two.
   std::optional<Json> first;
   std::optional<Json> second;
 };

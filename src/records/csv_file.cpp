@@ -170,7 +170,8 @@ class CsvReader {
   }
 
  private:
-  /// Whether some cell has a meaning only in the first of `Readings`, and only in the second.
+  /// Whether any cell makes sense only in the first convention of `Readings`, and whether any does
+  /// only in the second.
   using Evidence = std::pair<bool, bool>;
 
   /// Passes over blank rows, and the header where two files were joined. `line` is the header's.
@@ -191,7 +192,7 @@ class CsvReader {
                                                     : trim(row_.cells[found->second]);
   }
 
-  /// What all the file's numbers show of its decimal mark, or its dates of their order.
+  /// Scans the whole file for its decimal mark, or for the order of day and month.
   Evidence survey(Type type) && {
     Evidence shown;
     int64_t line = 0;

@@ -62,7 +62,7 @@ inline double largest_error_bound(const Record& record) {
   // Some bounds grow with the value, which a record does not hold. The made-up logits lie between
   // -7 and 42, and a row has under 2^31 of them, so no log-probability or logsumexp is this large.
   constexpr double kLargestLogp = 71;
-  const auto vocab = static_cast<double>(of.shape.contains("vocab") ? of.shape.at("vocab") : 0);
+  const auto vocab = static_cast<double>(of.size("vocab", 0));
   const double logp = of.provider == "fused" ? our_logp_bound(kLargestLogp)
                                              : std::max(peer_logp_bound(kLargestLogp, vocab),
                                                         vector_bound(true) * kLargestLogp);

@@ -190,7 +190,6 @@ void decode(const Json& json, T& value) {
 
 Json to_json(const Case& what) { return encode(what); }
 Json to_json(const Environment& environment) { return encode(environment); }
-Json to_json(const Source& source) { return encode(source); }
 Json to_json(const Record& record) { return encode(record); }
 
 void from_json(const Json& json, Case& what) { decode(json, what); }

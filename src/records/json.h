@@ -10,7 +10,6 @@ namespace rollmark {
 
 Json to_json(const Case& what);
 Json to_json(const Environment& environment);
-Json to_json(const Source& source);
 Json to_json(const Record& record);
 
 // A missing key or a null leaves its member as it was. These throw InvalidArgument, naming the key,

@@ -87,7 +87,7 @@ Json to_profiler_row(const Record& record) {
   row.add("notes", record.limitation);
   row.add("peak_vram_reduction_gb", {});
   row.add("repeat_iterations", samples.empty() ? Json() : samples.size());
-  row.add("seq_len", row["shape"].has("seq_len") ? row["shape"]["seq_len"] : 1);
+  row.add("seq_len", record.what.size("seq_len", 1));
   row.add("timestamp", row["environment"]["date"]);
   row.add("total_tokens", record.what.tokens());
   row.add("vocab_size", row["shape"]["vocab"]);

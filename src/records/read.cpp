@@ -39,7 +39,7 @@ void read_json(std::string text, std::optional<RecordFormat> format, Collector& 
       Record record;
       from_json(value, record);
       into.add(std::move(record));
-    } else if (value["metrics"].dump() != "[]") {  // Of a report, that is what is left.
+    } else if (value["metrics"].dump() != "[]") {  // A report's rows were taken out already.
       if (is_result) reject("this object has no 'schema', so it is not a record");
       if (seen_results) reject("this value is not a record");
       throw NotResults(into.here.file + " holds neither records nor a profiler's report");

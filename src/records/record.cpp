@@ -27,13 +27,10 @@ std::string format_setting(const Params::mapped_type& setting) {
 }
 
 int64_t Case::tokens() const {
-  const auto size = [&](std::string_view name) {
-    const auto found = shape.find(name);
-    return found == shape.end() ? 1 : found->second;
-  };
-  if (workload == "sampling") return size("batch");
+  // RL-Kernel gives this decode step a sequence length. No user's workload may take its name.
+  const int64_t seq_len = workload == "sampling" ? 1 : size("seq_len", 1);
   int64_t product = 0;
-  return __builtin_mul_overflow(size("batch"), size("seq_len"), &product) ? INT64_MAX : product;
+  return __builtin_mul_overflow(size("batch", 1), seq_len, &product) ? INT64_MAX : product;
 }
 
 std::string Case::describe() const {

@@ -40,6 +40,11 @@ struct Case {
   Params params;
 
   std::partial_ordering operator<=>(const Case&) const = default;
+  /// A size of its shape, or `otherwise` if it has none of that name.
+  int64_t size(std::string_view name, int64_t otherwise) const {
+    const auto found = shape.find(name);
+    return found == shape.end() ? otherwise : found->second;
+  }
   /// The rows that one call processes: batch * seq_len, or the batch of a decode step.
   int64_t tokens() const;
   /// For people: "logp-fused llama-3-8b batch=8 seq_len=512 vocab=128256 bfloat16".

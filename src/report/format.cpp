@@ -1,6 +1,6 @@
 #include "report/format.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -22,14 +22,6 @@ std::string format_pairs(const auto& pairs, std::span<const std::string_view> fi
   return text;
 }
 
-std::string group_digits(std::string number) {
-  const size_t sign = number.starts_with('-') ? 1 : 0;
-  for (size_t at = std::min(number.find('.'), number.size()); at > sign + 3; at -= 3) {
-    number.insert(at - 3, ",");
-  }
-  return number;
-}
-
 std::string short_commit(const std::string& commit, std::optional<bool> dirty) {
   if (commit.empty()) return "unknown";
   return commit.substr(0, is_commit_hash(commit) ? 10 : commit.size()) +
@@ -45,11 +37,12 @@ std::string format_figure(std::optional<double> value) {
   if (!(size >= 1e-4 && size < 1e15)) return fmt::format("{:.1e}", *value);
   // 0.9996 rounds up to 1.00, and so takes the decimals of the next decade.
   const int decade = static_cast<int>(std::floor(std::log10(size / 0.9995)));
-  return group_digits(fmt::format("{:.{}f}", *value, std::max(0, 2 - decade)));
+  return decade < 2 ? fmt::format("{:.{}f}", *value, 2 - decade) : format_count(std::llrint(*value));
 }
 
 std::string format_count(int64_t count, std::string_view noun) {
-  const std::string number = group_digits(std::to_string(count));
+  if (count < 0) return '-' + format_count(-count, noun);  // fmt 9 groups only unsigned numbers.
+  const std::string number = fmt::format("{}", fmt::group_digits(count));
   return noun.empty() ? number : fmt::format("{} {}{}", number, noun, count == 1 ? "" : "s");
 }
 

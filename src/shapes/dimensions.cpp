@@ -101,7 +101,7 @@ int64_t read_kv_heads(Config& config, int64_t q_heads) {
     config.note("num_kv_heads is {}: {}.", heads, reason);
     return heads;
   };
-  // ChatGLM says "multi-query" of grouped queries.
+  // ChatGLM calls grouped-query attention "multi-query".
   if (const std::optional<bool> grouped = config.flag({"multi_query_attention"})) {
     return *grouped ? config.size({"multi_query_group_num"}).value_or(1)
                     : because(q_heads, "multi_query_attention is false");
@@ -241,10 +241,10 @@ std::optional<std::string> other_head(Config& config, double hidden) {
     return fmt::format("the head of a {} model may do more than multiply", config.family_name());
   if (config.number({"word_embed_proj_dim"}).value_or(hidden) != hidden)
     return "the head has the width of word_embed_proj_dim";
-  // In a model's own file, null means no factor.
+  // A saved profile, known by its notes, writes null for unknown. In other files null means 1.
   if (config.mentions({"notes"}) && config.mentions({"logit_scale"}) &&
       config.values("logit_scale").empty())
-    return "so it is in this saved profile";
+    return "this saved profile has none";
   return std::nullopt;
 }
 

@@ -69,7 +69,7 @@ std::string read_text(const fs::path& path, int64_t max_bytes) {
 std::string existing_text(const fs::path& path) {
   std::error_code ignored;
   const bool readable = fs::is_regular_file(path, ignored) || fs::is_directory(path, ignored);
-  return readable ? read_text(path, kMaxFileBytes) : "";  // Which refuses a folder.
+  return readable ? read_text(path, kMaxFileBytes) : "";  // read_text refuses a folder.
 }
 
 void replace_file(const fs::path& path, std::string_view content) {

@@ -42,7 +42,8 @@ void assign_valid(std::string& target, std::string_view bytes) {
 }  // namespace
 }  // namespace rollmark
 
-/// The reader then works on a copy, in registers, and leaves the original at a number's start.
+/// Lets the reader scan with a copy of the stream. RapidJSON needs that to parse a number in place:
+/// it finds the number's start in the original.
 template <>
 struct rapidjson::StreamTraits<rollmark::Input> {
   static constexpr bool copyOptimization = true;  // NOLINT(readability-identifier-naming)

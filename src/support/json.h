@@ -97,9 +97,9 @@ struct JsonError : InvalidArgument {
 /// Throws JsonError.
 Json parse_json(std::string_view text);
 
-/// Reads any number of values, holding little at a time. `take` gets each outermost value, or each
-/// element if that is a list, with no `list` name. Before that it is offered the objects in that
-/// value's own lists, and those for which it returns true are left out.
+/// Streams a large file. `take` gets each top-level value, or each element of a top-level list,
+/// with an empty `list`. It first gets each object in that value's own lists, such as "metrics",
+/// with the list's key. An object for which it returns true is dropped, and so holds no memory.
 using JsonTaker = std::function<bool(const Json& value, std::string_view list, int64_t line)>;
 void parse_json_values(std::string text, const JsonTaker& take);
 

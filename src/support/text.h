@@ -30,10 +30,10 @@ inline bool is_ascii(std::string_view bytes) {
 
 /// Absent unless all of the text is one number that `T` can hold.
 template <class T>
-std::optional<T> parse_whole(std::string_view text, auto... base) {
+std::optional<T> parse_whole(std::string_view text) {
   T value{};
   const char* const first = text.data();
-  const auto [end, error] = std::from_chars(first, first + text.size(), value, base...);
+  const auto [end, error] = std::from_chars(first, first + text.size(), value);
   return error == std::errc() && end == first + text.size() ? std::optional(value) : std::nullopt;
 }
 
@@ -42,7 +42,7 @@ std::string_view trim(std::string_view text);
 
 std::string lower_case(std::string_view text);
 
-/// Only those, in lower case: for names that people spell in several ways.
+/// In lower case and without punctuation, to compare names that people spell in several ways.
 std::string letters_and_digits(std::string_view text);
 
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);

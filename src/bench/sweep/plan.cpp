@@ -6,8 +6,8 @@
 #include <set>
 
 #include "bench/sweep/reproduce.h"
-#include "rollmark/error.h"
 #include "shapes/ladder.h"
+#include "support/text.h"
 
 namespace rollmark::sweep {
 namespace {
@@ -23,8 +23,8 @@ void require_few_enough(std::initializer_list<size_t> counts, std::string_view f
   for (const size_t count : counts) {
     product *= count;
     if (product > kMaxCases) {
-      throw InvalidArgument(fmt::format(
-          "{} together may give at most {} cases: split the sweep into runs", flags, kMaxCases));
+      reject(
+          "{} together may give at most {} cases: split the sweep into runs", flags, kMaxCases);
     }
   }
 }
@@ -79,13 +79,12 @@ Sizes vocabularies_of(const Request& request, const ModelChoice& model) {
 
 void require_small_enough(Extent extent, int64_t vocab) {
   if (extent.batch > kMaxTokens / extent.seq_len) {
-    throw InvalidArgument(
-        fmt::format("--batch-sizes times --seq-lens may be at most {} tokens, and {} x {} is more",
-                    kMaxTokens, extent.batch, extent.seq_len));
+    reject("--batch-sizes times --seq-lens may be at most {} tokens, and {} x {} is more",
+                    kMaxTokens, extent.batch, extent.seq_len);
   }
   if (extent.batch * extent.seq_len > kMaxLogits / vocab) {
-    throw InvalidArgument(fmt::format("{} may give at most {} logits, and {} x {} x {} is more",
-                                      kSizeFlags, kMaxLogits, extent.batch, extent.seq_len, vocab));
+    reject("{} may give at most {} logits, and {} x {} x {} is more",
+                                      kSizeFlags, kMaxLogits, extent.batch, extent.seq_len, vocab);
   }
 }
 

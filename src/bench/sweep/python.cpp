@@ -8,6 +8,7 @@
 
 #include "base/variable.h"
 #include "bench/sweep/remote_worker.h"
+#include "support/text.h"
 
 namespace rollmark::sweep {
 namespace {
@@ -67,8 +68,8 @@ const Json& ask_python(std::string_view topic, const Json& subject) try {
   if (reply.has("refusal")) throw InvalidArgument(reply["refusal"].text());
   return reply["answer"];
 } catch (const WorkerLost& lost) {
-  throw InvalidArgument(fmt::format("this workload or provider is planned in Python, which {}. {}",
-                                    lost.what(), kPythonRemedy));
+  reject("this workload or provider is planned in Python, which {}. {}",
+                                    lost.what(), kPythonRemedy);
 }
 
 }  // namespace rollmark::sweep

@@ -8,6 +8,7 @@
 #include "backends/common/switches.h"
 #include "bench/device_choice.h"
 #include "bench/sweep/privacy.h"
+#include "support/text.h"
 
 namespace rollmark::sweep {
 namespace {
@@ -118,9 +119,7 @@ std::string shell_word(std::string_view text) {
            std::string_view("+,-./:_").find(static_cast<char>(letter)) != std::string_view::npos;
   };
   if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
-  std::string quoted = "'";
-  for (const char letter : text) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
-  return quoted + "'";
+  return "'" + replace_all(text, "'", R"('\'')") + "'";
 }
 
 }  // namespace rollmark::sweep

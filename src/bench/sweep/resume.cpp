@@ -7,7 +7,7 @@
 
 #include "records/read.h"
 #include "records/write.h"
-#include "rollmark/error.h"
+#include "support/text.h"
 
 namespace rollmark::sweep {
 namespace {
@@ -17,13 +17,13 @@ namespace fs = std::filesystem;
 std::vector<Record> read_stream(const fs::path& stream) {
   std::error_code error;
   if (record_format_of(stream) != RecordFormat::kJsonl || !is_regular_file(stream, error)) {
-    throw InvalidArgument(fmt::format(
-        "--resume takes the .jsonl file of an earlier run, and {} is not one", stream.string()));
+    reject(
+        "--resume takes the .jsonl file of an earlier run, and {} is not one", stream.string());
   }
   try {
     return read_records({stream}).records;
   } catch (const InvalidArgument& fault) {
-    throw InvalidArgument(fmt::format("--resume: {}", fault.what()));
+    reject("--resume: {}", fault.what());
   }
 }
 
@@ -139,9 +139,8 @@ void require_same_run(const Earlier& earlier, const std::vector<PlannedCase>& ca
   const std::string why = difference(last, same == cases.end() ? as_it_was : *same, present);
   if (!why.empty()) throw InvalidArgument(why);
   if (is_own && same == cases.end()) {
-    throw InvalidArgument(
-        "--resume needs the earlier run's flags as well, and these do not select its row " +
-        last.what.describe());
+    reject("--resume needs the earlier run's flags as well, and these do not select its row {}",
+           last.what.describe());
   }
 }
 

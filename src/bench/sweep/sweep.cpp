@@ -12,7 +12,7 @@
 #include "bench/sweep/environment.h"
 #include "bench/sweep/resume.h"
 #include "records/write.h"
-#include "rollmark/error.h"
+#include "support/text.h"
 
 namespace rollmark::sweep {
 namespace {
@@ -22,7 +22,7 @@ namespace fs = std::filesystem;
 std::vector<PlannedCase> cases_to_run(const Request& request) {
   std::vector<PlannedCase> cases = plan_cases(request);
   keep_common(cases, request.targets);
-  if (cases.empty()) throw InvalidArgument("no case fits every --target: see `rollmark plan`");
+  if (cases.empty()) reject("no case fits every --target: see `rollmark plan`");
   return cases;
 }
 
@@ -142,8 +142,7 @@ fs::path claim_file(const Request& request, const std::string& stem, const Envir
       return path;
     }
     if (errno != EEXIST) {
-      throw InvalidArgument(
-          fmt::format("cannot write {}: {}", path.string(), std::strerror(errno)));
+      reject("cannot write {}: {}", path.string(), std::strerror(errno));
     }
     path = folder / fmt::format("{}_{}{}", first.stem().string(), attempt, suffix);
   }

@@ -170,11 +170,6 @@ std::optional<double> Result::speedup() const {
   return baseline == nullptr ? std::nullopt : speedup_over(*baseline->record, *record);
 }
 
-int64_t Result::size(std::string_view name) const {
-  const auto found = what().shape.find(name);
-  return found == what().shape.end() ? 0 : std::max<int64_t>(found->second, 0);
-}
-
 int Result::distance_from_default() const {
   int distance = what().dtype == "bfloat16" ? 0 : 100;
   if (what().model != kDefaultModel) distance += what().model ? 1000 : 2000;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <optional>
 #include <span>
@@ -54,7 +55,7 @@ struct Result {
   std::string commit() const;
   std::optional<double> speedup() const;
   /// A named size, or 0.
-  int64_t size(std::string_view name) const;
+  int64_t size(std::string_view name) const { return std::max<int64_t>(what().size(name, 0), 0); }
   /// How far its model, dtype and settings are from those of a plain `rollmark run`: 0 if none.
   int distance_from_default() const;
   /// Model, shape, dtype and settings: all of its case but the workload and the provider.
