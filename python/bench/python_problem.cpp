@@ -80,6 +80,8 @@ std::vector<std::unique_ptr<bench::Problem>> PythonProblem::companions(uint64_t 
 
 std::string PythonProblem::verified() const { return nb::cast<std::string>(call("verified")); }
 
+std::string PythonProblem::caveat() const { return nb::cast<std::string>(call("caveat")); }
+
 bench::Work PythonProblem::floor(bench::Rig& rig) const {
   return bench::plain_passes(rig, {{nb::cast<int64_t>(python_.attr("read_bytes")),
                                     nb::cast<int64_t>(python_.attr("written_bytes"))}});

@@ -25,6 +25,7 @@ class PythonProblem : public bench::Problem {
   }
   std::vector<std::unique_ptr<Problem>> companions(uint64_t seed) const override;
   std::string verified() const override;
+  std::string caveat() const override;
   bench::Work floor(bench::Rig& rig) const override;
 
  private:

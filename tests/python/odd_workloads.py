@@ -45,6 +45,24 @@ class OverTheBatch(Hidden):
         return x - x.mean(0)
 
 
+class Chunked(Hidden):
+    name = "chunked"
+
+    def reference(self, x):
+        if x.dtype == torch.float64 and x.numel() > 1 << 15:
+            raise torch.OutOfMemoryError("float64 does not fit")
+        return x.unflatten(1, (-1, 32)).mean(2)
+
+
+class Coarse(Hidden):
+    """In bfloat16, plain PyTorch loses most of x."""
+
+    name = "coarse"
+
+    def reference(self, x):
+        return x + 64 - 64
+
+
 class Quantised(rollmark.Workload):
     name = "quantised"
     settings = {"levels": 100, "order": ("rows", "columns"), "gain": 0.5}  # noqa: RUF012

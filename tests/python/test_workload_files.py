@@ -72,6 +72,12 @@ def commit(folder):
         ('"layernorm"', '"layernorm"\n    constants = "weight"', 8, "takes a tuple"),
         ('"layernorm"', '"layernorm"\n    settings = {"eps": 0.1}', 8, "takes eps"),
         ('"layernorm"', '"layernorm"\n    tolerance = 1.0', 8, "up to 0.5"),
+        ("layer_norm(x,", "layer_norm(torch.dropout(x, 0.1, True),", 13, "random numbers"),
+        ("layer_norm(x,", "layer_norm(x.log(),", 12, "gives NaN"),
+        ("layer_norm(x,", "layer_norm(x[:, (x[0, :, 0] * 99).long()],", 13, "out of bounds"),
+        ("layer_norm(x,", "layer_norm(x.view(torch.int16).view_as(x) * x,", 13, "in float64"),
+        ('"layernorm"', '"layernorm"\n    probes = {"a": lambda x: x.half_of()}', 8, "half_of"),
+        ('"layernorm"', '"layernorm"\n    probes = {"a": torch.sum}', 8, "argument's shape"),
     ],
 )
 def test_a_mistake_is_refused_with_its_line(tmp_path, old, new, line, words):
@@ -80,7 +86,17 @@ def test_a_mistake_is_refused_with_its_line(tmp_path, old, new, line, words):
     with pytest.raises(Mistake, match=rf"^mine\.py, line {line}: .*{re.escape(words)}"):
         planner.declarations(str(file))
         planner.sizes(job("layernorm-train", file))
-        planner.memory(job("layernorm-train", file))
+        planner.memory(job("layernorm-train", file, batch=1, hidden_size=64))
+
+
+@pytest.mark.parametrize("workload", ["rmsnorm-train", "rope-train", "kl-div-train", "attention"])
+def test_a_copy_of_a_built_in_workload_has_no_mistake(workload):
+    name = workload.removesuffix("-train").replace("-", "_")
+    file = ROOT / f"python/rollmark/workloads/{name}.py"
+    small = {"hidden_size": 64, "vocab_size": 64, "context_length": 64, "head_dim": 8}
+    for sizes in ({}, small):
+        built_in = planner.memory(job(workload, batch=1, **sizes))
+        assert planner.memory(job(workload, file, batch=1, **sizes)) == built_in
 
 
 def test_the_layers_keep_their_cases():

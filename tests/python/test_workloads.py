@@ -88,6 +88,7 @@ def test_native_passes(measure, workload, dtype):
     assert record["verified_rows"] == 16
     assert 0 < record["max_error"] < {"bfloat16": 2e-2, "float16": 3e-3, "float32": 1e-5}[dtype]
     assert "tiny values" in record["verified"]
+    assert "may be off" not in record["limitation"]
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16", "float32"])
@@ -169,6 +170,19 @@ def test_a_large_case_is_judged_in_parts(measure, workload):
     record = measure(workload, "native", "float32", batch=7, seq_len=32)
     assert_passed(record)
     assert record["verified_rows"] == 7 * 32
+
+
+def test_a_workload_of_whole_chunks_is_judged_in_parts(measure):
+    record = measure("chunked", "native", file=ODD, batch=7, seq_len=32)
+    assert_passed(record)
+    assert "on 224 of 224 timed rows" in record["verified"]
+
+
+def test_a_pass_says_when_plain_pytorch_made_its_bound_wide(measure):
+    record = measure("coarse", "native", file=ODD)
+    assert_passed(record)
+    assert "the output may be off by 0." in record["limitation"]
+    assert "may be off" not in measure("coarse", "native", "float32", file=ODD)["limitation"]
 
 
 def test_a_fault_in_the_last_part_is_found(measure):

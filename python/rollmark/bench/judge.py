@@ -125,6 +125,7 @@ class Comparison:
         self._plain = plain
         self.has_nan = bool(exact.isnan().any())
         self.is_well_posed = not self.has_nan
+        self.row_bound = 0.0
         if dtype not in REAL:
             return
         self._rounded = exact.to(dtype)  # Infinite, where the type cannot hold it.
@@ -134,13 +135,13 @@ class Comparison:
         self._row_scale = rows.clamp(min=max(usual * _SMALLEST_ROW, torch.finfo(dtype).tiny))
         self._element_scale = sizes.add_(self._row_scale)
 
-        self._row_bound = tolerance or _LEAST_BOUND[dtype]
-        self._element_bound = _ELEMENT_TO_ROW * self._row_bound
+        self.row_bound = tolerance or _LEAST_BOUND[dtype]
+        self._element_bound = _ELEMENT_TO_ROW * self.row_bound
         for version in plain:
             row, element = (_TIMES_PLAIN * float(errors.max()) for errors in self._errors(version))
             self.is_well_posed &= row <= _LARGEST_BOUND
             if math.isfinite(row):
-                self._row_bound = max(self._row_bound, min(row, _LARGEST_BOUND))
+                self.row_bound = max(self.row_bound, min(row, _LARGEST_BOUND))
                 self._element_bound = max(self._element_bound, element)
 
     def check(self, name: str, got: Tensor, first: int, poison: int) -> float:
@@ -148,7 +149,7 @@ class Comparison:
         got = got.to(self._exact.device).reshape(self._exact.shape)
         if self._dtype in REAL:
             rows, elements = self._errors(got)
-            wrong, wrong_rows = elements > self._element_bound, rows > self._row_bound
+            wrong, wrong_rows = elements > self._element_bound, rows > self.row_bound
         else:  # Rounding may decide between two answers, as in an argmax.
             rows = elements = wrong = got != self._exact
             for version in self._plain:
@@ -173,7 +174,7 @@ class Comparison:
         if self._dtype in REAL and wrong_rows[row]:
             words += (
                 f". That row is off by {float(rows[row]):.2g} of its norm, where the bound is "
-                f"{self._row_bound:.2g}"
+                f"{self.row_bound:.2g}"
             )
         raise WrongAnswer(f"{words} ({int(faulty.sum())} of {len(faulty)} rows checked are bad)")
 

@@ -4,6 +4,7 @@ It is started only when there is such a question, and imports PyTorch only for w
 """
 
 import argparse
+import contextlib
 import dataclasses
 import importlib
 import json
@@ -18,9 +19,12 @@ from .user_code import identify
 
 if TYPE_CHECKING:
     from .case import Case
+    from .tracing import Trace
 
 # Of a case that is run in earnest, because its workload needs the values of its tensors.
 _FEW_TOKENS = 8
+# A user's case is rehearsed on real values if it takes no more than this.
+_FEW_BYTES = 16 << 20
 
 
 class _WatchedModel(ModelProfile):
@@ -77,6 +81,8 @@ def memory(job: dict[str, Any]) -> dict[str, object]:
         whole = tracing.trace_on_fakes(case)
         trace = whole or tracing.trace_on(tracing.CPU, _small(case))
         _require_one_device(case)
+        if job["workload_file"]:
+            _rehearse(case if whole else _small(case), trace)
     native = max(trace.peak_bytes, trace.least_bytes)
     return {"native": float(native), "least": float(trace.least_bytes), "traced": bool(whole)}
 
@@ -116,6 +122,35 @@ def _require_one_device(case: "Case") -> None:
         if re.search("expected device meta|two devices", str(error)):
             complaint = "a tensor here is on the CPU whatever the device: give it an input's device"
             raise RuntimeError(complaint).with_traceback(error.__traceback__) from None
+
+
+def _rehearse(case: "Case", trace: "Trace") -> None:
+    """Does what the judge will, so that a mistake there shows before anything is measured."""
+    import torch
+
+    from .case import is_real
+    from .judge import in_float64, widened
+    from .tracing import CPU, NEEDS_VALUES, fake_tensors
+
+    has_values = trace.peak_bytes <= _FEW_BYTES
+    tensors = contextlib.nullcontext() if has_values else fake_tensors()
+    with contextlib.suppress(*NEEDS_VALUES), tensors:
+        arguments = case.draw(CPU)
+        upstream = [torch.ones(x.shape, dtype=torch.float64) for x in trace.upstream]
+        try:
+            results = in_float64(case.evaluate, widened(arguments, CPU), upstream)
+        except RuntimeError as error:
+            if isinstance(error, NEEDS_VALUES):
+                raise
+            complaint = f"in float64, as the judge runs it: {error}"
+            raise RuntimeError(complaint).with_traceback(error.__traceback__) from None
+        if has_values and any(x.isnan().any() for x in results):
+            raise mistake(case.workload, "reference", "`reference` gives NaN on these inputs")
+        first = next(filter(is_real, arguments))
+        for about, probe in case.workload.probes.items():
+            if getattr(probe(first), "shape", None) != first.shape:
+                complaint = f"the probe '{about}' must return a tensor of its argument's shape"
+                raise mistake(case.workload, "probes", complaint)
 
 
 def _draw(case: "Case") -> None:

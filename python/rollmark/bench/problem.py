@@ -34,6 +34,8 @@ MOST_TO_PROBE = 1 << 30
 _DECOY_ELEMENTS = 1 << 19
 _TOKENS_TO_TRY_A_SPLIT = 16
 _ROWS_WITH_A_GRADIENT = 8
+_DRAWN_AT_ONCE = 1 << 20
+_WIDE_BOUND = 0.1
 _SMALLER = "fewer tokens"
 _SPARSE = "upstream gradients of the other sign, most of them zero"
 
@@ -55,6 +57,7 @@ class Problem:
         self._drawn: list[Tensor] = []
         self._companions: list[Problem] = []
         self._is_verified = True
+        self._widest = 0.0, ""  # The largest bound so far, and its result's name.
         with case.blaming(), device.off_the_books():
             self._trace = trace = trace_on_fakes(case) or trace_on(device.device, case)
         self._outlines = list(tensors_in([trace.arguments, trace.upstream]))
@@ -157,11 +160,20 @@ class Problem:
             words += f", and on a case of {done[0].rows} rows"
         return words + "".join(f"; with {each.about}" for each in done)
 
+    def caveat(self) -> str:
+        bound, name = self._widest
+        if bound <= max(_WIDE_BOUND, self._case.workload.tolerance or 0):
+            return ""
+        return (
+            f"Plain PyTorch errs so much on these inputs that the {name} may be off by {bound:.2g} "
+            "of its norm: scale the inputs, or compute the reference in float32."
+        )
+
     def _draw(self) -> list[Tensor]:
         arguments = self._case.draw(self._device.device)
         if probe := self._case.workload.probes.get(self.about):
             arguments[self._first_real] = probe(arguments[self._first_real])
-        upstream = [torch.randn_like(x, device=self._device.device) for x in self._trace.upstream]
+        upstream = [_normal_like(x, self._device.device) for x in self._trace.upstream]
         if self.about == _SPARSE:
             upstream = [_few_rows_of(-x) for x in upstream]
         return list(tensors_in([arguments, upstream]))
@@ -178,15 +190,21 @@ class Problem:
     def _split(self) -> Split | None:
         if self._elements() <= MOST_AT_ONCE or self._case.batch == 1:
             return None
-        seq_len = min(self._case.seq_len, _TOKENS_TO_TRY_A_SPLIT)
-        small = (dataclasses.replace(self._case, batch=b, seq_len=seq_len) for b in (1, 2))
-        one, two = (widened(c.draw(self._device.device), self._device.for_float64) for c in small)
-        return find_split(self._case, one, two)
+        case, device = self._case, self._device
+        # A workload may refuse the trial's sizes, as one that works on chunks of tokens does.
+        for seq_len in sorted({min(case.seq_len, _TOKENS_TO_TRY_A_SPLIT), case.seq_len}):
+            small = (dataclasses.replace(case, batch=b, seq_len=seq_len) for b in (1, 2))
+            try:
+                one, two = (widened(c.draw(device.device), device.for_float64) for c in small)
+                return find_split(case, one, two)
+            except Exception as error:
+                if is_out_of_memory(error):
+                    raise
+        return None
 
     def _compare(self, flats: list[Tensor], got: list[Tensor], in_full: bool) -> float:
         batch = self._case.batch
-        with self._case.blaming():
-            split = self._split
+        split = self._split
         if split is None:
             versions = self._references(*self._unpack(flats))
             return max(self._check(i, got[i], each, 0) for i, each in enumerate(versions))
@@ -250,6 +268,7 @@ class Problem:
             return 0
         if comparison.has_nan:
             raise Mistake(f"its reference gives NaN in the {name}")
+        self._widest = max(self._widest, (comparison.row_bound, name))
         return comparison.check(name, got, first, self._poison)
 
 
@@ -266,6 +285,16 @@ def _is_alone_in_its_memory(x: Tensor, like: Tensor) -> bool:
         and storage.resizable()  # Or the memory is NumPy's.
         and torch._C._storage_Use_Count(storage._cdata) == 2  # x, and `storage`.
     )
+
+
+def _normal_like(like: Tensor, device: torch.device) -> Tensor:
+    if device.type != "cpu":
+        return torch.randn_like(like, device=device)
+    # Drawn in bfloat16 by PyTorch 2.11, one value in 256 would be exactly zero.
+    x = torch.empty_like(like, device=device)
+    for part in x.as_strided([x.numel()], [1]).split(_DRAWN_AT_ONCE):
+        part.copy_(torch.randn(len(part), dtype=torch.float32))
+    return x
 
 
 def _few_rows_of(x: Tensor) -> Tensor:

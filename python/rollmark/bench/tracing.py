@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import re
 import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -23,6 +24,8 @@ NEEDS_VALUES = (
 )
 # These read only a few values of their first argument.
 _LOOKUPS = ("embedding", "_embedding_bag", "gather", "index", "index_select", "nll_loss_forward")
+# PyTorch tags these as random for a dropout or a noise that is usually off.
+_SELDOM_RANDOM = re.compile("attention|rnn|lstm|gru|rrelu")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -144,6 +147,8 @@ class _Meter(TorchDispatchMode):
         self.peak_bytes = max(self.peak_bytes, sum(self._alive.values()))
 
         name = func.overloadpacket.__name__
+        if torch.Tag.nondeterministic_seeded in func.tags and not _SELDOM_RANDOM.search(name):
+            raise RuntimeError("no kernel can match random numbers: draw them in `inputs`")
         if outputs and not (func.is_view or name.endswith("_like") or name.startswith("new_")):
             for x in tensors_in([args[1:] if name in _LOOKUPS else args, kwargs]):
                 parts = self._parts_read.get(id(x.untyped_storage()), {})

@@ -179,6 +179,7 @@ Record run_case(Rig& rig, const Job& job, Provider& provider, const OpenProblem&
     further_calls = trial.challenge(job.seed);
   }
   record.backend = provider.backend();
+  add_limitation(record, problem->caveat());
   if (problem->flops) record.tflops = *problem->flops / *record.latency_ms * 1e-9;
 
   // What follows is the harness's own work, and the limit is for the case.

@@ -67,6 +67,8 @@ class Problem {
   }
   /// The record's `verified`, where the usual words would not be true.
   virtual std::string verified() const { return {}; }
+  /// Once it has been judged: a sentence for the record, if a pass proves less than usual.
+  virtual std::string caveat() const { return {}; }
 
   /// The reference for all the rows that will be checked, where working on them together is much
   /// cheaper. `check` finds it in Row::expected.
