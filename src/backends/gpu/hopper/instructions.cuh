@@ -29,8 +29,20 @@ ROLLMARK_DEVICE void load_box(uint32_t to, const CUtensorMap& map, int3 at, Barr
       : "memory");
 }
 
-/// The same, to that place and that barrier in both blocks of a cluster of two.
-ROLLMARK_DEVICE void load_box_to_pair(uint32_t to, const CUtensorMap& map, int3 at, Barrier done) {
+/// The same, to that place and that barrier in both blocks of a cluster of two. With `read_once`,
+/// the L2 cache is told not to keep it.
+ROLLMARK_DEVICE void load_box_to_pair(uint32_t to, const CUtensorMap& map, int3 at, Barrier done,
+                                      bool read_once) {
+  if (read_once) {
+    asm volatile(
+        "{ .reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy;"
+        "  cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
+        ".multicast::cluster.L2::cache_hint [%0], [%1, {%2, %3, %4}], [%5], %6, policy; }" ::"r"(
+            to),
+        "l"(&map), "r"(at.x), "r"(at.y), "r"(at.z), "r"(done.address), "h"(uint16_t{0b11})
+        : "memory");
+    return;
+  }
   asm volatile(
       "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
       ".multicast::cluster [%0], [%1, {%2, %3, %4}], [%5], %6;" ::"r"(to),

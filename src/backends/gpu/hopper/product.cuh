@@ -25,6 +25,7 @@ struct Operands {
   int across;  ///< Tiles.
   bool splits = false;
   int unlisted = 0;  ///< If above 0, it takes so many blocks of tokens, and needs no list.
+  bool reads_weight_once = false;  ///< Only for kLogits.
 
   ROLLMARK_DEVICE Schedule schedule(Form form, int pairs) const {
     const int live = unlisted > 0 ? unlisted : *tokens.count;
@@ -112,7 +113,7 @@ ROLLMARK_DEVICE void feed(Ring ring, const Operands& operands, const Schedule& s
         const int box = pair_rank() * kTileBlocks / 2 + i;
         const int column = work.column + box * kBlock;
         load_box_to_pair(ring.box(kGroups + box), operands.right, right_box(kForm, column, k),
-                         ring.filled());
+                         ring.filled(), kForm == Form::kLogits && operands.reads_weight_once);
       }
 #pragma unroll
       for (int group = 0; group < kGroups; ++group) {

@@ -111,6 +111,8 @@ void store_logits(const Head& head, const SampleArgs& args, float* bias, void* s
                              .softcap = args.softcap};
   Operands operands = logits_of(head, {0, args.columns}, {});
   operands.unlisted = static_cast<int>(ceil_div(args.rows, kBlock));
+  // With one row of tiles, the weight would only push the logits and summaries out of the L2 cache.
+  operands.reads_weight_once = args.rows <= kTile;
   launch_product(head.weight.dtype, operands, epilogue, stream);
 }
 

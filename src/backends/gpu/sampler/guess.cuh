@@ -40,7 +40,7 @@ ROLLMARK_DEVICE Band guess_top_k(const ScannedRow<T, kCapped>& in, int k) {
   const float expected = static_cast<float>(k) / kSparsity<T>;
   const int most = static_cast<int>(expected + 3 * expected * rsqrtf(expected)) + 3;
   const auto count_from = [&](int from) { return __syncthreads_count(own >= from); };
-  return {value_reached_by<4>(most, in.whole.max, count_from), kInfinity};
+  return {value_reached_by(most, in.whole.max, count_from), kInfinity};
 }
 
 /// A band of values from `threshold` up that very likely holds top-p's cut, under which the logits

@@ -56,15 +56,8 @@ static __shared__ MarkedSlices marked;
 
 /// Finds a floor that `wanted` logits reach, if so many are finite, and the slices that hold them.
 ROLLMARK_DEVICE void mark_slices(SliceMaxima maxima, int wanted, float row_max) {
-  int own[SliceMaxima::kEach];
-#pragma unroll
-  for (int i = 0; i < SliceMaxima::kEach; ++i) own[i] = maxima[i];
-  const float floor = value_reached_by<2>(wanted, row_max, [&](int from) {
-    int count = 0;
-#pragma unroll
-    for (int i = 0; i < SliceMaxima::kEach; ++i) count = pinned(count + (own[i] >= from));
-    return block_total(count);
-  });
+  const float floor =
+      shortlist_threshold<kMaxSupport / kSamplerThreads + 1>(maxima, wanted, row_max);
   marked.reaching[threadIdx.x] = maxima.reaching(floor);
   if (threadIdx.x == 0) marked.floor = floor;
 }
@@ -115,6 +108,7 @@ template <class T, bool kCapped>
 ROLLMARK_DEVICE int list_marked(const ScannedRow<T, kCapped>& in) {
   unsigned reaching = marked.reaching[threadIdx.x];
   const BlockSum slices = block_sum(__popc(reaching));
+  scratch.ranks.bins[threadIdx.x] = 0;  // For the sort, which then needs no barrier to start.
   if (slices.total > RankList::kSize) return slices.total;
   for (int slot = slices.before; reaching != 0; ++slot) {
     scratch.ranks.slices[slot] = SliceMaxima::slice(take_lowest(reaching));
@@ -175,7 +169,8 @@ ROLLMARK_DEVICE int list_exactly(const ScannedRow<T, kCapped>& in, int wanted) {
 }
 
 /// Puts the first `wanted` of `count` listed candidates in Sorted. A counting sort shares them out
-/// among bins of equal width in value, and each is then compared with its own bin.
+/// among bins of equal width in value, and each is then compared with its own bin. The bins must
+/// be zero.
 ROLLMARK_DEVICE void sort_listed(int count, int wanted, float max) {
   // A floor far below, as in a masked row, would leave all that matters in the first bin.
   constexpr float kLastBin = kSamplerThreads - 1;
@@ -184,30 +179,38 @@ ROLLMARK_DEVICE void sort_listed(int count, int wanted, float max) {
     return nearest_integer((max - own.logit) * density, kLastBin);
   };
   RankList& list = scratch.ranks;
-  const auto each = [&](auto visit) {
-#pragma unroll 1
-    for (int i = threadIdx.x; i < count; i += kSamplerThreads) visit(i);
+  // Held in registers, so that the list can be put in the order of its bins where it lies.
+  Candidate held[RankList::kSize / kSamplerThreads];
+  const auto each_held = [&](auto visit) {
+#pragma unroll
+    for (int turn = 0; turn < RankList::kSize / kSamplerThreads; ++turn) {
+      const int i = turn * kSamplerThreads + threadIdx.x;
+      if (i >= count) break;
+      visit(held[turn], i);
+    }
   };
-  list.bins[threadIdx.x] = 0;
-  __syncthreads();
-  each([&](int i) { atomicAdd(&list.bins[bin_of(list.candidates[i])], 1); });
+  each_held([&](Candidate& own, int i) {
+    own = list.candidates[i];
+    atomicAdd(&list.bins[bin_of(own)], 1);
+  });
   __syncthreads();
   list.bins[threadIdx.x] = block_sum(list.bins[threadIdx.x]).before;
   __syncthreads();
-  each([&](int i) { list.by_bin[atomicAdd(&list.bins[bin_of(list.candidates[i])], 1)] = i; });
+  each_held(
+      [&](Candidate own, int) { list.candidates[atomicAdd(&list.bins[bin_of(own)], 1)] = own; });
   __syncthreads();  // Each bin now holds its end.
-  each([&](int i) {
-    const Candidate own = list.candidates[list.by_bin[i]];
+#pragma unroll 1
+  for (int i = threadIdx.x; i < count; i += kSamplerThreads) {
+    const Candidate own = list.candidates[i];
     const int bin = bin_of(own);
     const int first = bin > 0 ? list.bins[bin - 1] : 0;
-    if (first >= wanted) return;
+    if (first >= wanted) break;
+    const int end = list.bins[bin];
     int place = first;
 #pragma unroll 4
-    for (int j = first; j < list.bins[bin]; ++j) {
-      place += list.candidates[list.by_bin[j]].outranks(own);
-    }
+    for (int j = first; j < end; ++j) place += Candidate{list.candidates[j]}.outranks(own);
     if (place < wanted) Sorted::put(place, own);
-  });
+  }
   __syncthreads();
 }
 

@@ -37,10 +37,7 @@ struct RankList {
   static constexpr int kSize = 3 * kMaxSupport;
 
   Candidate candidates[kSize];
-  union {
-    uint16_t slices[kSize];  ///< Those to read.
-    uint16_t by_bin[kSize];  ///< Places in `candidates`.
-  };
+  uint16_t slices[kSize];  ///< Those to read.
   int bins[kSamplerThreads];
 };
 

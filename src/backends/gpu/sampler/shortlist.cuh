@@ -32,13 +32,13 @@ struct SliceMaxima {
 
 /// A value that at least k of some slices' maxima reach, and usually few more, or else the lowest
 /// float. count_from(coarse ordinal) says how many do. Called by the whole block.
-template <int kGrowth, class Count>
+template <class Count>
 ROLLMARK_DEVICE float value_reached_by(int k, float row_max, Count count_from) {
   // Bisection. The answer is usually near the row's maximum, so `stride` keeps the first tries
   // there.
   int low = INT16_MIN;
   int high = coarse_ordinal(row_max) + 1;
-  for (int stride = 128; high - low > 1; stride = min(kGrowth * stride, 1 << 15)) {
+  for (int stride = 128; high - low > 1; stride = min(4 * stride, 1 << 15)) {
     const int middle = max(low + (high - low) / 2, high - stride);
     const int reached = count_from(middle);
     (reached >= k ? low : high) = middle;
@@ -47,13 +47,25 @@ ROLLMARK_DEVICE float value_reached_by(int k, float row_max, Count count_from) {
   return value_of(max(low * (1 << 16), ordinal_of(-kLargestFloat)));
 }
 
-/// A threshold that at least k logits reach. Each thread offers the largest of its maxima.
+/// A threshold that at least k logits reach. Each thread offers the kOffered largest of its maxima,
+/// since a barrier can count one vote a thread for free.
+template <int kOffered = 1>
 ROLLMARK_DEVICE float shortlist_threshold(SliceMaxima maxima, int k, float row_max) {
-  int best = INT16_MIN;
+  int best[kOffered];
+  for (int& own : best) own = INT16_MIN;
 #pragma unroll
-  for (int i = 0; i < SliceMaxima::kEach; ++i) best = max(best, maxima[i]);
-  return value_reached_by<4>(k, row_max,
-                             [&](int from) { return __syncthreads_count(best >= from); });
+  for (int i = 0; i < SliceMaxima::kEach; ++i) {
+    const int next = maxima[i];
+#pragma unroll
+    for (int j = kOffered - 1; j > 0; --j) best[j] = max(best[j], min(best[j - 1], next));
+    best[0] = max(best[0], next);
+  }
+  return value_reached_by(k, row_max, [&](int from) {
+    int count = 0;
+#pragma unroll
+    for (const int own : best) count += __syncthreads_count(own >= from);
+    return count;
+  });
 }
 
 /// Appends the logits from `threshold` up in a vector that starts at `first`. False if they do not
