@@ -74,7 +74,7 @@ def commit(folder):
         ('"layernorm"', '"layernorm"\n    tolerance = 1.0', 8, "up to 0.5"),
         ("layer_norm(x,", "layer_norm(torch.dropout(x, 0.1, True),", 13, "random numbers"),
         ("layer_norm(x,", "layer_norm(x.log(),", 12, "gives NaN"),
-        ("layer_norm(x,", "layer_norm(x[:, (x[0, :, 0] * 99).long()],", 13, "out of bounds"),
+        ("layer_norm(x,", "layer_norm(x[:, (x[0, :, 0] * 9999).long()],", 13, "out of bounds"),
         ("layer_norm(x,", "layer_norm(x.view(torch.int16).view_as(x) * x,", 13, "in float64"),
         ('"layernorm"', '"layernorm"\n    probes = {"a": lambda x: x.half_of()}', 8, "half_of"),
         ('"layernorm"', '"layernorm"\n    probes = {"a": torch.sum}', 8, "argument's shape"),

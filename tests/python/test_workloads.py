@@ -88,7 +88,7 @@ def test_native_passes(measure, workload, dtype):
     assert record["verified_rows"] == 16
     assert 0 < record["max_error"] < {"bfloat16": 2e-2, "float16": 3e-3, "float32": 1e-5}[dtype]
     assert "tiny values" in record["verified"]
-    assert "may be off" not in record["limitation"]
+    assert "may be off" not in (record["limitation"] or "")
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16", "float32"])
@@ -182,7 +182,7 @@ def test_a_pass_says_when_plain_pytorch_made_its_bound_wide(measure):
     record = measure("coarse", "native", file=ODD)
     assert_passed(record)
     assert "the output may be off by 0." in record["limitation"]
-    assert "may be off" not in measure("coarse", "native", "float32", file=ODD)["limitation"]
+    assert measure("coarse", "native", "float32", file=ODD)["limitation"] is None
 
 
 def test_a_fault_in_the_last_part_is_found(measure):
