@@ -82,10 +82,12 @@ Sources read_sources(const std::vector<std::string>& given) {
     }
     for (const std::string& workload : bench::workload_names()) {
       if (choices_named(workload + '-' + function, {}).empty()) continue;
-      reject("--provider: rows named '{}' would pass for built-in ones; rename the function", function);
+      reject("--provider: rows named '{}' would pass for built-in ones; rename the function",
+             function);
     }
     if (sources.emplace(function, source).first->second != source) {
-      reject("--provider: rows are recorded under the function's name, and two are called '{}'", function);
+      reject("--provider: rows are recorded under the function's name, and two are called '{}'",
+             function);
     }
   }
   return sources;

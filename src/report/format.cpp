@@ -37,7 +37,8 @@ std::string format_figure(std::optional<double> value) {
   if (!(size >= 1e-4 && size < 1e15)) return fmt::format("{:.1e}", *value);
   // 0.9996 rounds up to 1.00, and so takes the decimals of the next decade.
   const int decade = static_cast<int>(std::floor(std::log10(size / 0.9995)));
-  return decade < 2 ? fmt::format("{:.{}f}", *value, 2 - decade) : format_count(std::llrint(*value));
+  return decade < 2 ? fmt::format("{:.{}f}", *value, 2 - decade)
+                    : format_count(std::llrint(*value));
 }
 
 std::string format_count(int64_t count, std::string_view noun) {

@@ -23,8 +23,7 @@ void require_few_enough(std::initializer_list<size_t> counts, std::string_view f
   for (const size_t count : counts) {
     product *= count;
     if (product > kMaxCases) {
-      reject(
-          "{} together may give at most {} cases: split the sweep into runs", flags, kMaxCases);
+      reject("{} together may give at most {} cases: split the sweep into runs", flags, kMaxCases);
     }
   }
 }
@@ -80,11 +79,11 @@ Sizes vocabularies_of(const Request& request, const ModelChoice& model) {
 void require_small_enough(Extent extent, int64_t vocab) {
   if (extent.batch > kMaxTokens / extent.seq_len) {
     reject("--batch-sizes times --seq-lens may be at most {} tokens, and {} x {} is more",
-                    kMaxTokens, extent.batch, extent.seq_len);
+           kMaxTokens, extent.batch, extent.seq_len);
   }
   if (extent.batch * extent.seq_len > kMaxLogits / vocab) {
-    reject("{} may give at most {} logits, and {} x {} x {} is more",
-                                      kSizeFlags, kMaxLogits, extent.batch, extent.seq_len, vocab);
+    reject("{} may give at most {} logits, and {} x {} x {} is more", kSizeFlags, kMaxLogits,
+           extent.batch, extent.seq_len, vocab);
   }
 }
 

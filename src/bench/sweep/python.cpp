@@ -68,8 +68,8 @@ const Json& ask_python(std::string_view topic, const Json& subject) try {
   if (reply.has("refusal")) throw InvalidArgument(reply["refusal"].text());
   return reply["answer"];
 } catch (const WorkerLost& lost) {
-  reject("this workload or provider is planned in Python, which {}. {}",
-                                    lost.what(), kPythonRemedy);
+  reject("this workload or provider is planned in Python, which {}. {}", lost.what(),
+         kPythonRemedy);
 }
 
 }  // namespace rollmark::sweep

@@ -28,9 +28,10 @@ int number_in(const char* name, int least, int most) {
   const std::string text = variable(name);
   const std::optional<int> number = parse_whole<int>(trim(text));
   if (number && *number >= least && *number <= most) return *number;
-  reject("the launcher's {} must be a whole number from {} to {}, not {}; --share off "
-                  "ignores the launcher",
-                  name, least, most, excerpt(text));
+  reject(
+      "the launcher's {} must be a whole number from {} to {}, not {}; --share off "
+      "ignores the launcher",
+      name, least, most, excerpt(text));
 }
 
 Placement read_placement(Placement placement, const char* rank, const char* ranks,
@@ -154,8 +155,8 @@ DeviceLock::DeviceLock(const std::string& device, const Notify& notify) {
   // Polled, since a signal does not end a blocking wait.
   for (int tries = 1; file_ < 0 || flock(file_, LOCK_EX | LOCK_NB) != 0; ++tries) {
     if (errno != EWOULDBLOCK) {
-      reject("cannot lock {}: {}; set TMPDIR to a local folder",
-                                        path.string(), std::strerror(errno));
+      reject("cannot lock {}: {}; set TMPDIR to a local folder", path.string(),
+             std::strerror(errno));
     }
     if (tries == 50) notify("Waiting for another rank or run that is measuring on this device.");
     std::this_thread::sleep_for(std::chrono::milliseconds(20));

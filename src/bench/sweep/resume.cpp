@@ -17,8 +17,7 @@ namespace fs = std::filesystem;
 std::vector<Record> read_stream(const fs::path& stream) {
   std::error_code error;
   if (record_format_of(stream) != RecordFormat::kJsonl || !is_regular_file(stream, error)) {
-    reject(
-        "--resume takes the .jsonl file of an earlier run, and {} is not one", stream.string());
+    reject("--resume takes the .jsonl file of an earlier run, and {} is not one", stream.string());
   }
   try {
     return read_records({stream}).records;
