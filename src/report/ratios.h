@@ -20,7 +20,8 @@ inline bool is_timed(const Record& record) { return passed(record) && record.lat
 /// hash comes first, so that a search among many seldom reads a case.
 using CaseKey = std::tuple<size_t, const Case&, bool>;
 inline CaseKey case_key(const Record& record) {
-  size_t hash = std::hash<std::string>{}(record.what.provider);
+  const std::hash<std::optional<std::string>> hash_of;
+  size_t hash = hash_of(record.what.provider) ^ hash_of(record.what.model);
   for (const auto& [name, size] : record.what.shape) hash = hash * 1'000'003 + size;
   return {hash, record.what, record.workload_source.has_value()};
 }
