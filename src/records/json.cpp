@@ -182,6 +182,10 @@ void decode(const Json& json, T& value) {
     if constexpr (std::same_as<T, Environment>) {
       value.date = date_readings(value.date).only().text();
       value.device_kind = lower_case(trim(value.device_kind));
+    } else if constexpr (std::same_as<T, Record>) {
+      // These are always written in lower case, and a retyped one must not become another case.
+      value.what.workload = lower_case(trim(value.what.workload));
+      value.what.dtype = lower_case(trim(value.what.dtype));
     }
   }
 }

@@ -225,6 +225,13 @@ TEST(Reader, KeepsEveryDigitOfAQuotedSetting) {
   EXPECT_EQ(set.records.at(0).what.params, (Params{{"k", 50.0}, {"tag", "1.10"}}));
 }
 
+TEST(Reader, TakesARetypedNameForTheSameCase) {
+  const RecordSet set = parse_records(
+      R"({"schema":1,"workload":" Sampling ","provider":"myKernel","dtype":"BFLOAT16"})", "f");
+  EXPECT_EQ(set.records.at(0).what,
+            (Case{.workload = "sampling", .provider = "myKernel", .dtype = "bfloat16"}));
+}
+
 TEST(Case, ASamplingRowIsOneToken) {
   EXPECT_EQ(good_record().what.tokens(), 1024);
   EXPECT_EQ((Case{.workload = "sampling", .shape = {{"batch", 8}, {"seq_len", 9}}}.tokens()), 8);
