@@ -63,6 +63,15 @@ class Coarse(Hidden):
         return x + 64 - 64
 
 
+class Inference(Hidden):
+    name = "inference"
+    train = False
+
+    @torch.inference_mode()
+    def reference(self, x):
+        return functional.dropout(x, 0.1, training=False) * 2
+
+
 class Quantised(rollmark.Workload):
     name = "quantised"
     settings = {"levels": 100, "order": ("rows", "columns"), "gain": 0.5}  # noqa: RUF012

@@ -73,6 +73,7 @@ def commit(folder):
         ('"layernorm"', '"layernorm"\n    settings = {"eps": 0.1}', 8, "takes eps"),
         ('"layernorm"', '"layernorm"\n    tolerance = 1.0', 8, "up to 0.5"),
         ("layer_norm(x,", "layer_norm(torch.dropout(x, 0.1, True),", 13, "random numbers"),
+        ("layer_norm(x,", "layer_norm(x * vars(self).setdefault('a', x[0]),", 13, "earlier call"),
         ("layer_norm(x,", "layer_norm(x.log(),", 12, "gives NaN"),
         ("layer_norm(x,", "layer_norm(x[:, (x[0, :, 0] * 9999).long()],", 13, "out of bounds"),
         ("layer_norm(x,", "layer_norm(x.view(torch.int16).view_as(x) * x,", 13, "in float64"),
@@ -97,6 +98,10 @@ def test_a_copy_of_a_built_in_workload_has_no_mistake(workload):
     for sizes in ({}, small):
         built_in = planner.memory(job(workload, batch=1, **sizes))
         assert planner.memory(job(workload, file, batch=1, **sizes)) == built_in
+
+
+def test_a_dropout_that_is_off_is_not_random():
+    assert planner.memory(job("inference", ODD))["traced"]
 
 
 def test_the_layers_keep_their_cases():
@@ -250,7 +255,8 @@ def test_a_files_settings_become_flags(sweeps):
 @pytest.mark.slow
 def test_too_many_cases_are_refused_before_any_is_traced(sweeps):
     sweeps.use_pytorch()
-    untraceable = LAYERNORM.replace("return torch.nn", "raise NotImplementedError\n        torch.nn")
+    sweeps.variables["PYTHONDONTWRITEBYTECODE"] = "1"
+    untraceable = LAYERNORM.replace("return torch.nn", "raise ValueError\n        torch.nn")
     write(sweeps.folder, {"layernorm.py": untraceable})
     tokens = ",".join(map(str, range(1, 3001)))
     line = f"plan --workload-file layernorm.py --tokens {tokens}"

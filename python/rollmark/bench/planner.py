@@ -82,6 +82,7 @@ def memory(job: dict[str, Any]) -> dict[str, object]:
         trace = whole or tracing.trace_on(tracing.CPU, _small(case))
         _require_one_device(case)
         if job["workload_file"]:
+            tracing.trace_on_fakes(case)  # A second trace meets any tensor that the first cached.
             _rehearse(case if whole else _small(case), trace)
     native = max(trace.peak_bytes, trace.least_bytes)
     return {"native": float(native), "least": float(trace.least_bytes), "traced": bool(whole)}

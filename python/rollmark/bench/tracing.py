@@ -25,7 +25,7 @@ NEEDS_VALUES = (
 # These read only a few values of their first argument.
 _LOOKUPS = ("embedding", "_embedding_bag", "gather", "index", "index_select", "nll_loss_forward")
 # PyTorch tags these as random for a dropout or a noise that is usually off.
-_SELDOM_RANDOM = re.compile("attention|rnn|lstm|gru|rrelu")
+_SELDOM_RANDOM = re.compile("^dropout|attention|rnn|lstm|gru|rrelu")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,15 +52,15 @@ def tensors_in(values: object) -> Iterator[Tensor]:
 
 
 @contextlib.contextmanager
-def fake_tensors() -> Iterator[None]:
-    with fake_tensor.FakeTensorMode(allow_non_fake_inputs=True):
-        yield
+def fake_tensors() -> Iterator[fake_tensor.FakeTensorMode]:
+    with fake_tensor.FakeTensorMode(allow_non_fake_inputs=True) as mode:
+        yield mode
 
 
 def trace_on_fakes(case: Case) -> Trace | None:
     """None if the workload needs the values of its tensors."""
     try:
-        with fake_tensors(), _AsOnAGpu():
+        with fake_tensors() as mode, _NothingKept(mode), _AsOnAGpu():
             found = _run(case, CPU)
     except NEEDS_VALUES:
         return None
@@ -92,6 +92,22 @@ def _without_values(trace: Trace) -> Trace:
 
     arguments, upstream, results = map(outline, (trace.arguments, trace.upstream, trace.results))
     return dataclasses.replace(trace, arguments=arguments, upstream=upstream, results=results)
+
+
+class _NothingKept(TorchFunctionMode):
+    """A tensor that a workload caches during a trace has no values, and would spoil real calls."""
+
+    def __init__(self, mode: fake_tensor.FakeTensorMode) -> None:
+        super().__init__()
+        self._mode = mode
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: object, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        for x in tensors_in([args, kwargs]):
+            if isinstance(x, fake_tensor.FakeTensor) and x.fake_mode is not self._mode:
+                raise RuntimeError("a tensor is kept from an earlier call: make it in `inputs`")
+        return func(*args, **(kwargs or {}))
 
 
 class _AsOnAGpu(TorchFunctionMode):
