@@ -43,8 +43,9 @@ def _backward(
     scale = tl.load(weight + columns, mask=inside, other=0).to(tl.float32)
     weight_sum = tl.zeros([BLOCK], tl.float32)
     bias_sum = tl.zeros([BLOCK], tl.float32)
-    for row in range(program, rows, tl.num_programs(0)):
-        at = tl.cast(row, tl.int64) * width + columns
+    row = program.to(tl.int64)
+    while row < rows:  # With a recent NumPy, the interpreter of Triton 3.6 cannot run a `range`.
+        at = row * width + columns
         rstd = tl.load(rstds + row)
         values = tl.load(x + at, mask=inside, other=0).to(tl.float32)
         normal = (values - tl.load(means + row)) * rstd
@@ -54,6 +55,7 @@ def _backward(
         scaled = gradient * scale
         through_statistics = (normal * tl.sum(scaled * normal) + tl.sum(scaled)) / width
         tl.store(grad_x + at, (scaled - through_statistics) * rstd, mask=inside)
+        row += tl.num_programs(0)
     tl.store(weight_sums + program * width + columns, weight_sum, mask=inside)
     if bias_sums is not None:
         tl.store(bias_sums + program * width + columns, bias_sum, mask=inside)
