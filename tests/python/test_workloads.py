@@ -64,7 +64,7 @@ def measure(workers, device):
         source = "" if is_built_in else f"{job.pop('kernels', SUSPECTS)}:{provider}"
         model = json.dumps(MODEL | job.pop("sizes", {}))
         job |= {"workload_file": str(job.pop("file", "")), "model": model}
-        job |= {"what": what, "source": source, "seed": 0, "warmup": 0, "repeat": 2}
+        job = {"what": what, "source": source, "seed": 0, "warmup": 0, "repeat": 2} | job
         print(json.dumps({"job": job}), file=workers(device), flush=True)
         return json.loads(workers(device).readline())["record"]
 
@@ -145,6 +145,13 @@ def test_a_wrong_kernel_fails(measure, workload, provider, dtype, phrases):
 def test_one_column_missing_from_a_wide_sum_is_found(measure, workload, provider, words):
     wide = {"batch": 1, "seq_len": 2, "sizes": {"hidden_size": 4097, "vocab_size": 128256}}
     assert_failed(measure(workload, provider, **wide), words)
+
+
+def test_a_column_missing_from_a_backward_sum_is_found_at_any_seed(measure):
+    wide = {"batch": 1, "seq_len": 2, "sizes": {"hidden_size": 4097}}
+    for seed in range(1, 13):
+        record = measure("rmsnorm-train", "backward_skips_the_first_column", seed=seed, **wide)
+        assert_failed(record, "wrong gradient of x")
 
 
 def test_an_overflow_is_found_where_rounding_decides_the_values(measure):

@@ -171,9 +171,11 @@ class Problem:
 
     def _draw(self) -> list[Tensor]:
         arguments = self._case.draw(self._device.device)
+        upstream = [_normal_like(x, self._device.device) for x in self._trace.upstream]
         if probe := self._case.workload.probes.get(self.about):
             arguments[self._first_real] = probe(arguments[self._first_real])
-        upstream = [_normal_like(x, self._device.device) for x in self._trace.upstream]
+            # One that is near zero by chance would hide what an outlier does in its place.
+            upstream = [x.add_(x.sign()) for x in upstream]
         if self.about == _SPARSE:
             upstream = [_few_rows_of(-x) for x in upstream]
         return list(tensors_in([arguments, upstream]))
