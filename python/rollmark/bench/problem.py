@@ -294,7 +294,7 @@ def _normal_like(like: Tensor, device: torch.device) -> Tensor:
         return torch.randn_like(like, device=device)
     # Drawn in bfloat16 by PyTorch 2.11, one value in 256 would be exactly zero.
     x = torch.empty_like(like, device=device)
-    for part in x.as_strided([x.numel()], [1]).split(_DRAWN_AT_ONCE):
+    for part in torch.split(x.as_strided([x.numel()], [1]), _DRAWN_AT_ONCE):
         part.copy_(torch.randn(len(part), dtype=torch.float32))
     return x
 
