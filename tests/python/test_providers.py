@@ -231,8 +231,14 @@ def test_a_right_scorer_passes_in_any_style(measure, workload, name, dtype):
 
 
 def test_stock_cross_entropy_passes_at_a_real_width(measure):
-    shape = {"batch": 1, "seq_len": 16, "vocab": 50257}
-    assert_passed(measure("logp-train", "stock_cross_entropy", file=SCORERS, shape=shape))
+    shape = {"batch": 1, "seq_len": 128, "vocab": 50257}
+    record = measure("logp-train", "stock_cross_entropy", file=SCORERS, shape=shape)
+    assert_passed(record)
+    assert record["max_error"] > 1e-3
+
+
+def test_a_function_of_an_installed_module_is_measured(measure):
+    assert_passed(measure("logp", "logp", file="rollmark.providers.native"), "user-function")
 
 
 @pytest.mark.parametrize("prefix", ["", "linear-"])
