@@ -86,7 +86,7 @@ stage_rollout() {
 stage_training() { measure results/training --workloads "$(list logp-train-{native,liger,trl,fused})"; }
 
 stage_layers() {
-  measure results/layers --tokens 128,4096 --workloads \
+  measure results/layers --tokens 128,4096 --decode-batches 32,128 --workloads \
     "$(list {rmsnorm,layernorm,swiglu,rope,kl-div}{,-train}-{native,liger} attention-native)"
 }
 
