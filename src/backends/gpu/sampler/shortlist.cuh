@@ -63,7 +63,7 @@ ROLLMARK_DEVICE float shortlist_threshold(SliceMaxima maxima, int k, float row_m
   return value_reached_by(k, row_max, [&](int from) {
     int count = 0;
 #pragma unroll
-    for (const int own : best) count += __syncthreads_count(own >= from);
+    for (const int own : best) count = pinned(count + __syncthreads_count(pinned(own) >= from));
     return count;
   });
 }
