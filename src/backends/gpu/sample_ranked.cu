@@ -84,11 +84,10 @@ ROLLMARK_DEVICE bool overflows(const RankedOutputs& out, int kept) {
   return out.max_support > 0 && kept > out.max_support;
 }
 
-/// The leader's work once the threshold is known and slices are marked. Kept out of line, or its
-/// values would take the registers of the passes before it.
+/// The leader's work once the threshold is known and slices are marked.
 template <class T, bool kCapped>
-ROLLMARK_DEVICE_COLD void rank_and_draw(const SampleArgs& args, const Task<T, kCapped>& task,
-                                        Progress row) {
+ROLLMARK_DEVICE void rank_and_draw(const SampleArgs& args, const Task<T, kCapped>& task,
+                                   Progress row) {
   const RankedOutputs& out = args.ranked;
   const ScannedRow<T, kCapped>& in = task.in;
   if (row.sorted == 0) {

@@ -49,6 +49,7 @@ struct MarkedSlices {
   using Bits = std::conditional_t<(SliceMaxima::kEach > 16), uint32_t, uint16_t>;
 
   float floor;
+  int slices;  ///< How many have been listed.
   Bits reaching[kSamplerThreads];
 };
 
@@ -56,6 +57,7 @@ static __shared__ MarkedSlices marked;
 
 /// Finds a floor that `wanted` logits reach, if so many are finite, and the slices that hold them.
 ROLLMARK_DEVICE void mark_slices(SliceMaxima maxima, int wanted, float row_max) {
+  if (threadIdx.x == 0) marked.slices = 0;
   const float floor =
       shortlist_threshold<kMaxSupport / kSamplerThreads + 1>(maxima, wanted, row_max);
   marked.reaching[threadIdx.x] = maxima.reaching(floor);
@@ -107,15 +109,15 @@ ROLLMARK_DEVICE void list_slices(const ScannedRow<T, kCapped>& in, int count) {
 template <class T, bool kCapped>
 ROLLMARK_DEVICE int list_marked(const ScannedRow<T, kCapped>& in) {
   unsigned reaching = marked.reaching[threadIdx.x];
-  const BlockSum slices = block_sum(__popc(reaching));
-  scratch.ranks.bins[threadIdx.x] = 0;  // For the sort, which then needs no barrier to start.
-  if (slices.total > RankList::kSize) return slices.total;
-  for (int slot = slices.before; reaching != 0; ++slot) {
+  int slot = reserve(marked.slices, __popc(reaching));
+  for (; reaching != 0 && slot < RankList::kSize; ++slot) {
     scratch.ranks.slices[slot] = SliceMaxima::slice(take_lowest(reaching));
   }
   if (threadIdx.x == 0) scratch.listed_logits = 0;
   __syncthreads();
-  list_slices(in, slices.total);
+  scratch.ranks.bins[threadIdx.x] = 0;  // For the sort, which then needs no barrier to start.
+  if (marked.slices > RankList::kSize) return marked.slices;
+  list_slices(in, marked.slices);
   __syncthreads();
   return scratch.listed_logits;
 }
@@ -158,7 +160,7 @@ ROLLMARK_DEVICE int list_first_ties(const ScannedRow<T, kCapped>& in, float tie,
 /// For when the largest logits lie close together, or many are equal: raises the marked floor to
 /// the last of the `wanted` largest, and lists at least those.
 template <class T, bool kCapped>
-ROLLMARK_DEVICE int list_exactly(const ScannedRow<T, kCapped>& in, int wanted) {
+ROLLMARK_DEVICE_COLD int list_exactly(const ScannedRow<T, kCapped>& in, int wanted) {
   const float last = lowest_within(in, marked.floor, Quota::top_k(wanted));
   __syncthreads();
   if (threadIdx.x == 0) marked.floor = last;
@@ -219,7 +221,8 @@ ROLLMARK_DEVICE void sort_listed(int count, int wanted, float max) {
 template <class T, bool kCapped>
 ROLLMARK_DEVICE int rank_marked(const ScannedRow<T, kCapped>& in, int wanted) {
   int count = list_marked(in);
-  if (count > RankList::kSize) count = list_exactly(in, wanted);
+  if (count > RankList::kSize) [[unlikely]]
+    count = list_exactly(in, wanted);
   sort_listed(count, wanted, in.whole.max);
   return min(count, wanted);
 }
