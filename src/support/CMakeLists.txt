@@ -10,5 +10,7 @@ rollmark_part(support fmt::fmt)
 target_link_libraries(rollmark_support PRIVATE rapidjson::rapidjson)
 # Reading 100,000 records is spent in these.
 set_source_files_properties(json.cpp text.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)
+# RapidJSON 1.1.0 adds an offset to the null pointer of an empty stack, to see whether it must grow.
+set_property(SOURCE json.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=pointer-overflow)
 target_sources(rollmark_support PRIVATE ${build_info})
 add_dependencies(rollmark_support rollmark_build_info)
