@@ -124,7 +124,7 @@ ROLLMARK_DEVICE void draw_and_list(const SampleArgs& args, Task<T, kCapped>& tas
     const float threshold = filter<true>(task, row.threshold);
     if (!in.team.leads()) return;
     row = {threshold, 0, kept_by_band<T>(task.settings, threshold), false};
-    if (threadIdx.x == 0) task.in.team.size = 1;  // rank_marked starts with a barrier.
+    if (threadIdx.x == 0) task.in.team.size = 1;  // Not read until rank_marked has synced.
   }
   rank_and_draw(args, task, row);
 }

@@ -62,6 +62,8 @@ ROLLMARK_DEVICE void mark_slices(SliceMaxima maxima, int wanted, float row_max) 
       shortlist_threshold<kMaxSupport / kSamplerThreads + 1>(maxima, wanted, row_max);
   marked.reaching[threadIdx.x] = maxima.reaching(floor);
   if (threadIdx.x == 0) marked.floor = floor;
+  // With 64 lanes, the maxima reach to where the slices will be listed.
+  if constexpr (sizeof(Shortlist::slice_maxima) > sizeof(RankList::candidates)) __syncthreads();
 }
 
 /// Raises the marked floor, and drops the slices of spans that lie under it.
