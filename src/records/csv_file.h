@@ -28,7 +28,7 @@ struct Collector {
 
   Origin here;  ///< A reader keeps this up to date, for records, warnings and errors.
   RecordSet set;
-  /// A hash of a record's command, which tells most apart at once, and its index.
+  /// A hash of what ran, where and when, which tells most records apart at once, and an index.
   using Entry = std::pair<size_t, size_t>;
   std::set<Entry, std::function<bool(Entry, Entry)>> distinct{[this](Entry a, Entry b) {
     return std::tie(a.first, set.records[a.second]) < std::tie(b.first, set.records[b.second]);

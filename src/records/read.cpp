@@ -118,7 +118,8 @@ void Collector::expect_rows(std::string_view text, bool (*starts_row)(char)) {
 }
 
 void Collector::add(Record record) {
-  const Entry entry(std::hash<std::string>{}(record.command), set.records.size());
+  const std::string run = record.command + record.environment.id + record.environment.date;
+  const Entry entry(std::hash<std::string>{}(run), set.records.size());
   set.records.push_back(std::move(record));
   if (!distinct.insert(entry).second) return set.records.pop_back();
   set.origins.push_back(here);
