@@ -25,7 +25,10 @@ bool imported(const Record* record) { return record != nullptr && !record->impor
 
 /// Of two with one date, the one read last.
 void keep_later(const Record*& kept, const Record& record) {
-  if (kept == nullptr || kept->environment.date <= record.environment.date) kept = &record;
+  const auto order = [](const Record* of) {
+    return std::pair<std::string_view, const Record*>(of->environment.date, of);
+  };
+  if (kept == nullptr || order(kept) < order(&record)) kept = &record;
 }
 
 /// Of each case on each device, in the order that they were read.
@@ -50,29 +53,48 @@ std::set<std::string> devices_with_a_pass(const Records& records) {
 /// Finds the record of NEW that stands for one of BASE.
 class Matcher {
  public:
-  Matcher(const Records& base, const Records& current) : working_(devices_with_a_pass(current)) {
-    for (const Record* record : base) base_date_ = std::max(base_date_, record->environment.date);
+  Matcher(const Records& base, const Records& current) {
+    std::string_view base_date;
+    for (const Record* record : base) {
+      base_date = std::max<std::string_view>(base_date, record->environment.date);
+    }
     const bool base_has_imports = std::ranges::any_of(base, imported);
+    const std::set<std::string> working = devices_with_a_pass(current);
     for (const Record* record : current) {
-      devices_.insert(record->environment.device);
-      by_case_[case_key(*record)].push_back(record);
-      if (base_has_imports || imported(record)) by_shape_[shape_key(*record)].push_back(record);
+      const Environment& now = record->environment;
+      devices_.insert(now.device);
+      by_case_[case_key(*record)].add(*record);
+      if (base_has_imports) by_shape_[shape_key(*record)].add(*record);
+      if (imported(record)) imports_by_shape_[shape_key(*record)].add(*record);
+      // A runner that has lost its GPU records another device name. Older passes that are still in
+      // NEW must not hide that.
+      if (record->status == Status::kBlocked && !working.contains(now.device) &&
+          now.date > base_date) {
+        keep_later(lost_[{case_key(*record), now.device_kind}], *record);
+      }
     }
   }
 
   const Record* match(const Record& base) {
-    const Record* found = nullptr;
-    for (const Record* one : by_case_[case_key(base)]) {
-      if (has_device_of(base, *one) || lost_device_of(base, *one)) keep_later(found, *one);
-    }
+    const Record* found = on_device_of(base, by_case_[case_key(base)]);
+    const auto lost = lost_.find({case_key(base), base.environment.device_kind});
+    if (lost != lost_.end()) keep_later(found, *lost->second);
     if (found != nullptr) return found;
-    for (const Record* one : by_shape_[shape_key(base)]) {
-      if (has_device_of(base, *one) && (imported(&base) || imported(one))) keep_later(found, *one);
-    }
-    return found;
+    return on_device_of(base, (imported(&base) ? by_shape_ : imports_by_shape_)[shape_key(base)]);
   }
 
  private:
+  /// The latest of a group of records.
+  struct Latest {
+    const Record* anywhere = nullptr;
+    std::map<std::string_view, const Record*> by_device;
+
+    void add(const Record& record) {
+      keep_later(anywhere, record);
+      keep_later(by_device[record.environment.device], record);
+    }
+  };
+
   /// An imported record knows no more of its case than this.
   using ShapeKey = std::tuple<const std::string&, const std::string&, const Shape&>;
   static ShapeKey shape_key(const Record& of) {
@@ -80,23 +102,15 @@ class Matcher {
   }
 
   /// Any device will do if NEW has nothing from that of `base`.
-  bool has_device_of(const Record& base, const Record& record) const {
+  const Record* on_device_of(const Record& base, Latest& latest) const {
     const std::string& device = base.environment.device;
-    return record.environment.device == device || !devices_.contains(device);
+    return devices_.contains(device) ? latest.by_device[device] : latest.anywhere;
   }
 
-  /// A runner that has lost its GPU records another device name. Older passes that are still in NEW
-  /// must not hide that.
-  bool lost_device_of(const Record& base, const Record& record) const {
-    const Environment& now = record.environment;
-    return record.status == Status::kBlocked && !working_.contains(now.device) &&
-           now.device_kind == base.environment.device_kind && now.date > base_date_;
-  }
-
-  std::set<std::string> devices_, working_;
-  std::string base_date_;
-  std::map<CaseKey, Records> by_case_;
-  std::map<ShapeKey, Records> by_shape_;
+  std::set<std::string_view> devices_;
+  std::map<CaseKey, Latest> by_case_;
+  std::map<ShapeKey, Latest> by_shape_, imports_by_shape_;
+  std::map<std::pair<CaseKey, std::string_view>, const Record*> lost_;  ///< By kind of device.
 };
 
 void require_equal(const std::string& base, const std::string& current, std::string_view kind) {

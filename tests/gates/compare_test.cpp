@@ -257,6 +257,23 @@ TEST(Gate, KeepsDevicesAndTimersApartUnlessAsked) {
   EXPECT_THAT(regressions({gpu}, {host}, {.allow_different_timers = true}), IsEmpty());
 }
 
+TEST(Gate, PairsOnItsOwnDeviceOrElseWithTheLatestOfAny) {
+  const auto on = [](const char* device, const char* date, double ms) {
+    Record record = taking(ms);
+    record.environment.device = device;
+    record.environment.date = date;
+    return record;
+  };
+  const Records base{on("A", "2027-01-01T00:00:00Z", 1), on("Gone", "2027-01-01T00:00:00Z", 1)};
+  const Records current{on("C", "2027-01-03T00:00:00Z", 1), on("B", "2027-01-03T00:00:00Z", 1),
+                        on("A", "2027-01-02T00:00:00Z", 1)};
+  const auto pairs = compare(base, current, {.allow_different_devices = true});
+  ASSERT_EQ(pairs.size(), 3);
+  EXPECT_EQ(pairs[0].current, &current[2]);
+  EXPECT_EQ(pairs[1].current, &current[1]);
+  EXPECT_EQ(pairs[2].base, nullptr);
+}
+
 TEST(Gate, PairsAnImportedRecordByItsShape) {
   const Records base{
       {.what = {"logp", "fused", {}, good_record().what.shape},
@@ -268,6 +285,7 @@ TEST(Gate, PairsAnImportedRecordByItsShape) {
   const Records current{taking(0.5)};
   EXPECT_THAT(comparison_markdown(compare(base, current, {.allow_different_timers = true}), 0.05),
               HasSubstr("| faster; unverified (imported) |"));
+  EXPECT_EQ(compare(current, base, {.allow_different_timers = true})[0].current, base.data());
 }
 
 TEST(Markdown, NamesTheVersionsOfAUsersKernel) {
