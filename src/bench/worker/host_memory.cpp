@@ -4,7 +4,10 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
+#include <cstdlib>
+#include <cstring>
 #include <fstream>
 #include <string>
 #include <thread>
@@ -44,6 +47,20 @@ int64_t watched_peak(const std::function<void()>& call) {
   return std::max(peak, resident_bytes());
 }
 
+// glibc keeps seven small blocks of each size for a thread, and M_PERTURB misses whatever passes
+// through that cache. Once it is full of marked blocks, no stale one enters it.
+void mark_thread_cache(uint8_t byte) {
+  constexpr size_t kSmallest = 24, kStep = 16, kLargest = 1032;
+  for (size_t bytes = kSmallest; bytes <= kLargest; bytes += kStep) {
+    std::array<void* volatile, 7> blocks{};  // Volatile, or the compiler drops it all as unused.
+    for (auto& block : blocks) {
+      block = std::malloc(bytes);
+      if (block != nullptr) std::memset(block, byte, bytes);
+    }
+    for (void* block : blocks) std::free(block);
+  }
+}
+
 }  // namespace
 
 void cap_host_memory(int64_t free_bytes, std::optional<int64_t> limit_bytes) {
@@ -74,6 +91,7 @@ void with_marked_allocations(uint8_t byte, const std::function<void()>& call) {
     ~Marking() { mallopt(M_PERTURB, 0); }
   };
   const Marking marking(byte);
+  mark_thread_cache(byte);
   call();
 }
 
