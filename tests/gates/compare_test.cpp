@@ -258,15 +258,15 @@ TEST(Gate, KeepsDevicesAndTimersApartUnlessAsked) {
 }
 
 TEST(Gate, PairsOnItsOwnDeviceOrElseWithTheLatestOfAny) {
-  const auto on = [](const char* device, const char* date, double ms) {
-    Record record = taking(ms);
+  const auto on = [](const char* device, const char* date) {
+    Record record = good_record();
     record.environment.device = device;
     record.environment.date = date;
     return record;
   };
-  const Records base{on("A", "2027-01-01T00:00:00Z", 1), on("Gone", "2027-01-01T00:00:00Z", 1)};
-  const Records current{on("C", "2027-01-03T00:00:00Z", 1), on("B", "2027-01-03T00:00:00Z", 1),
-                        on("A", "2027-01-02T00:00:00Z", 1)};
+  const Records base{on("A", "2027-01-01T00:00:00Z"), on("Gone", "2027-01-01T00:00:00Z")};
+  const Records current{on("C", "2027-01-03T00:00:00Z"), on("B", "2027-01-03T00:00:00Z"),
+                        on("A", "2027-01-02T00:00:00Z")};
   const auto pairs = compare(base, current, {.allow_different_devices = true});
   ASSERT_EQ(pairs.size(), 3);
   EXPECT_EQ(pairs[0].current, &current[2]);
