@@ -12,10 +12,8 @@ namespace {
 
 using LinearCaching = LinearTest;
 using LargeLinearCaching = LinearTest;
-INSTANTIATE_TEST_SUITE_P(, LinearCaching, testing::ValuesIn(LinearTest::backends()),
-                         LinearTest::suffix);
-INSTANTIATE_TEST_SUITE_P(, LargeLinearCaching, testing::ValuesIn(LinearTest::backends()),
-                         LinearTest::suffix);
+ON_EVERY_BACKEND(LinearCaching);
+ON_EVERY_BACKEND(LargeLinearCaching);
 
 /// The call with no cache, part of one, all of one, a lent gradient, and a frozen weight. A path
 /// that caches nothing has only the first and the last to tell apart.

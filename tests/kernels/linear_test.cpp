@@ -14,8 +14,8 @@ using testing::ThrowsMessage;
 
 using Linear = LinearTest;
 using LargeLinear = LinearTest;
-INSTANTIATE_TEST_SUITE_P(, Linear, testing::ValuesIn(Linear::backends()), Linear::suffix);
-INSTANTIATE_TEST_SUITE_P(, LargeLinear, testing::ValuesIn(Linear::backends()), Linear::suffix);
+ON_EVERY_BACKEND(Linear);
+ON_EVERY_BACKEND(LargeLinear);
 
 TEST_P(Linear, NamesItsPath) {
   const auto path = [](DType dtype, int64_t hidden) {

@@ -18,10 +18,8 @@ using testing::ThrowsMessage;
 
 using LinearSample = LinearTest;
 using LargeLinearSample = LinearTest;
-INSTANTIATE_TEST_SUITE_P(, LinearSample, testing::ValuesIn(LinearTest::backends()),
-                         LinearTest::suffix);
-INSTANTIATE_TEST_SUITE_P(, LargeLinearSample, testing::ValuesIn(LinearTest::backends()),
-                         LinearTest::suffix);
+ON_EVERY_BACKEND(LinearSample);
+ON_EVERY_BACKEND(LargeLinearSample);
 
 constexpr DType kBFloat16 = DType::kBFloat16;
 constexpr int64_t kTile = 256;  // On Hopper, a filter skips tiles of columns by their maxima.

@@ -20,10 +20,8 @@ class SampleRanked : public BackendTest {
   }
 };
 using LargeSampleRanked = SampleRanked;
-INSTANTIATE_TEST_SUITE_P(, SampleRanked, testing::ValuesIn(BackendTest::backends()),
-                         BackendTest::suffix);
-INSTANTIATE_TEST_SUITE_P(, LargeSampleRanked, testing::ValuesIn(BackendTest::backends()),
-                         BackendTest::suffix);
+ON_EVERY_BACKEND(SampleRanked);
+ON_EVERY_BACKEND(LargeSampleRanked);
 
 // Where the counts of rows and settings share no factor, each pair comes up once.
 SampleCall each_with_each(DType dtype, const std::vector<Row>& rows,

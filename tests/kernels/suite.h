@@ -23,11 +23,15 @@ testing::AssertionResult no_fault(const Fault& fault);
 
 }  // namespace rollmark::test
 
-/// Declares a suite whose TEST_Ps run on every back end. One whose name starts with `Large` is too
-/// heavy for compute-sanitizer.
+/// Runs a suite's TEST_Ps on every back end. One whose name starts with `Large` is too heavy for
+/// compute-sanitizer.
+#define ON_EVERY_BACKEND(Name) \
+  INSTANTIATE_TEST_SUITE_P(, Name, testing::ValuesIn(BackendTest::backends()), BackendTest::suffix)
+
+/// Declares such a suite, where it needs no set-up of its own.
 #define KERNEL_SUITE(Name)                                           \
   using Name = BackendTest; /* NOLINT(bugprone-macro-parentheses) */ \
-  INSTANTIATE_TEST_SUITE_P(, Name, testing::ValuesIn(BackendTest::backends()), BackendTest::suffix)
+  ON_EVERY_BACKEND(Name)
 
 /// Ends the test at its first fault, which keeps the log of a broken kernel short enough to read.
 #define ASSERT_NO_FAULT(fault) ASSERT_TRUE(no_fault(fault))
