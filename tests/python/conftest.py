@@ -1,5 +1,7 @@
 """Fixtures for every Python test. `-k cuda` selects the tests that need a GPU."""
 
+import contextlib
+import functools
 import os
 import shutil
 import sys
@@ -7,6 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from python_worker import Worker
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -57,3 +60,15 @@ def program():
     if found is None:
         pytest.fail("the rollmark program is not built: run `make test`, or set ROLLMARK_PROGRAM")
     return Path(found)
+
+
+@pytest.fixture(scope="module")
+def worker_on():
+    """The Python worker of a device, which a file's tests share."""
+    with contextlib.ExitStack() as workers:
+        yield functools.cache(lambda device: workers.enter_context(Worker(device)))
+
+
+@pytest.fixture
+def measure(worker_on, device):
+    return worker_on(device).measure

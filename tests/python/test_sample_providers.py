@@ -4,7 +4,7 @@ import importlib.util
 from pathlib import Path
 
 import pytest
-from test_providers import assert_ended, assert_passed, worker_on  # noqa: F401
+from python_worker import assert_ended, assert_passed
 
 SUSPECTS = Path(__file__).with_name("suspect_samplers.py")
 SHAPES = {
@@ -17,7 +17,7 @@ NO_FILTER = {"top_k": 0, "top_p": 1}
 
 
 @pytest.fixture
-def measure(worker_on, device):  # noqa: F811
+def measure(worker_on, device):
     def measure(provider, settings, workload="sampling", **case):
         file = SUSPECTS if provider not in ("native", "fused", "unfused") else None
         case = {"shape": SHAPES[workload], "params": USUAL | settings, "file": file} | case
@@ -93,7 +93,7 @@ def test_a_wrong_sampler_fails_by_name(measure, name, settings, words):
 
 @pytest.mark.parametrize("settings", [{}, NUCLEUS, NO_FILTER, {"temperature": 0}], ids=str)
 @pytest.mark.parametrize("provider", ["flashinfer", "flashinfer_cake"])
-def test_flashinfer_passes(worker_on, cuda, provider, settings):  # noqa: F811
+def test_flashinfer_passes(worker_on, cuda, provider, settings):
     if importlib.util.find_spec("flashinfer") is None:
         pytest.skip("flashinfer-python is not installed")
     case = {"shape": SHAPES["sampling"], "params": USUAL | settings}
