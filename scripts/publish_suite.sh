@@ -67,7 +67,7 @@ stage_profiler() {
 stage_logp() { measure results/logp --workloads "$(list logp-{native,liger,trl,fused})"; }
 
 stage_sampling() {
-  measure results/sampling --workloads "$(list sampling-{native,flashinfer,fused})" \
+  measure results/sampling --workloads "$(list sampling-{native,flashinfer{,_cake},fused})" \
     --top-k 0,50 --top-p 0.9,1 --distribution peaked,flat
 }
 
