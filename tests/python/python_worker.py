@@ -21,12 +21,12 @@ ENVIRONMENT = {**os.environ, "OMP_NUM_THREADS": "1", "ROLLMARK_PYTHON": sys.exec
 
 
 class Worker(contextlib.AbstractContextManager):
-    def __init__(self, device, *python_flags, **variables):
+    def __init__(self, device, python_arguments=("-m", "rollmark.worker"), **variables):
         ours, theirs = socket.socketpair()
         with ours, theirs:
-            words = ["-m", "rollmark.worker", "--fd", str(theirs.fileno()), "--device", device]
+            words = ["--fd", str(theirs.fileno()), "--device", device]
             self.process = subprocess.Popen(
-                [sys.executable, *python_flags, *words],
+                [sys.executable, *python_arguments, *words],
                 pass_fds=[theirs.fileno()],
                 env={**ENVIRONMENT, **variables},
             )
@@ -42,6 +42,9 @@ class Worker(contextlib.AbstractContextManager):
         what |= {"shape": SHAPES[workload], "params": SETTINGS if "sampling" in workload else {}}
         job = {"what": what | case, "source": f"{file}:{provider}" if file else "", "seed": 0}
         job |= {"warmup": 0, "repeat": 3} | ({"memory_limit_bytes": limit} if limit else {})
+        return self.record_of(job)
+
+    def record_of(self, job):
         print(json.dumps({"job": job}), file=self.lines, flush=True)
         return json.loads(self.lines.readline())["record"]
 

@@ -206,7 +206,7 @@ def test_without_pytorch_the_greeting_gives_the_remedy():
     folder = Path(package).parent
     if (folder / "torch").exists():
         pytest.skip("PyTorch is installed in the same folder as Rollmark")
-    with Worker("cpu", "-S", PYTHONPATH=str(folder)) as worker:
+    with Worker("cpu", ["-S", "-m", "rollmark.worker"], PYTHONPATH=str(folder)) as worker:
         assert "pip install torch" in worker.greeting["obstacle"]
         assert_ended(worker.measure("logp", "native"), "blocked", "No module named 'torch'")
 

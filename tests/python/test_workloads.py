@@ -4,13 +4,10 @@ import contextlib
 import functools
 import importlib.util
 import json
-import os
-import socket
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from python_worker import Worker
 
 import rollmark
 from rollmark.bench import problem
@@ -32,31 +29,21 @@ rollmark.worker.main()
 """
 
 
-@contextlib.contextmanager
-def worker_on(device):
-    variables = {"OMP_NUM_THREADS": "1", "TRITON_INTERPRET": str(int(device == "cpu"))}
-    ours, theirs = socket.socketpair()
-    with ours, theirs:
-        process = subprocess.Popen(
-            [sys.executable, "-c", WORKER, "--fd", str(theirs.fileno()), "--device", device],
-            pass_fds=[theirs.fileno()],
-            env=os.environ | variables,
-        )
-        lines = ours.makefile("rw")
-    with lines:
-        assert json.loads(lines.readline())["greeting"]["obstacle"] == ""
-        yield lines
-    assert process.wait(60) == 0
-
-
 @pytest.fixture(scope="module")
-def workers():
-    with contextlib.ExitStack() as stack:
-        yield functools.cache(lambda device: stack.enter_context(worker_on(device)))
+def worker_on():
+    with contextlib.ExitStack() as workers:
+
+        @functools.cache
+        def start(device):
+            worker = Worker(device, ["-c", WORKER], TRITON_INTERPRET=str(int(device == "cpu")))
+            assert workers.enter_context(worker).greeting["obstacle"] == ""
+            return worker
+
+        yield start
 
 
 @pytest.fixture
-def measure(workers, device):
+def measure(worker_on, device):
     def measure(workload, provider, dtype="bfloat16", *, batch=2, seq_len=8, **job):
         what = {"workload": workload, "provider": provider, "dtype": dtype}
         what |= {"shape": {"batch": batch, "seq_len": seq_len}, "params": job.pop("params", {})}
@@ -65,8 +52,7 @@ def measure(workers, device):
         model = json.dumps(MODEL | job.pop("sizes", {}))
         job |= {"workload_file": str(job.pop("file", "")), "model": model}
         job = {"what": what, "source": source, "seed": 0, "warmup": 0, "repeat": 2} | job
-        print(json.dumps({"job": job}), file=workers(device), flush=True)
-        return json.loads(workers(device).readline())["record"]
+        return worker_on(device).record_of(job)
 
     return measure
 
