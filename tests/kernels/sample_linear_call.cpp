@@ -29,10 +29,11 @@ int64_t period_of(const Logits& matrix) {
   return period;
 }
 
-/// Calls `op` with a workspace that is full of NaN, and throws if it writes beyond that.
-void with_workspace(int64_t bytes, const std::function<void(std::span<std::byte>)>& op) {
+/// Calls `op` with a workspace that is full of `stale`, and throws if it writes beyond that.
+void with_workspace(int64_t bytes, uint8_t stale,
+                    const std::function<void(std::span<std::byte>)>& op) {
   const DeviceTensor memory = output_buffer(DType::kBool, std::max<int64_t>(bytes, 1));
-  runtime().fill(memory.view().data, 0xFF, bytes, {});
+  runtime().fill(memory.view().data, stale, bytes, {});
   op({static_cast<std::byte*>(memory.view().data), static_cast<size_t>(bytes)});
   memory.read();
 }
@@ -45,7 +46,7 @@ std::vector<float> trainer_logp(const LinearCall& head, const SampleCall& call,
                             .vocab_size = call.vocab_size,
                             .scale = call.scale};
   const DeviceTensor logp = output_buffer(DType::kFloat32, head.hidden.rows());
-  with_workspace(plan_linear_logp(head.inputs()).recommended_bytes, [&](auto workspace) {
+  with_workspace(plan_linear_logp(head.inputs()).recommended_bytes, 0xFF, [&](auto workspace) {
     linear_logp(head.inputs(), operands.integers(ids), {logp.view()}, workspace, options);
   });
   return logp.read_as<float>();
@@ -104,10 +105,12 @@ SampleResult run(const LinearCall& head, const SampleCall& call) {
   const SampleOptions options = options_of(call, operands);
   const LinearPlan plan = plan_linear_sample(head.inputs());
   return collect(head.hidden.rows(), options, [&](const SampleOutputs& out) {
-    with_workspace(
-        head.least_workspace ? plan.minimum_bytes : plan.recommended_bytes, [&](auto workspace) {
-          linear_sample(head.inputs(), out, workspace, options, {.threads = call.threads});
-        });
+    // As a float this is 3e38, which wins if it is read for a logit. A NaN would be passed over.
+    with_workspace(head.least_workspace ? plan.minimum_bytes : plan.recommended_bytes, 0x7F,
+                   [&](auto workspace) {
+                     linear_sample(head.inputs(), out, workspace, options,
+                                   {.threads = call.threads});
+                   });
   });
 }
 

@@ -353,6 +353,26 @@ TEST_P(LargeLinearSample, RealVocabularies) {
   }
 }
 
+// A warp's rows must all have a small top-k, and the chip must take the tiles in several rounds.
+TEST_P(LargeLinearSample, LogitsThatAreNotStoredChangeNothing) {
+  if (!on_hopper()) GTEST_SKIP() << "only Hopper leaves any out";
+  constexpr int64_t kVocab = 70001;
+  const std::vector<Settings> small{
+      {.top_k = 1}, {.top_k = 3}, {.temperature = 1.5, .top_k = 64}, {.top_k = 50, .top_p = 0.9}};
+  for (const std::vector<Row>& rows : {tile_rows(kVocab), finite_patterns(kVocab)}) {
+    const LinearCall head = head_giving(kBFloat16, rows, std::ssize(rows) == 5 ? 100 : 150);
+    LinearCall few = head;  // These have all their logits stored.
+    few.hidden = head.hidden.first(28);
+    SampleCall capped = call_on(head, small);
+    capped.softcap = 30;
+    const SampleCall plain = call_on(head, small);
+    for (const SampleCall& call : {plain, ranked(plain, 512, 64), ranked(capped, 16, 2)}) {
+      ASSERT_NO_FAULT(check(head, call));
+      ASSERT_NO_FAULT(same_bits("logp", run(few, call).logp, run(head, call).logp));
+    }
+  }
+}
+
 TEST_P(LargeLinearSample, RealHiddenSizesAndMoreTilesThanTheChipHoldsAtOnce) {
   for (const auto& [tokens, hidden, vocab] :
        {std::tuple(1, 896, 40001), {33, 2880, 500}, {530, 136, 6001}}) {

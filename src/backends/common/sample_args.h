@@ -65,22 +65,39 @@ ROLLMARK_PORTABLE Candidate masked_candidate(const Row& row, int64_t before) {
 }
 
 /// What the fused head learns of each tile of a row's logits while it has them in registers.
+///
+/// Tile t of a row is in group t % kGroups. Each group has a logit that reaches the least of the
+/// groups' maxima, so nothing under that is among the kGroups largest. The head keeps those maxima
+/// as it goes, and need not store what lies under them if the row `needs_few`.
 struct TileSummaries {
   static constexpr int kColumns = 256;
   static constexpr int kSlices = 32;
   static constexpr int kBytes = 16 + 2 * kSlices;  ///< For each row and tile.
+  static constexpr int kGroups = 64;
+  static_assert(kMaxTopN <= kGroups);
 
   int count = 0;             ///< The tiles of a row.
   void* partials = nullptr;  ///< [rows, count] of the sums that linear_logp merges.
   float* maxima = nullptr;   ///< [rows, count], before the soft cap.
-  /// [rows, count, kSlices]: coarse maxima of the slices that the sampler's lanes would read.
+  /// [rows, count, kSlices]: coarse maxima of the slices that the sampler's lanes would read. A
+  /// tile's even slices come first, then its odd ones.
   int16_t* slice_maxima = nullptr;
+  uint32_t* group_maxima = nullptr;  ///< [rows, kGroups], for the head's own use.
+
+  ROLLMARK_PORTABLE static bool needs_few(const SampleRow& row) {
+    return !row.greedy && row.top_k > 0 && row.top_k <= kGroups;
+  }
+
+  static int64_t bytes(int64_t rows, int64_t count) {
+    return rows * (kGroups * int64_t{sizeof(uint32_t)} + count * kBytes);
+  }
 
   /// Cuts `memory`, which is aligned to 16 bytes, into its parts.
   static TileSummaries in(void* memory, int64_t rows, int64_t count) {
-    auto* slices = static_cast<int16_t*>(memory);
+    auto* groups = static_cast<uint32_t*>(memory);
+    auto* slices = reinterpret_cast<int16_t*>(groups + rows * kGroups);
     auto* maxima = reinterpret_cast<float*>(slices + rows * count * kSlices);
-    return {static_cast<int>(count), maxima + rows * count, maxima, slices};
+    return {static_cast<int>(count), maxima + rows * count, maxima, slices, groups};
   }
 };
 

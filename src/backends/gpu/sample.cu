@@ -36,13 +36,14 @@ ROLLMARK_DEVICE Draw draw(const Task<T, kCapped>& task) {
   const SampleRow& settings = task.settings;
   float threshold = settings.greedy ? in.whole.max : -kLargestFloat;
   if (uses_shortlist(settings)) {
-    const SliceMaxima maxima{in.spans.count * kLanes};
-    threshold = shortlist_threshold(maxima, static_cast<int>(settings.top_k), in.whole.max);
+    const SliceMaxima maxima(in.spans.count);
+    threshold = shortlist_threshold(in, maxima, settings.top_k);
     if (const int listed = fill_shortlist(in, maxima, threshold); listed <= Shortlist::kSize) {
       threshold = in.min_p_threshold(settings.min_p);
       sort_shortlist(listed, [](int, Candidate) {});
       return draw_from_shortlist(listed, in.softmax, settings, threshold, task.uniform);
     }
+    fill_gaps(in);
   }
   if (needs_threshold<kCapped>(settings)) threshold = filter<false>(task, threshold);
   return in.team.leads() ? draw_from(in, threshold, task.uniform) : Draw{-1};

@@ -19,11 +19,10 @@ struct Progress {
 
 /// Draws, sorts and counts, unless the shortlist overflows.
 template <class T, bool kCapped>
-ROLLMARK_DEVICE Progress try_shortlist(const SampleArgs& args, const Task<T, kCapped>& task) {
+ROLLMARK_DEVICE Progress try_shortlist(const SampleArgs& args, const Task<T, kCapped>& task,
+                                       SliceMaxima maxima) {
   const ScannedRow<T, kCapped>& in = task.in;
-  const SliceMaxima maxima{in.spans.count * kLanes};
-  float threshold =
-      shortlist_threshold(maxima, static_cast<int>(task.settings.top_k), in.whole.max);
+  float threshold = shortlist_threshold(in, maxima, task.settings.top_k);
   const int listed = fill_shortlist(in, maxima, threshold);
   if (listed > Shortlist::kSize) return {threshold, 0, 0, false};
   threshold = in.min_p_threshold(task.settings.min_p);
@@ -84,16 +83,25 @@ ROLLMARK_DEVICE bool overflows(const RankedOutputs& out, int kept) {
   return out.max_support > 0 && kept > out.max_support;
 }
 
-/// The leader's work once the threshold is known and slices are marked.
+/// A value that all that the lists can show reaches, and usually little more.
+ROLLMARK_DEVICE float floor_of(const RankedOutputs& out, const SampleRow& settings, Progress row,
+                               SliceMaxima maxima, float row_max) {
+  const bool kept_suffice = row.kept > 0 && row.kept >= out.top_n;
+  if (kept_suffice && row.kept <= kMaxSupport) return row.threshold;  // This saves a search.
+  const float floor =
+      reached_by<kMaxSupport / kSamplerThreads + 1>(maxima, places(out, settings), row_max);
+  return kept_suffice ? fmaxf(floor, row.threshold) : floor;
+}
+
+/// The leader's work once the threshold is known.
 template <class T, bool kCapped>
 ROLLMARK_DEVICE void rank_and_draw(const SampleArgs& args, const Task<T, kCapped>& task,
-                                   Progress row) {
+                                   SliceMaxima maxima, Progress row) {
   const RankedOutputs& out = args.ranked;
   const ScannedRow<T, kCapped>& in = task.in;
   if (row.sorted == 0) {
-    // What the filters keep is enough for both lists, and may be far less than was marked.
-    if (row.kept > 0 && row.kept >= out.top_n) raise_marked_floor(row.threshold);
-    row.sorted = rank_marked(in, places(out, task.settings));
+    const float floor = floor_of(out, task.settings, row, maxima, in.whole.max);
+    row.sorted = rank_from(in, maxima, floor, places(out, task.settings));
   }
   if (task.settings.greedy) row.kept = 1;
   if (row.kept == 0 && out.max_support > 0)
@@ -112,21 +120,20 @@ template <class T, bool kCapped>
 ROLLMARK_DEVICE void draw_and_list(const SampleArgs& args, Task<T, kCapped>& task) {
   const ScannedRow<T, kCapped>& in = task.in;
   Progress row{task.settings.greedy ? in.whole.max : -kLargestFloat, 0, 0, false};
-  if (uses_shortlist(task.settings)) row = try_shortlist(args, task);
+  const SliceMaxima maxima(in.spans.count);
+  if (uses_shortlist(task.settings)) row = try_shortlist(args, task, maxima);
   if (row.sorted < args.ranked.top_n) row.sorted = 0;
   if (row.sorted > 0 && !overflows(args.ranked, row.kept)) {
     return store_lists(args.ranked, task, row);
   }
-  if (row.sorted == 0 && in.team.leads()) {
-    mark_slices({in.spans.count * kLanes}, places(args.ranked, task.settings), in.whole.max);
-  }
+  if (row.sorted == 0) fill_gaps(in);
   if (!row.drawn && needs_threshold<kCapped>(task.settings)) {
     const float threshold = filter<true>(task, row.threshold);
     if (!in.team.leads()) return;
     row = {threshold, 0, kept_by_band<T>(task.settings, threshold), false};
-    if (threadIdx.x == 0) task.in.team.size = 1;  // Not read until rank_marked has synced.
+    if (threadIdx.x == 0) task.in.team.size = 1;  // Not read until rank_from has synced.
   }
-  rank_and_draw(args, task, row);
+  rank_and_draw(args, task, maxima, row);
 }
 
 template <class T, bool kCapped>
@@ -134,7 +141,7 @@ __global__ void __launch_bounds__(kSamplerThreads, kMaxThreads / kSamplerThreads
     ranked_sample_kernel(ROLLMARK_ARGUMENT SampleArgs args, Spans<T> spans, int64_t first_row) {
   __shared__ Task<T, kCapped> task;
 
-  if (threadIdx.x == 0) scratch.above_band = 0;
+  if (threadIdx.x == 0) scratch.above_band = scratch.ranked_slices = 0;
   if (!scan_row(args, spans, first_row, task)) return;
   if (merge_row(args, task)) return draw_and_list(args, task);
   if (!task.in.team.leads()) return;

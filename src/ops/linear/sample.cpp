@@ -34,7 +34,7 @@ class Sampler {
         logits_(arena.matrix(DType::kFloat32, rows, of.vocab)) {
     if (!of.fused) return;
     bias_ = fused_scratch(of, arena, 0, false).bias;
-    tiles_ = arena.take(rows * tiles(of.vocab) * TileSummaries::kBytes).data;
+    tiles_ = arena.take(TileSummaries::bytes(rows, tiles(of.vocab))).data;
   }
 
   static int64_t bytes(const Sizes& of, int64_t rows) {

@@ -89,6 +89,7 @@ __global__ void __launch_bounds__(kTile)
   for (int i = 0; i < kFoldRows; ++i) {
     sums[i] = i < rows && !to.starts ? out[i * to.sum.row_stride] : 0;
   }
+#pragma unroll 4
   for (int way = 0; way < schedule.ways; ++way) {
     const float* part = to.part_row(way * schedule.split + tile, tile_row) + threadIdx.x;
 #pragma unroll

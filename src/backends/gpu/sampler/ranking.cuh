@@ -44,45 +44,11 @@ ROLLMARK_DEVICE BlockSum block_sum(int own) {
   return {earlier_warps + running_sum(own) - own, static_cast<int>(warp_count(sums))};
 }
 
-/// What the ranking needs of the slices' maxima, which top-p's list overwrites.
-struct MarkedSlices {
-  using Bits = std::conditional_t<(SliceMaxima::kEach > 16), uint32_t, uint16_t>;
-
-  float floor;
-  int slices;  ///< How many have been listed.
-  Bits reaching[kSamplerThreads];
-};
-
-static __shared__ MarkedSlices marked;
-
-/// Finds a floor that `wanted` logits reach, if so many are finite, and the slices that hold them.
-ROLLMARK_DEVICE void mark_slices(SliceMaxima maxima, int wanted, float row_max) {
-  if (threadIdx.x == 0) marked.slices = 0;
-  const float floor =
-      shortlist_threshold<kMaxSupport / kSamplerThreads + 1>(maxima, wanted, row_max);
-  marked.reaching[threadIdx.x] = maxima.reaching(floor);
-  if (threadIdx.x == 0) marked.floor = floor;
-  // With 64 lanes, the maxima reach to where the slices will be listed.
-  if constexpr (sizeof(Shortlist::slice_maxima) > sizeof(RankList::candidates)) __syncthreads();
-}
-
-/// Raises the marked floor, and drops the slices of spans that lie under it.
-ROLLMARK_DEVICE void raise_marked_floor(float floor) {
-  unsigned kept = 0;
-  for (unsigned bits = marked.reaching[threadIdx.x]; bits != 0;) {
-    const int i = take_lowest(bits);
-    kept |= unsigned{span_partials[SliceMaxima::slice(i) / kLanes].max >= floor} << i;
-  }
-  marked.reaching[threadIdx.x] = kept;
-  if (threadIdx.x == 0) marked.floor = fmaxf(marked.floor, floor);
-}
-
 /// A thread takes a vector of the listed slices at a time, and fetches its next meanwhile.
 template <class T, bool kCapped>
-ROLLMARK_DEVICE void list_slices(const ScannedRow<T, kCapped>& in, int count) {
+ROLLMARK_DEVICE void list_slices(const ScannedRow<T, kCapped>& in, int count, float floor) {
   constexpr unsigned kVectors = Tile<T>::kVectors;
   const Row<T> row = in.row;
-  const float floor = marked.floor;
   const unsigned end = count * kVectors;
   if (threadIdx.x >= end) return;
 #pragma unroll 1
@@ -107,24 +73,24 @@ ROLLMARK_DEVICE void list_slices(const ScannedRow<T, kCapped>& in, int count) {
   }
 }
 
-/// Lists the logits from the marked floor up. A count above RankList::kSize means overflow.
+/// Lists the logits from `floor` up. A count above RankList::kSize means overflow.
 template <class T, bool kCapped>
-ROLLMARK_DEVICE int list_marked(const ScannedRow<T, kCapped>& in) {
-  unsigned reaching = marked.reaching[threadIdx.x];
-  int slot = reserve(marked.slices, __popc(reaching));
+ROLLMARK_DEVICE int list_from(const ScannedRow<T, kCapped>& in, SliceMaxima maxima, float floor) {
+  unsigned reaching = maxima.reaching(floor);
+  int slot = reserve(scratch.ranked_slices, __popc(reaching));
   for (; reaching != 0 && slot < RankList::kSize; ++slot) {
     scratch.ranks.slices[slot] = SliceMaxima::slice(take_lowest(reaching));
   }
   if (threadIdx.x == 0) scratch.listed_logits = 0;
   __syncthreads();
   scratch.ranks.bins[threadIdx.x] = 0;  // For the sort, which then needs no barrier to start.
-  if (marked.slices > RankList::kSize) return marked.slices;
-  list_slices(in, marked.slices);
+  if (scratch.ranked_slices > RankList::kSize) return scratch.ranked_slices;
+  list_slices(in, scratch.ranked_slices, floor);
   __syncthreads();
   return scratch.listed_logits;
 }
 
-/// The same for any floor, from every span that reaches it.
+/// The same, from every span that reaches the floor.
 template <class T, bool kCapped>
 ROLLMARK_DEVICE_COLD int list_row(const ScannedRow<T, kCapped>& in, float floor) {
   __syncthreads();
@@ -159,26 +125,31 @@ ROLLMARK_DEVICE int list_first_ties(const ScannedRow<T, kCapped>& in, float tie,
   return min(count, wanted);
 }
 
-/// For when the largest logits lie close together, or many are equal: raises the marked floor to
-/// the last of the `wanted` largest, and lists at least those.
+struct Listed {
+  int count;
+  float floor;
+};
+
+/// For when the largest logits lie close together, or many are equal: raises the floor to the last
+/// of the `wanted` largest, and lists at least those.
 template <class T, bool kCapped>
-ROLLMARK_DEVICE_COLD int list_exactly(const ScannedRow<T, kCapped>& in, int wanted) {
-  const float last = lowest_within(in, marked.floor, Quota::top_k(wanted));
-  __syncthreads();
-  if (threadIdx.x == 0) marked.floor = last;
+ROLLMARK_DEVICE_COLD Listed list_exactly(const ScannedRow<T, kCapped>& in, float floor,
+                                         int wanted) {
+  const float last = lowest_within(in, floor, Quota::top_k(wanted));
   const int count = list_row(in, last);
-  if (count <= RankList::kSize) return count;
-  const int above = list_row(in, value_of(ordinal_of(marked.floor) + 1));
-  return list_first_ties(in, marked.floor, above, wanted);
+  if (count <= RankList::kSize) return {count, last};
+  const int above = list_row(in, value_of(ordinal_of(last) + 1));
+  return {list_first_ties(in, last, above, wanted), last};
 }
 
-/// Puts the first `wanted` of `count` listed candidates in Sorted. A counting sort shares them out
+/// Puts the first `wanted` of the listed candidates in Sorted. A counting sort shares them out
 /// among bins of equal width in value, and each is then compared with its own bin. The bins must
 /// be zero.
-ROLLMARK_DEVICE void sort_listed(int count, int wanted, float max) {
+ROLLMARK_DEVICE void sort_listed(Listed listed, int wanted, float max) {
+  const int count = listed.count;
   // A floor far below, as in a masked row, would leave all that matters in the first bin.
   constexpr float kLastBin = kSamplerThreads - 1;
-  const float density = fminf(kLastBin / fminf(max - marked.floor, 128), kLargestFloat);
+  const float density = fminf(kLastBin / fminf(max - listed.floor, 128), kLargestFloat);
   const auto bin_of = [&](Candidate own) {
     return nearest_integer((max - own.logit) * density, kLastBin);
   };
@@ -218,15 +189,16 @@ ROLLMARK_DEVICE void sort_listed(int count, int wanted, float max) {
   __syncthreads();
 }
 
-/// Puts the `wanted` largest finite logits in Sorted, and gives how many there are. The leader must
-/// be a team of one, and have marked slices for at least as many.
+/// Puts the `wanted` largest logits from `floor` up in Sorted, and gives how many there are. The
+/// leader must be a team of one.
 template <class T, bool kCapped>
-ROLLMARK_DEVICE int rank_marked(const ScannedRow<T, kCapped>& in, int wanted) {
-  int count = list_marked(in);
-  if (count > RankList::kSize) [[unlikely]]
-    count = list_exactly(in, wanted);
-  sort_listed(count, wanted, in.whole.max);
-  return min(count, wanted);
+ROLLMARK_DEVICE int rank_from(const ScannedRow<T, kCapped>& in, SliceMaxima maxima, float floor,
+                              int wanted) {
+  Listed listed{list_from(in, maxima, floor), floor};
+  if (listed.count > RankList::kSize) [[unlikely]]
+    listed = list_exactly(in, floor, wanted);
+  sort_listed(listed, wanted, in.whole.max);
+  return min(listed.count, wanted);
 }
 
 /// How many logits reach the threshold, by a pass over the row.

@@ -23,6 +23,19 @@ struct ScannedRow {
   Softmax<kCapped> softmax;
   Team team;
   Partial whole;  ///< Of the unfiltered row, once the scan's partials are merged.
+  /// linear_sample's product may have left out each slice of a tile that lies under this value.
+  float stored_from = -kInfinity;
+  const int16_t* tile_slices;  ///< The row's part of TileSummaries::slice_maxima.
+
+  /// Whether the vector that starts at this column is sure to be in memory.
+  ROLLMARK_DEVICE bool is_stored(int first) const {
+    if (kPortable || sizeof(T) < 4 || stored_from == -kInfinity || first >= row.columns)
+      return true;
+    const int slice = first / Vector<T>::kSize % kLanes;
+    const int place = slice % 2 * (kLanes / 2) + slice / 2;
+    return tile_slices[first / TileSummaries::kColumns * kLanes + place] >=
+           coarse_ordinal(stored_from);
+  }
 
   ROLLMARK_DEVICE float origin() const { return softmax.origin(whole.max); }
 

@@ -45,7 +45,8 @@ struct RankList {
 struct Scratch {
   int listed_slices;
   int listed_logits;
-  int above_band;  ///< Counted only for a support.
+  int above_band;  ///< This and the next are counted only for the ranked outputs.
+  int ranked_slices;
   union {
     Shortlist shortlist;
     BandList band;

@@ -10,15 +10,24 @@ namespace rollmark::gpu {
 inline constexpr int kMaxShortlistedK = Shortlist::kSize / 2;
 
 /// The maxima of the slices that one thread looks after. They lie far apart, since a vocabulary's
-/// likely tokens tend to lie together.
+/// likely tokens tend to lie together. In registers they outlive the band's list, which takes their
+/// shared memory.
 struct SliceMaxima {
   static constexpr int kEach = kMaxSpans * kLanes / kSamplerThreads;
 
-  int count;
+  uint32_t pairs[kEach / 2];
+
+  ROLLMARK_DEVICE explicit SliceMaxima(int spans) {
+    const auto load = [&](int i) -> uint16_t {
+      return slice(i) < spans * kLanes ? scratch.shortlist.slice_maxima[slice(i)] : INT16_MIN;
+    };
+#pragma unroll
+    for (int i = 0; i < kEach; i += 2) pairs[i / 2] = __byte_perm(load(i), load(i + 1), 0x5410);
+  }
 
   ROLLMARK_DEVICE static int slice(int i) { return i * kSamplerThreads + threadIdx.x; }
   ROLLMARK_DEVICE int operator[](int i) const {
-    return slice(i) < count ? scratch.shortlist.slice_maxima[slice(i)] : INT16_MIN;
+    return static_cast<int16_t>(pairs[i / 2] >> i % 2 * 16);
   }
 
   /// Bit i is set if this thread's i-th slice may reach the threshold.
@@ -44,13 +53,13 @@ ROLLMARK_DEVICE float value_reached_by(int k, float row_max, Count count_from) {
     (reached >= k ? low : high) = middle;
     if (reached >= k && reached <= k + k / 4) break;
   }
-  return value_of(max(low * (1 << 16), ordinal_of(-kLargestFloat)));
+  return fmaxf(coarse_value(low), -kLargestFloat);
 }
 
 /// A threshold that at least k logits reach. Each thread offers the kOffered largest of its maxima,
 /// since a barrier can count one vote a thread for free.
 template <int kOffered = 1>
-ROLLMARK_DEVICE float shortlist_threshold(SliceMaxima maxima, int k, float row_max) {
+ROLLMARK_DEVICE float reached_by(SliceMaxima maxima, int k, float row_max) {
   int best[kOffered];
   for (int& own : best) own = INT16_MIN;
 #pragma unroll
@@ -66,6 +75,13 @@ ROLLMARK_DEVICE float shortlist_threshold(SliceMaxima maxima, int k, float row_m
     for (const int own : best) count = pinned(count + __syncthreads_count(pinned(own) >= from));
     return count;
   });
+}
+
+/// The same for a shortlist, which must not reach under what is stored.
+template <class T, bool kCapped>
+ROLLMARK_DEVICE float shortlist_threshold(const ScannedRow<T, kCapped>& in, SliceMaxima maxima,
+                                          int64_t top_k) {
+  return fmaxf(reached_by(maxima, static_cast<int>(top_k), in.whole.max), in.stored_from);
 }
 
 /// Appends the logits from `threshold` up in a vector that starts at `first`. False if they do not
@@ -106,7 +122,8 @@ ROLLMARK_DEVICE int fill_shortlist(const ScannedRow<T, kCapped>& in, SliceMaxima
     const int span = slice / kLanes;
     for (int tile = in.spans.first_tile(span); tile < in.spans.end_tile(span); ++tile) {
       const int first = Tile<T>::column(tile, slice % kLanes, i % kVectors);
-      if (!list_vector(in.row.vector(first), first, threshold, list.candidates)) break;
+      const Vector<T> vector = in.row.vector(first);
+      if (in.is_stored(first) && !list_vector(vector, first, threshold, list.candidates)) break;
     }
   }
   __syncthreads();

@@ -8,6 +8,11 @@ namespace rollmark::gpu {
 /// The upper half of a logit's ordinal: bfloat16's precision, rounded down.
 ROLLMARK_DEVICE int coarse_ordinal(float logit) { return ordinal_of(logit) >> 16; }
 
+/// The lowest value that reaches a coarse ordinal.
+ROLLMARK_DEVICE float coarse_value(int ordinal) {
+  return value_of(max(ordinal * (1 << 16), ordinal_of(-kInfinity)));
+}
+
 /// A slice that is all -inf, as under a grammar's mask, must reach no threshold.
 ROLLMARK_DEVICE int slice_ordinal(float max) {
   return max == -kInfinity ? INT16_MIN : coarse_ordinal(max);

@@ -7,9 +7,30 @@ namespace rollmark::gpu {
 
 /// The row's capped maximum and its sum, with the bits that linear_logp gets.
 static __shared__ Partial merged_tiles;
+/// The least of the groups' maxima (TileSummaries), now that every tile is in them.
+static __shared__ float reached_by_groups;
 
-/// Fills this block's span_partials, slices' maxima and merged_tiles. Called by the whole block,
-/// and a barrier. Each of the three jobs has its own warps, since each mostly waits for memory.
+/// Rounded down as slices' maxima are. Called by a whole warp, in which each lane has some groups.
+ROLLMARK_DEVICE float least_group_maximum(const float* maxima, int tiles) {
+  constexpr int kOwn = TileSummaries::kGroups / kLanes;
+  static_assert(kOwn == 1 || kOwn == 2);
+  constexpr int kAtOnce = 8 * kOwn;  // With no branch around the loads, their latencies overlap.
+  float largest[kOwn];
+  for (float& own : largest) own = -kInfinity;
+#pragma unroll 1
+  for (int first = lane_index(); first < tiles; first += kAtOnce * kLanes) {
+#pragma unroll
+    for (int i = 0; i < kAtOnce; ++i) {
+      const int tile = first + i * kLanes;
+      const float loaded = maxima[min(tile, tiles - 1)];
+      largest[i % kOwn] = fmaxf(largest[i % kOwn], tile < tiles ? loaded : -kInfinity);
+    }
+  }
+  return coarse_value(-warp_max(-slice_ordinal(fminf(largest[0], largest[kOwn - 1]))));
+}
+
+/// Fills this block's span_partials, its slices' maxima and the two above. Called by the whole
+/// block, and a barrier. Each job has its own warps, since each mostly waits for memory.
 template <bool kCapped>
 ROLLMARK_DEVICE_COLD void load_summaries(const TileSummaries& tiles, int64_t row, int tiles_each,
                                          int spans, Softmax<kCapped> softmax) {
@@ -27,7 +48,7 @@ ROLLMARK_DEVICE_COLD void load_summaries(const TileSummaries& tiles, int64_t row
   const Softmax<false> of_capped{softmax.inverse_temperature};
 
   if (threadIdx.x < kSliceThreads) {
-    // A tile's even slices come first, then its odd ones. A thread takes eight of each.
+    // A thread takes eight of a tile's even slices, and eight of its odd ones.
     for (int i = threadIdx.x; i < 2 * spans; i += kSliceThreads) {
       uint32_t best[2][4];
 #pragma unroll
@@ -65,6 +86,23 @@ ROLLMARK_DEVICE_COLD void load_summaries(const TileSummaries& tiles, int64_t row
   } else if (thread < kSpanThreads + kLanes) {
     const Partial whole = merge(partials + row * tiles.count, tiles.count, of_capped);
     if (lane_index() == 0) merged_tiles = whole;
+  } else {
+    const float least = least_group_maximum(tiles.maxima + row * tiles.count, tiles.count);
+    if (lane_index() == 0) reached_by_groups = least;
+  }
+  __syncthreads();
+}
+
+/// Writes -inf where the product may have stored nothing, so that the whole row can be read. Called
+/// by a whole block, which is a team of one.
+template <class T, bool kCapped>
+ROLLMARK_DEVICE void fill_gaps(const ScannedRow<T, kCapped>& in) {
+  if (kPortable || sizeof(T) < 4 || in.stored_from == -kInfinity) return;
+  constexpr int kSize = Vector<T>::kSize;
+  for (int first = threadIdx.x * kSize; first < in.row.columns; first += kSamplerThreads * kSize) {
+    if (in.is_stored(first)) continue;
+    *reinterpret_cast<float4*>(in.row.data + first) = {-kInfinity, -kInfinity, -kInfinity,
+                                                       -kInfinity};
   }
   __syncthreads();
 }

@@ -126,6 +126,10 @@ ROLLMARK_DEVICE bool merge_row(const SampleArgs& args, Task<T, kCapped>& task) {
     if (lane_index() == 0) {
       task.in.whole = {whole.max, capped.sum};
       task.capped_max = capped.max;
+      if (is_summarised<T>(args) && TileSummaries::needs_few(task.settings)) {
+        task.in.stored_from = reached_by_groups;
+        task.in.tile_slices = args.tiles.slice_maxima + task.index * args.tiles.count * kLanes;
+      }
     }
   }
   __syncthreads();
