@@ -10,6 +10,18 @@ namespace rollmark::gpu {
 /// Every block of the team holds all of these. The sampler neither writes nor uses `weighted`.
 static __shared__ Partial span_partials[kMaxSpans];
 
+/// Which of the row's logits are in memory. Only linear_sample's product leaves any out.
+struct StoredLogits {
+  float from;                   ///< A tile's slice that lies under this may be missing.
+  const int16_t* slice_maxima;  ///< The row's part of those in TileSummaries.
+};
+
+static __shared__ StoredLogits stored;
+
+/// Whether the row can come from the fused head, which is on Hopper alone.
+template <class T>
+inline constexpr bool kMayBeSummarised = !kPortable && std::is_same_v<T, float>;
+
 struct Draw {
   int column;  ///< -1 in all threads but one.
   float logit;
@@ -23,18 +35,18 @@ struct ScannedRow {
   Softmax<kCapped> softmax;
   Team team;
   Partial whole;  ///< Of the unfiltered row, once the scan's partials are merged.
-  /// linear_sample's product may have left out each slice of a tile that lies under this value.
-  float stored_from = -kInfinity;
-  const int16_t* tile_slices;  ///< The row's part of TileSummaries::slice_maxima.
+
+  ROLLMARK_DEVICE float stored_from() const {
+    return kMayBeSummarised<T> ? stored.from : -kInfinity;
+  }
 
   /// Whether the vector that starts at this column is sure to be in memory.
   ROLLMARK_DEVICE bool is_stored(int first) const {
-    if (kPortable || sizeof(T) < 4 || stored_from == -kInfinity || first >= row.columns)
-      return true;
+    if (stored_from() == -kInfinity || first >= row.columns) return true;
     const int slice = first / Vector<T>::kSize % kLanes;
     const int place = slice % 2 * (kLanes / 2) + slice / 2;
-    return tile_slices[first / TileSummaries::kColumns * kLanes + place] >=
-           coarse_ordinal(stored_from);
+    return stored.slice_maxima[first / TileSummaries::kColumns * kLanes + place] >=
+           coarse_ordinal(stored.from);
   }
 
   ROLLMARK_DEVICE float origin() const { return softmax.origin(whole.max); }

@@ -81,7 +81,7 @@ ROLLMARK_DEVICE float reached_by(SliceMaxima maxima, int k, float row_max) {
 template <class T, bool kCapped>
 ROLLMARK_DEVICE float shortlist_threshold(const ScannedRow<T, kCapped>& in, SliceMaxima maxima,
                                           int64_t top_k) {
-  return fmaxf(reached_by(maxima, static_cast<int>(top_k), in.whole.max), in.stored_from);
+  return fmaxf(reached_by(maxima, static_cast<int>(top_k), in.whole.max), in.stored_from());
 }
 
 /// Appends the logits from `threshold` up in a vector that starts at `first`. False if they do not

@@ -97,7 +97,7 @@ ROLLMARK_DEVICE_COLD void load_summaries(const TileSummaries& tiles, int64_t row
 /// by a whole block, which is a team of one.
 template <class T, bool kCapped>
 ROLLMARK_DEVICE void fill_gaps(const ScannedRow<T, kCapped>& in) {
-  if (kPortable || sizeof(T) < 4 || in.stored_from == -kInfinity) return;
+  if (in.stored_from() == -kInfinity) return;
   constexpr int kSize = Vector<T>::kSize;
   for (int first = threadIdx.x * kSize; first < in.row.columns; first += kSamplerThreads * kSize) {
     if (in.is_stored(first)) continue;

@@ -89,10 +89,10 @@ ROLLMARK_DEVICE void prepare(const SampleArgs& args, int64_t index, ScannedRow<T
   scratch.listed_slices = scratch.listed_logits = 0;
 }
 
-/// Whether the head has done the scan's work. It does so only on Hopper.
+/// Whether the head has done the scan's work.
 template <class T>
 ROLLMARK_DEVICE bool is_summarised(const SampleArgs& args) {
-  return !kPortable && std::is_same_v<T, float> && args.tiles.count > 0;
+  return kMayBeSummarised<T> && args.tiles.count > 0;
 }
 
 /// Starts the team and scans its row. False in a block that has nothing more to do.
@@ -126,9 +126,10 @@ ROLLMARK_DEVICE bool merge_row(const SampleArgs& args, Task<T, kCapped>& task) {
     if (lane_index() == 0) {
       task.in.whole = {whole.max, capped.sum};
       task.capped_max = capped.max;
-      if (is_summarised<T>(args) && TileSummaries::needs_few(task.settings)) {
-        task.in.stored_from = reached_by_groups;
-        task.in.tile_slices = args.tiles.slice_maxima + task.index * args.tiles.count * kLanes;
+      if constexpr (kMayBeSummarised<T>) {
+        const bool has_gaps = is_summarised<T>(args) && TileSummaries::needs_few(task.settings);
+        stored = {has_gaps ? reached_by_groups : -kInfinity,
+                  args.tiles.slice_maxima + task.index * args.tiles.count * kLanes};
       }
     }
   }
