@@ -12,6 +12,10 @@ from . import Kernel, Scratch, function_for, peer_obstacle
 PACKAGE = "flashinfer-python"
 WORKLOADS = {"sampling": Scratch(float32_logits=2)}
 
+# FlashInfer's own top-k sampler sorts the k logits, which top-p does not need. On an H100, its
+# top_k and then its top-p are faster up to this batch.
+_MOST_ROWS_UNSORTED = 256
+
 
 def obstacle(device: torch.device) -> str:
     return peer_obstacle(PACKAGE, "flashinfer", device)
@@ -19,22 +23,26 @@ def obstacle(device: torch.device) -> str:
 
 def load(workload: str) -> Kernel:
     kernels = built("sampling", "get_sampling_module")
-    built("topk", "get_topk_module")
+    select = built("topk", "get_topk_module").top_k
 
-    # Its faster kernels draw from the same distribution, but need not repeat a seeded draw.
+    # deterministic=False draws from the same distribution, but need not repeat a seeded draw.
+    def nucleus(probs: Tensor, top_p: float) -> Any:
+        return kernels.top_p_sampling_from_probs(probs, top_p, deterministic=False)
+
     def sampling(logits: Tensor, *, temperature: float, top_k: int, top_p: float) -> Any:
         if temperature == 0:
             temperature, top_k = 1, 1
         narrowed = 0 < top_k < logits.shape[-1]
         if top_p < 1 and not narrowed:
-            probs = kernels.softmax(logits, temperature)
-            return kernels.top_p_sampling_from_probs(probs, top_p, deterministic=False)
-        # These two take no temperature.
-        scaled = logits if temperature == 1 else logits / temperature
-        if narrowed:
-            return kernels.top_k_top_p_sampling_from_logits(
-                scaled, top_k, top_p, deterministic=False
-            )
+            return nucleus(kernels.softmax(logits, temperature), top_p)
+        if narrowed and len(logits) <= _MOST_ROWS_UNSORTED:
+            largest, ids = select(logits, top_k)
+            scaled = largest if temperature == 1 else largest.float() / temperature
+            places = nucleus(scaled.softmax(-1, dtype=torch.float32), top_p)
+            return ids.gather(1, places[:, None].long()).squeeze(1)
+        scaled = logits if temperature == 1 else logits / temperature  # These two take none.
+        if narrowed:  # Here deterministic=False is the slower: it sorts with PyTorch.
+            return kernels.top_k_top_p_sampling_from_logits(scaled, top_k, top_p)
         return kernels.sampling_from_logits(scaled)
 
     return Kernel(function_for(workload, {"sampling": sampling}), "flashinfer-cuda")
