@@ -16,7 +16,7 @@ import triton.language as tl
 
 
 @triton.jit
-def _logp_kernel(logits, token_ids, out, vocab, BLOCK: tl.constexpr):
+def _logp_kernel(logits, token_ids, out, vocab: tl.constexpr, BLOCK: tl.constexpr):
     row = tl.program_id(0).to(tl.int64)  # Offsets pass 2^31 at real sizes.
     logits += row * vocab
     largest = float("-inf")

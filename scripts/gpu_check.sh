@@ -6,37 +6,45 @@
 #   kernels    the C++ kernel tests, on the GPU
 #   python     the Python tests that use the GPU
 #   memcheck   the kernel tests under compute-sanitizer, but for the large ones
-#   racecheck  the same, looking for races in shared memory
+#   racecheck  small tests of each kernel, looking for races in shared memory
 #   bench      the default benchmark, checked, with its dashboard; BENCH_ARGS adds flags
 #   portable   the kernel tests and a benchmark of our kernels, on the path that AMD GPUs take
 #
 # It builds first, and runs every stage unless some are named. A stage that fails does not stop the
-# others. Logs and records go to $OUTPUT_DIR (reports/gpu-check).
+# others. Logs and records go to $OUTPUT_DIR (reports/gpu-check). JOBS=8 shares the kernel tests
+# out among so many processes. ROLLMARK_PROGRAM and ROLLMARK_PYTHON name a build to check instead.
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
 
 export ROLLMARK_OFFLINE=${ROLLMARK_OFFLINE:-1} ROLLMARK_REQUIRE_GPU=1 PYTHONUNBUFFERED=1
 output=${OUTPUT_DIR:-reports/gpu-check}
+rollmark=${ROLLMARK_PROGRAM:-.venv/bin/rollmark} python=${ROLLMARK_PYTHON:-.venv/bin/python}
+tests=$(dirname "${ROLLMARK_PROGRAM:-build/bin/rollmark}")/test_kernels
 
-# GoogleTest passes when its filter matches nothing.
+# racecheck is about a hundred times as slow as a plain run.
+small_tests=(Logp.{RaggedLastTile,PaddingDoesNot} Backward.LeavesTheLogitsAlone Sample.
+  SampleRanked.{EqualLogits,ListsOutlast,FailedRows,EveryPattern}
+  Score.AgreesWithTheSampler LinearSample.EqualLogits Linear.WeighsEachToken
+  LinearCaching.ACacheServesASecond LinearScore.{ASupportReadsOnly,TheTopToken})
+
+# kernel_tests FILTER [LAUNCHER...]. GoogleTest passes when its filter matches nothing.
 kernel_tests() {
-  local filter=$1
+  local filter=$1 jobs=${JOBS:-1}
   shift
-  if [[ $(build/bin/test_kernels --gtest_filter="$filter" --gtest_list_tests) != *cuda* ]]; then
+  if [[ $("$tests" --gtest_filter="$filter" --gtest_list_tests) != *cuda* ]]; then
     echo "No test matches $filter: is the CUDA back end built?"
     return 1
   fi
-  "$@" build/bin/test_kernels --gtest_filter="$filter" --gtest_brief=1
+  seq 0 $((jobs - 1)) | GTEST_TOTAL_SHARDS=$jobs xargs -P "$jobs" -I {} \
+    env GTEST_SHARD_INDEX={} "$@" "$tests" --gtest_filter="$filter"
 }
 
-sanitize() {
-  kernel_tests '*cuda*:-Large*' compute-sanitizer --tool "$1" --error-exitcode 1
-}
+sanitize() { kernel_tests "$2" compute-sanitizer --tool "$1" --error-exitcode 1; }
 
 stage_kernels() { kernel_tests '*cuda*'; }
-stage_python() { .venv/bin/python -m pytest -q -k cuda; }
-stage_memcheck() { sanitize memcheck; }
-stage_racecheck() { sanitize racecheck; }
+stage_python() { "$python" -m pytest -q -k cuda; }
+stage_memcheck() { sanitize memcheck '*cuda*:-Large*'; }
+stage_racecheck() { sanitize racecheck "$(printf '%s*cuda*:' "${small_tests[@]}")"; }
 
 # benchmark RECORDS DASHBOARD [FLAG...]
 benchmark() {
@@ -44,9 +52,9 @@ benchmark() {
   shift 2
   read -ra flags <<<"${BENCH_ARGS:-}"
   rm -f "$records"
-  .venv/bin/rollmark run --device cuda --output "$records" "$@" "${flags[@]}" || status=1
-  .venv/bin/rollmark check "$records" || status=1
-  .venv/bin/rollmark report "$records" --output "$dashboard" || status=1
+  "$rollmark" run --device cuda --output "$records" "$@" "${flags[@]}" || status=1
+  "$rollmark" check "$records" || status=1
+  "$rollmark" report "$records" --output "$dashboard" || status=1
   return $status
 }
 
@@ -71,7 +79,8 @@ done
 
 purpose=test
 [[ $* == bench ]] && purpose=run
-mkdir -p "$output" && python3 scripts/prepare.py $purpose || exit
+mkdir -p "$output" || exit
+[[ -v ROLLMARK_PROGRAM ]] || python3 scripts/prepare.py $purpose || exit
 
 summary=() status=0
 for stage; do

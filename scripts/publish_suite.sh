@@ -7,33 +7,32 @@
 # With no STAGE it runs the suite, on a GPU. Its records go to FOLDER/results:
 #   profiler  the 24 float16 rows of RL-Kernel's usual command line
 #   logp      logp on llama-3-8b's ladder, beside its peers
-#   sampling  the same for each filter, on peaked and on flat logits
+#   sampling  the same for each filter, and ours on flat logits too
 #   ranked    sampling that also returns its support and the top n
 #   rollout   sampling from hidden states, beside a bare product and then our sampler
 #   training  logp with its backward, beside its peers
 #   layers    the layer workloads, forward and with backward
 #   linear    linear logp, forward and with backward
-#   liger     the same cases for Liger, whose Hopper kernel needs packages of its own
 #   head      the same with backward for four heads, cached and frozen, beside torch.compile and TRL
 #   support   one head over a support of 50 ids, beside TRL
 #   rows      one head with masked rows, rows with no gradient, and the entropy
 #   softcap   logp, its backward and sampling, with and without a soft cap
-#   models    logp and sampling for three other models
 #   shapes    logp on small and odd vocabularies, with entropy, and as users' providers
-#   compiled  torch.compile of every workload, on two rungs
-# So do those of the stage `cpu`, which measures the CPU.
+#   compiled  torch.compile of the workloads above that have a kernel of ours, on two rungs
+# So do those of these stages, which run only by name:
+#   survey    every workload that has a kernel of ours, beside its peers, for three more models
+#   liger     linear logp for Liger, whose Hopper kernel needs packages of its own
+#   cpu       the CPU
 #
 # These stages only back a figure in the docs, and write to FOLDER/trials:
-#   survey    our kernels alone, for four models in both 16-bit types
 #   memory    the top rungs under --memory-limit 48GiB and 64GiB
 #   portable  the GPU path that is built for AMD cards
 #   gate      repeated runs, and runs with a planted slowdown, for `rollmark compare`
-#   host      the survey of logp and sampling, on the CPU
 #   threads   the CPU kernels on 1, 2, 4, 8 and 16 threads
 set -uo pipefail
 
-suite=(profiler logp sampling ranked rollout training layers linear liger head support rows softcap
-  models shapes compiled)
+suite=(profiler logp sampling ranked rollout training layers linear head support rows softcap shapes
+  compiled)
 usage() {
   sed -n '2,/^set /s/^# \?//p' "$0" >&2
   exit 2
@@ -56,8 +55,6 @@ measure() {
 list() { (IFS=, && echo "$*"); }
 
 with_kernels=(logp logp-train sampling linear-logp linear-logp-train)
-layers=(rmsnorm swiglu rope attention)
-other_models=(gpt2 qwen3-8b gemma-2-9b)
 
 stage_profiler() {
   measure results/profiler --dtype float16 --batch-sizes 8,16,32 --seq-lens 128,512 \
@@ -67,8 +64,10 @@ stage_profiler() {
 stage_logp() { measure results/logp --workloads "$(list logp-{native,liger,trl,fused})"; }
 
 stage_sampling() {
-  measure results/sampling --workloads "$(list sampling-{native,flashinfer{,_cake},fused})" \
-    --top-k 0,50 --top-p 0.9,1 --distribution peaked,flat
+  measure results/sampling-top-k --workloads "$(list sampling-{native,flashinfer{,_cake},fused})"
+  measure results/sampling --workloads "$(list sampling-{native,flashinfer,fused})" \
+    --top-k 0 --top-p 0.9,1
+  measure results/sampling-flat --workloads sampling-fused --top-k 0,50 --distribution flat
 }
 
 stage_ranked() {
@@ -86,18 +85,14 @@ stage_rollout() {
 stage_training() { measure results/training --workloads "$(list logp-train-{native,liger,trl,fused})"; }
 
 stage_layers() {
-  measure results/layers --tokens 128,4096 --decode-batches 32,128 --workloads \
+  measure results/layers --tokens 4096 --decode-batches 128 --workloads \
     "$(list {rmsnorm,layernorm,swiglu,rope,kl-div}{,-train}-{native,liger} attention-native)"
 }
 
-linear_tokens=16,128,1024,4096,8192,16384,65536
-
-stage_linear() {
-  measure results/linear --tokens $linear_tokens --workloads "$(list linear-logp{,-train}-{native,fused})"
-}
+stage_linear() { measure results/linear --workloads "$(list linear-logp{,-train}-{native,fused})"; }
 
 stage_liger() {
-  measure results/linear-liger --tokens $linear_tokens --workloads "$(list linear-logp{,-train}-liger)"
+  measure results/linear-liger --tokens 128,4096,16384 --workloads "$(list linear-logp{,-train}-liger)"
 }
 
 stage_head() {
@@ -116,7 +111,7 @@ stage_support() {
 }
 
 stage_rows() {
-  local cases=(--tokens 4096 --workloads "$(list linear-logp-train-{compiled,fused})")
+  local cases=(--tokens 4096 --workloads linear-logp-train-fused)
   measure results/head-masked "${cases[@]}" --masked 0,0.5
   measure results/head-zero-gradient "${cases[@]}" --zero-gradient 0.5
   measure results/head-entropy "${cases[@]}" --entropy on --cache-bytes default,all
@@ -127,13 +122,8 @@ stage_softcap() {
     --workloads "$(list {logp,logp-train,sampling}-{native,fused})"
 }
 
-stage_models() {
-  measure results/models --model "$(list "${other_models[@]}")" \
-    --workloads "$(list {logp,sampling}-{native,fused})"
-}
-
 stage_shapes() {
-  measure results/shapes --dtype bfloat16 --batch-sizes 2,8,32 --seq-lens 512 \
+  measure results/shapes --dtype bfloat16 --batch-sizes 2,8 --seq-lens 512 \
     --vocab-sizes 4096,50257,128256 --workloads "$(list logp-{native,liger,fused})" \
     --provider examples/rollmark_ops.py:ops_logp --provider examples/rollmark_ops.py:ops_entropy \
     --provider examples/triton_logp.py:triton_logp
@@ -141,31 +131,30 @@ stage_shapes() {
 
 stage_compiled() {
   measure results/compiled --tokens 128,4096 --decode-batches 1,128 \
-    --workloads "$(list "${with_kernels[@]/%/-compiled}" "${layers[@]/%/-compiled}")"
+    --workloads "$(list "${with_kernels[@]/%/-compiled}")"
 }
 
-# survey NAME FLAG...
-survey() {
-  for dtype in bfloat16 float16; do
-    measure "trials/survey/$1-$dtype" --model "$(list llama-3-8b "${other_models[@]}")" \
-      --dtype $dtype "${@:2}"
-  done
-}
-
+# Few calls for each case, since there are hundreds. Only PyTorch takes gemma's soft cap on logits.
 stage_survey() {
-  survey logits --workloads "$(list {logp,logp-train,sampling}-fused)" --top-k 0,50 --repeat 10
-}
-
-stage_host() {
-  local device=cpu
-  survey host --workloads "$(list {logp,logp-train,sampling}-fused)" --top-k 0,50
+  local brief=(--warmup 3 --repeat 7) models=gpt2,qwen3-0.6b
+  measure results/survey-logits "${brief[@]}" --model $models \
+    --workloads "$(list logp-{liger,fused} logp-train-{trl,fused} sampling-{flashinfer,fused})"
+  measure results/survey-capped "${brief[@]}" --model gemma-2-9b \
+    --workloads "$(list {logp,logp-train,sampling}-{native,fused})"
+  models+=,gemma-2-9b
+  measure results/survey-rollout "${brief[@]}" --model llama-3-8b,$models \
+    --workloads "$(list linear-sampling-{unfused,fused})"
+  measure results/survey-head "${brief[@]}" --model $models \
+    --workloads "$(list linear-logp{,-train}-{native,fused})"
+  measure results/survey-compiled "${brief[@]}" --model $models --tokens 4096 \
+    --workloads "$(list linear-logp{,-train}-compiled)"
 }
 
 stage_memory() {
   for limit in 48GiB 64GiB; do
     measure "trials/memory-$limit" --memory-limit $limit --tokens 65536 --decode-batches 1024 \
       --warmup 1 --repeat 3 --workloads \
-      "$(list "${with_kernels[@]/%/-native}" "${with_kernels[@]/%/-fused}" "${layers[@]/%/-native}")"
+      "$(list "${with_kernels[@]/%/-native}" "${with_kernels[@]/%/-fused}")"
   done
 }
 

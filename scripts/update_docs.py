@@ -34,12 +34,17 @@ def digits(value: float) -> str:
     return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
 
 
+def with_floor(figure: Callable[[Record], str]) -> Callable[[Record], str]:
+    return lambda record: "-" if record["floor_ms"] is None else figure(record)
+
+
 FIGURES: dict[str, Callable[[Record], str]] = {
     "ms": lambda record: digits(record["latency_ms"]),
     "us": lambda record: digits(1000 * record["latency_ms"]),
-    "floor_ms": lambda record: digits(record["floor_ms"]),
-    "floor_us": lambda record: digits(1000 * record["floor_ms"]),
-    "over_floor": lambda record: f"{record['latency_ms'] / record['floor_ms']:.2f}",
+    "floor_ms": with_floor(lambda record: digits(record["floor_ms"])),
+    "floor_us": with_floor(lambda record: digits(1000 * record["floor_ms"])),
+    "over_floor": with_floor(lambda record: f"{record['latency_ms'] / record['floor_ms']:.2f}"),
+    "over_both": lambda record: f"{FIGURES['over_floor'](record)} / {over_peer(record)}",
     "extra_mib": lambda record: f"{1024 * record['extra_vram_gb']:,.0f}",
     "peak_gib": lambda record: digits(record["peak_vram_gb"]),
 }
@@ -58,6 +63,26 @@ def records_in(files: str) -> list[Record]:
             record["keys"] = {name: str(value) for name, value in keys.items() if value is not None}
             latest[frozenset(record["keys"].items())] = record
     return list(latest.values())
+
+
+def problem(record: Record) -> str:
+    """What the rows of one case on one device have in common, whichever provider they time."""
+    sizes = [record["model"], record["shape"], record["dtype"], record["params"]]
+    folder = Path(record["keys"]["file"]).parent.name
+    return json.dumps([folder, record["workload"], sizes], sort_keys=True)
+
+
+def over_peer(ours: Record) -> str:
+    """The time over that of the fastest other provider, in any file of the same folder."""
+    query = {name: ours["keys"][name] for name in ("workload", "tokens")}
+    query["file"] = str(Path(ours["keys"]["file"]).with_name("*.jsonl"))
+    times = [
+        other["latency_ms"]
+        for other in matching(query)
+        if other["status"] == "pass" and other["provider"] != ours["provider"]
+        if problem(other) == problem(ours)
+    ]
+    return f"{ours['latency_ms'] / min(times):.2f}" if times else "-"
 
 
 def parse(words: str) -> Query:
@@ -109,8 +134,6 @@ def cell(query: Query, column: str) -> str:
             return f"`{one['status']}`"
     if is_ratio:
         return f"{record['latency_ms'] / other['latency_ms']:.2f}"
-    if "floor" in query["show"] and record["floor_ms"] is None:
-        return "-"
     return FIGURES[query["show"]](record)
 
 
@@ -137,11 +160,6 @@ def grid(where: Query, rows: list[list[str]], columns: list[list[str]]) -> Rows:
 
 def faster_peers(where: Query, program: str) -> Rows:
     """Every case in which another provider beat ours."""
-
-    def problem(record: Record) -> str:
-        sizes = [record["model"], record["shape"], record["dtype"], record["params"]]
-        return json.dumps([record["environment"]["id"], record["workload"], sizes], sort_keys=True)
-
     passes = sorted(
         (record for record in matching(where) if record["status"] == "pass"),
         key=lambda record: (problem(record), record["latency_ms"]),

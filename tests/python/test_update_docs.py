@@ -66,6 +66,12 @@ def test_a_table_is_rewritten_and_nothing_else(program, tmp_path):
     assert update(program, tmp_path, "--check").returncode == 0
 
 
+def test_a_time_is_set_against_the_floor_and_the_fastest_peer(program, tmp_path):
+    page = checkout(tmp_path, WHERE + "row: {tokens}: tokens=1024,4096\ncolumn: Both: over_both\n")
+    update(program, tmp_path)
+    assert "| 1024 | 2.00 / 0.10 |\n| 4096 | 2.00 / 1.33 |" in page.read_text()
+
+
 def test_a_faster_peer_is_listed(program, tmp_path):
     page = checkout(tmp_path, "where: file=results/*.jsonl\nlist: faster_peers\nlabels: Case\n")
     update(program, tmp_path)
