@@ -19,7 +19,7 @@ cd "$(dirname "$0")/.." || exit
 export ROLLMARK_OFFLINE=${ROLLMARK_OFFLINE:-1} ROLLMARK_REQUIRE_GPU=1 PYTHONUNBUFFERED=1
 output=${OUTPUT_DIR:-reports/gpu-check}
 rollmark=${ROLLMARK_PROGRAM:-.venv/bin/rollmark} python=${ROLLMARK_PYTHON:-.venv/bin/python}
-tests=$(dirname "${ROLLMARK_PROGRAM:-build/bin/rollmark}")/test_kernels
+tests=$(dirname "$(realpath -m "${ROLLMARK_PROGRAM:-build/bin/rollmark}")")/test_kernels
 
 # racecheck is about a hundred times as slow as a plain run.
 small_tests=(Logp.{RaggedLastTile,PaddingDoesNot} Backward.LeavesTheLogitsAlone Sample.
