@@ -82,7 +82,8 @@ struct TileSummaries {
   /// [rows, count, kSlices]: coarse maxima of the slices that the sampler's lanes would read. A
   /// tile's even slices come first, then its odd ones.
   int16_t* slice_maxima = nullptr;
-  uint32_t* group_maxima = nullptr;  ///< [rows, kGroups], for the head's own use.
+  /// [rows, kGroups], for the head's own use. If null, it stores every logit.
+  uint32_t* group_maxima = nullptr;
 
   ROLLMARK_PORTABLE static bool needs_few(const SampleRow& row) {
     return !row.greedy && row.top_k > 0 && row.top_k <= kGroups;
@@ -97,7 +98,10 @@ struct TileSummaries {
     auto* groups = static_cast<uint32_t*>(memory);
     auto* slices = reinterpret_cast<int16_t*>(groups + rows * kGroups);
     auto* maxima = reinterpret_cast<float*>(slices + rows * count * kSlices);
-    return {static_cast<int>(count), maxima + rows * count, maxima, slices, groups};
+    constexpr int64_t kFewRows =
+        64;  // Storing all their logits is faster than choosing among them.
+    return {static_cast<int>(count), maxima + rows * count, maxima, slices,
+            rows > kFewRows ? groups : nullptr};
   }
 };
 

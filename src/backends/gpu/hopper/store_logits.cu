@@ -34,7 +34,6 @@ struct StoreLogits {
   CUtensorMap map;
   SampleArgs args;
   const float* bias;
-  bool skips;  ///< The groups' maxima start at 0.
 
   struct Rows {
     float inverse_temperature[2];
@@ -45,7 +44,7 @@ struct StoreLogits {
     const SampleRow rows[2] = {args.row(row(logits, 0)), args.row(row(logits, 1))};
     const bool few = TileSummaries::needs_few(rows[0]) && TileSummaries::needs_few(rows[1]);
     return {{rows[0].inverse_temperature, rows[1].inverse_temperature},
-            skips && __all_sync(~0U, few)};
+            args.tiles.group_maxima != nullptr && __all_sync(~0U, few)};
   }
 
   template <class T>
@@ -172,15 +171,13 @@ void store_logits(const Head& head, const SampleArgs& args, float* bias, void* s
                       .rows = args.rows,
                       .columns = 2 * args.columns,
                       .row_stride = 2 * logits.stride[0]};
-  // A few rows' logits take less time to store than this takes to start.
-  const bool skips = args.rows > kBlock;
-  if (skips) {
+  if (args.tiles.group_maxima != nullptr) {
     check(cudaMemsetAsync(args.tiles.group_maxima, 0,
                           args.rows * TileSummaries::kGroups * sizeof(uint32_t),
                           static_cast<cudaStream_t>(stream)),
           "linear_sample");
   }
-  const StoreLogits epilogue{box_map(halves, kWarpRows), args, bias, skips};
+  const StoreLogits epilogue{box_map(halves, kWarpRows), args, bias};
   Operands operands = logits_of(head, {0, args.columns}, {});
   operands.unlisted = static_cast<int>(ceil_div(args.rows, kBlock));
   // With one row of tiles, the weight would only push the logits and summaries out of the L2 cache.

@@ -12,8 +12,9 @@ static __shared__ Partial span_partials[kMaxSpans];
 
 /// Which of the row's logits are in memory. Only linear_sample's product leaves any out.
 struct StoredLogits {
-  float from;                   ///< A tile's slice that lies under this may be missing.
-  const int16_t* slice_maxima;  ///< The row's part of those in TileSummaries.
+  float from;  ///< A tile's slice that lies under this may be missing.
+  const int16_t*
+      slice_maxima;  ///< The row's part of those in TileSummaries; null if none is missing.
 };
 
 static __shared__ StoredLogits stored;
@@ -40,9 +41,13 @@ struct ScannedRow {
     return kMayBeSummarised<T> ? stored.from : -kInfinity;
   }
 
+  ROLLMARK_DEVICE bool has_gaps() const {
+    return kMayBeSummarised<T> && stored.slice_maxima != nullptr;
+  }
+
   /// Whether the vector that starts at this column is sure to be in memory.
   ROLLMARK_DEVICE bool is_stored(int first) const {
-    if (stored_from() == -kInfinity || first >= row.columns) return true;
+    if (!has_gaps() || first >= row.columns) return true;
     const int slice = first / Vector<T>::kSize % kLanes;
     const int place = slice % 2 * (kLanes / 2) + slice / 2;
     return stored.slice_maxima[first / TileSummaries::kColumns * kLanes + place] >=

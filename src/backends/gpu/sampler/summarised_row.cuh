@@ -30,7 +30,8 @@ ROLLMARK_DEVICE float least_group_maximum(const float* maxima, int tiles) {
 }
 
 /// Fills this block's span_partials, its slices' maxima and the two above. Called by the whole
-/// block, and a barrier. Each job has its own warps, since each mostly waits for memory.
+/// block, and a barrier. Each job has its own warps, since each mostly waits for memory. The last
+/// warp has none: it is busy with the row's settings.
 template <bool kCapped>
 ROLLMARK_DEVICE_COLD void load_summaries(const TileSummaries& tiles, int64_t row, int tiles_each,
                                          int spans, Softmax<kCapped> softmax) {
@@ -83,12 +84,13 @@ ROLLMARK_DEVICE_COLD void load_summaries(const TileSummaries& tiles, int64_t row
       });
       span_partials[span] = own;
     }
+    if (thread >= kSpanThreads - kLanes) {  // This warp had the fewest spans.
+      const float least = least_group_maximum(tiles.maxima + row * tiles.count, tiles.count);
+      if (lane_index() == 0) reached_by_groups = least;
+    }
   } else if (thread < kSpanThreads + kLanes) {
     const Partial whole = merge(partials + row * tiles.count, tiles.count, of_capped);
     if (lane_index() == 0) merged_tiles = whole;
-  } else {
-    const float least = least_group_maximum(tiles.maxima + row * tiles.count, tiles.count);
-    if (lane_index() == 0) reached_by_groups = least;
   }
   __syncthreads();
 }
@@ -97,7 +99,7 @@ ROLLMARK_DEVICE_COLD void load_summaries(const TileSummaries& tiles, int64_t row
 /// by a whole block, which is a team of one.
 template <class T, bool kCapped>
 ROLLMARK_DEVICE void fill_gaps(const ScannedRow<T, kCapped>& in) {
-  if (in.stored_from() == -kInfinity) return;
+  if (!in.has_gaps()) return;
   constexpr int kSize = Vector<T>::kSize;
   for (int first = threadIdx.x * kSize; first < in.row.columns; first += kSamplerThreads * kSize) {
     if (in.is_stored(first)) continue;

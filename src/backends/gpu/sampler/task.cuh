@@ -127,9 +127,13 @@ ROLLMARK_DEVICE bool merge_row(const SampleArgs& args, Task<T, kCapped>& task) {
       task.in.whole = {whole.max, capped.sum};
       task.capped_max = capped.max;
       if constexpr (kMayBeSummarised<T>) {
-        const bool has_gaps = is_summarised<T>(args) && TileSummaries::needs_few(task.settings);
-        stored = {has_gaps ? reached_by_groups : -kInfinity,
-                  args.tiles.slice_maxima + task.index * args.tiles.count * kLanes};
+        const TileSummaries& tiles = args.tiles;
+        const bool needs_few = is_summarised<T>(args) && TileSummaries::needs_few(task.settings);
+        // The bound holds for a small batch too, so that a row takes the same path in any.
+        stored.from = needs_few ? reached_by_groups : -kInfinity;
+        stored.slice_maxima = needs_few && tiles.group_maxima != nullptr
+                                  ? tiles.slice_maxima + task.index * tiles.count * kLanes
+                                  : nullptr;
       }
     }
   }
