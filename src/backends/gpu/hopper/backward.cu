@@ -235,15 +235,17 @@ class Backward final : public BackwardSteps {
              chunk, rows_, count_);
     }
     const float* bias = pass_.scratch.bias;
-    const Differentiate epilogue{.panels = box_map(chunk, count_, kWarpRows),
-                                 .row_terms = rows_.terms,
-                                 .bias = bias != nullptr ? bias + chunk.first : nullptr,
-                                 .first_column = static_cast<int>(chunk.first),
-                                 .columns = static_cast<int>(chunk.count),
-                                 .softcap = pass_.args.in.softcap};
-    launch_product(pass_.head.weight.dtype,
-                   logits_of(pass_.head, chunk, chunk.cached ? rows_.redo : rows_.live), epilogue,
-                   stream_);
+    with_constant(pass_.args.in.softcap > 0, [&](auto capped) {
+      const Differentiate<capped> epilogue{.panels = box_map(chunk, count_, kWarpRows),
+                                           .row_terms = rows_.terms,
+                                           .bias = bias != nullptr ? bias + chunk.first : nullptr,
+                                           .first_column = static_cast<int>(chunk.first),
+                                           .columns = static_cast<int>(chunk.count),
+                                           .softcap = pass_.args.in.softcap};
+      launch_product(pass_.head.weight.dtype,
+                     logits_of(pass_.head, chunk, chunk.cached ? rows_.redo : rows_.live), epilogue,
+                     stream_);
+    });
   }
 
   void add_to_hidden(const Chunk& chunk) override {

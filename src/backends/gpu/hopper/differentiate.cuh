@@ -15,6 +15,7 @@ struct BackwardRow {
   int column;    ///< Of the id, or -1.
 };
 
+template <bool kCapped>
 struct Differentiate {
   static constexpr Form kForm = Form::kLogits;
 
@@ -36,17 +37,6 @@ struct Differentiate {
   template <class T>
   ROLLMARK_DEVICE void finish(Fragment& logits, const Rows& rows, Outbox outbox) const {
     logits.add(bias);
-    softcap > 0 ? differentiate<T, true>(logits, rows, outbox)
-                : differentiate<T, false>(logits, rows, outbox);
-  }
-
- private:
-  ROLLMARK_DEVICE int id_offset(const Fragment& logits, const BackwardRow& row) const {
-    return row.column - first_column - logits.column(0);
-  }
-
-  template <class T, bool kCapped>
-  ROLLMARK_DEVICE void differentiate(Fragment& logits, const Rows& rows, Outbox outbox) const {
     const auto is_special = [&](const BackwardRow& row) {
       return row.scale == 0 || Fragment::holds(id_offset(logits, row));
     };
@@ -63,6 +53,11 @@ struct Differentiate {
       if (amends) amend(logits, box, rows);
       outbox.send_to_panel<T>(logits, box, panels);
     }
+  }
+
+ private:
+  ROLLMARK_DEVICE int id_offset(const Fragment& logits, const BackwardRow& row) const {
+    return row.column - first_column - logits.column(0);
   }
 
   /// Dead rows, and columns past the end, meet zeros in the products, but must not be NaN there.

@@ -107,22 +107,24 @@ class Forward final : public ForwardSteps {
     const bool stores = chunk.memory != nullptr;
     const float* bias = turn_.scratch.bias;
     auto* statistics = static_cast<TileStatistics*>(turn_.statistics_partials);
-    const Summarise epilogue{
-        .panels = stores ? box_map(chunk, count_, kWarpRows) : CUtensorMap{},
-        .row_terms = rows_.terms,
-        .partials = static_cast<Partial*>(turn_.partials) + chunk.first / kTile,
-        .statistics = turn_.args.statistics.wanted() ? statistics + chunk.first / kTile : nullptr,
-        .bias = bias != nullptr ? bias + chunk.first : nullptr,
-        .rows = static_cast<int>(count_),
-        .tiles = tiles_,
-        .first_column = static_cast<int>(chunk.first),
-        .columns = static_cast<int>(chunk.count),
-        .softcap = turn_.args.in.softcap,
-        .share_of_mean = 1 / static_cast<float>(turn_.args.in.columns),
-        .with_entropy = turn_.args.entropy != nullptr,
-        .stores = stores};
-    launch_product(turn_.head.weight.dtype, logits_of(turn_.head, chunk, blocks()), epilogue,
-                   stream_);
+    with_constant(turn_.args.in.softcap > 0, [&](auto capped) {
+      const Summarise<capped> epilogue{
+          .panels = stores ? box_map(chunk, count_, kWarpRows) : CUtensorMap{},
+          .row_terms = rows_.terms,
+          .partials = static_cast<Partial*>(turn_.partials) + chunk.first / kTile,
+          .statistics = turn_.args.statistics.wanted() ? statistics + chunk.first / kTile : nullptr,
+          .bias = bias != nullptr ? bias + chunk.first : nullptr,
+          .rows = static_cast<int>(count_),
+          .tiles = tiles_,
+          .first_column = static_cast<int>(chunk.first),
+          .columns = static_cast<int>(chunk.count),
+          .softcap = turn_.args.in.softcap,
+          .share_of_mean = 1 / static_cast<float>(turn_.args.in.columns),
+          .with_entropy = turn_.args.entropy != nullptr,
+          .stores = stores};
+      launch_product(turn_.head.weight.dtype, logits_of(turn_.head, chunk, blocks()), epilogue,
+                     stream_);
+    });
   }
 
   void multiply_by_weight(const Chunk& chunk, const Matrix& sum) override {

@@ -243,6 +243,13 @@ int launch_product(DType dtype, const Operands& operands, const Epilogue& epilog
   return pairs;
 }
 
+/// Calls visit(std::bool_constant<value>). An epilogue is compiled once with a soft cap and once
+/// without, since a kernel that holds both spills registers.
+template <class Visit>
+void with_constant(bool value, Visit visit) {
+  value ? visit(std::true_type{}) : visit(std::false_type{});
+}
+
 /// The operands of hidden * weight^T for the chunk's columns.
 inline Operands logits_of(const Head& head, const Chunk& chunk, BlockList tokens) {
   return {box_map(head.hidden), box_map(weight_of(head, chunk)), tokens,

@@ -28,6 +28,7 @@ struct Groups {
   }
 };
 
+template <bool kCapped, bool kSkips>
 struct StoreLogits {
   static constexpr Form kForm = Form::kLogits;
 
@@ -41,10 +42,13 @@ struct StoreLogits {
   };
 
   ROLLMARK_DEVICE Rows terms(const Fragment& logits, int, int) const {
-    const SampleRow rows[2] = {args.row(row(logits, 0)), args.row(row(logits, 1))};
-    const bool few = TileSummaries::needs_few(rows[0]) && TileSummaries::needs_few(rows[1]);
-    return {{rows[0].inverse_temperature, rows[1].inverse_temperature},
-            args.tiles.group_maxima != nullptr && __all_sync(~0U, few)};
+    const auto inverse = [&](int h) {
+      return args.temperature.inverse(args.first_row + row(logits, h));
+    };
+    // The lanes of a quad share its two rows.
+    const bool needs_few =
+        kSkips && __all_sync(~0U, TileSummaries::needs_few(args.row(row(logits, threadIdx.x % 2))));
+    return {{inverse(0), inverse(1)}, needs_few};
   }
 
   template <class T>
@@ -61,7 +65,7 @@ struct StoreLogits {
     if (terms.needs_few) raise_groups(logits, largest);
     if (sparse) store_from(logits, {seen[0].least(), seen[1].least()}, outbox);
     float capped[2] = {largest[0], largest[1]};
-    if (args.softcap > 0) {
+    if constexpr (kCapped) {
       cap(logits, args.softcap, columns);
       capped[0] = row_max(logits, 0);
       capped[1] = row_max(logits, 1);
@@ -171,18 +175,23 @@ void store_logits(const Head& head, const SampleArgs& args, float* bias, void* s
                       .rows = args.rows,
                       .columns = 2 * args.columns,
                       .row_stride = 2 * logits.stride[0]};
-  if (args.tiles.group_maxima != nullptr) {
+  const bool skips = args.tiles.group_maxima != nullptr;
+  if (skips) {
     check(cudaMemsetAsync(args.tiles.group_maxima, 0,
                           args.rows * TileSummaries::kGroups * sizeof(uint32_t),
                           static_cast<cudaStream_t>(stream)),
           "linear_sample");
   }
-  const StoreLogits epilogue{box_map(halves, kWarpRows), args, bias};
   Operands operands = logits_of(head, {0, args.columns}, {});
   operands.unlisted = static_cast<int>(ceil_div(args.rows, kBlock));
   // With one row of tiles, the weight would only push the logits and summaries out of the L2 cache.
   operands.reads_weight_once = args.rows <= kTile;
-  launch_product(head.weight.dtype, operands, epilogue, stream);
+  with_constant(args.softcap > 0, [&](auto capped) {
+    with_constant(skips, [&](auto skipping) {
+      const StoreLogits<capped, skipping> epilogue{box_map(halves, kWarpRows), args, bias};
+      launch_product(head.weight.dtype, operands, epilogue, stream);
+    });
+  });
 }
 
 }  // namespace rollmark::gpu::hopper

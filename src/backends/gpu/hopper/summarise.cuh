@@ -25,6 +25,7 @@ struct ForwardTerms {
   IdTile id;
 };
 
+template <bool kCapped>
 struct Summarise {
   static constexpr Form kForm = Form::kLogits;
 
@@ -54,10 +55,8 @@ struct Summarise {
   ROLLMARK_DEVICE void finish(Fragment& logits, const Rows& terms, Outbox outbox) const {
     logits.add(bias);
     logits.end_at(columns);
-    if (statistics != nullptr) {
-      softcap > 0 ? store_statistics<true>(logits, terms) : store_statistics<false>(logits, terms);
-    }
-    cap(logits, softcap, columns);
+    if (statistics != nullptr) store_statistics(logits, terms);
+    if constexpr (kCapped) cap(logits, softcap, columns);
     Partial partial[2];
 #pragma unroll
     for (int h = 0; h < 2; ++h) {
@@ -69,7 +68,7 @@ struct Summarise {
     if (!std::is_same_v<T, BFloat> || !stores) {
       with_entropy ? reduce<true, Stored::kNothing>(logits, terms, partial, outbox)
                    : reduce<false, Stored::kNothing>(logits, terms, partial, outbox);
-    } else if (softcap > 0) {
+    } else if constexpr (kCapped) {
       reduce<true, Stored::kTimesCapSlope>(logits, terms, partial, outbox);
     } else {
       with_entropy ? reduce<true, Stored::kExponentials>(logits, terms, partial, outbox)
@@ -91,7 +90,6 @@ struct Summarise {
     return int64_t{logits.row(h)} * tiles + logits.tile_column / kTile;
   }
 
-  template <bool kCapped>
   ROLLMARK_DEVICE void store_statistics(Fragment& logits, const Rows& terms) const {
 #pragma unroll
     for (int h = 0; h < 2; ++h) {

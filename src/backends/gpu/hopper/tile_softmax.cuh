@@ -17,9 +17,8 @@ ROLLMARK_DEVICE float quad_sum(float value) {
   return over_quad(value, [](float a, float b) { return a + b; });
 }
 
-/// `softcap` 0 is off. The columns from `columns` on stay -inf.
+/// The columns from `columns` on stay -inf.
 ROLLMARK_DEVICE void cap(Fragment& logits, float softcap, int columns) {
-  if (softcap == 0) return;
   const Softmax<true> capping{1, softcap};
 #pragma unroll
   for (float& logit : logits.value) logit = capping.capped(logit);
