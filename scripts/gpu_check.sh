@@ -21,11 +21,10 @@ output=${OUTPUT_DIR:-reports/gpu-check}
 rollmark=${ROLLMARK_PROGRAM:-.venv/bin/rollmark} python=${ROLLMARK_PYTHON:-.venv/bin/python}
 tests=$(dirname "$(realpath -m "${ROLLMARK_PROGRAM:-build/bin/rollmark}")")/test_kernels
 
-# racecheck is about a hundred times as slow as a plain run.
-small_tests=(Logp.{RaggedLastTile,PaddingDoesNot} Backward.LeavesTheLogitsAlone Sample.
-  SampleRanked.{EqualLogits,ListsOutlast,FailedRows,EveryPattern}
-  Score.AgreesWithTheSampler LinearSample.EqualLogits Linear.WeighsEachToken
-  LinearCaching.ACacheServesASecond LinearScore.{ASupportReadsOnly,TheTopToken})
+# Under racecheck, a test of a few milliseconds takes a second.
+small_tests=(Logp.{RaggedLastTile,PaddingDoesNot} Backward.LeavesTheLogitsAlone Sample.Greedy
+  SampleRanked.{EqualLogits,ListsOutlast,OneRow} LinearSample.EqualLogits Linear.WeighsEachToken
+  LinearCaching.ACacheServesASecond LinearScore.TheTopToken)
 
 # kernel_tests FILTER [LAUNCHER...]. GoogleTest passes when its filter matches nothing.
 kernel_tests() {
@@ -43,7 +42,8 @@ sanitize() { kernel_tests "$2" compute-sanitizer --tool "$1" --error-exitcode 1;
 
 stage_kernels() { kernel_tests '*cuda*'; }
 stage_python() { "$python" -m pytest -q -k cuda; }
-stage_memcheck() { sanitize memcheck '*cuda*:-Large*'; }
+# The sanitizer counts an allocation that is meant to fail as an error.
+stage_memcheck() { sanitize memcheck '*cuda*:-Large*:*RunningOutOfMemory*'; }
 stage_racecheck() { sanitize racecheck "$(printf '%s*cuda*:' "${small_tests[@]}")"; }
 
 # benchmark RECORDS DASHBOARD [FLAG...]

@@ -65,6 +65,16 @@ TEST_P(SampleRanked, ListsOutlastTheVocabulary) {
   EXPECT_EQ(result.top_logp[4], -kInf);
 }
 
+// Small enough for a search for races, and wide enough for a team of blocks.
+TEST_P(SampleRanked, OneRowUnderEveryKindOfFilter) {
+  SampleCall call =
+      each_with_each(DType::kBFloat16, {make_row(Pattern::kPeaked, kMediumVocab)}, few_settings());
+  ASSERT_NO_FAULT(check(call));
+  call.max_support = 512;
+  call.top_n = 2;
+  ASSERT_NO_FAULT(check_ranked(call));
+}
+
 TEST_P(SampleRanked, EveryPatternUnderEveryKindOfFilter) {
   const std::vector<Row> rows = pattern_rows(kMediumVocab);
   for (const auto& [dtype, max_support, top_n] : {std::tuple(DType::kBFloat16, 64, 8),
