@@ -17,22 +17,21 @@
 #   support   one head over a support of 50 ids, beside TRL
 #   rows      one head with masked rows, rows with no gradient, and the entropy
 #   softcap   logp, its backward and sampling, with and without a soft cap
-#   shapes    logp on small and odd vocabularies, with entropy, and as users' providers
-#   compiled  torch.compile of the workloads above that have a kernel of ours, on two rungs
 # So do those of these stages, which run only by name:
+#   compiled  torch.compile of the workloads that have a kernel of ours, on two rungs
 #   survey    every workload that has a kernel of ours, beside its peers, for three more models
 #   liger     linear logp for Liger, whose Hopper kernel needs packages of its own
 #   cpu       the CPU
 #
 # These stages only back a figure in the docs, and write to FOLDER/trials:
+#   shapes    logp on small and odd vocabularies, with entropy, and as users' providers
 #   memory    the top rungs under --memory-limit 48GiB and 64GiB
 #   portable  the GPU path that is built for AMD cards
 #   gate      repeated runs, and runs with a planted slowdown, for `rollmark compare`
 #   threads   the CPU kernels on 1, 2, 4, 8 and 16 threads
 set -uo pipefail
 
-suite=(profiler logp sampling ranked rollout training layers linear head support rows softcap shapes
-  compiled)
+suite=(profiler logp sampling ranked rollout training layers linear head support rows softcap)
 usage() {
   sed -n '2,/^set /s/^# \?//p' "$0" >&2
   exit 2
@@ -123,7 +122,7 @@ stage_softcap() {
 }
 
 stage_shapes() {
-  measure results/shapes --dtype bfloat16 --batch-sizes 2,8 --seq-lens 512 \
+  measure trials/shapes --dtype bfloat16 --batch-sizes 2,8 --seq-lens 512 \
     --vocab-sizes 4096,50257,128256 --workloads "$(list logp-{native,liger,fused})" \
     --provider examples/rollmark_ops.py:ops_logp --provider examples/rollmark_ops.py:ops_entropy \
     --provider examples/triton_logp.py:triton_logp
@@ -182,7 +181,8 @@ stage_threads() {
 
 stage_cpu() {
   local device=cpu
-  measure results/logp --workloads "$(list logp-{native,compiled,fused})" --repeat 15 \
+  measure results/logp --workloads "$(list logp-{native,compiled,fused})" --repeat 15
+  measure trials/narrow --workloads logp-narrow_logp --repeat 15 \
     --provider examples/narrow_logp.py:narrow_logp
   measure results/sampling --workloads sampling-native,sampling-fused --top-k 0,50 \
     --distribution peaked,flat

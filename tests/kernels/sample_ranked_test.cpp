@@ -65,7 +65,7 @@ TEST_P(SampleRanked, ListsOutlastTheVocabulary) {
   EXPECT_EQ(result.top_logp[4], -kInf);
 }
 
-// Small enough for a search for races, and wide enough for a team of blocks.
+// The smallest call in which a team of blocks takes each way to a threshold.
 TEST_P(SampleRanked, OneRowUnderEveryKindOfFilter) {
   SampleCall call =
       each_with_each(DType::kBFloat16, {make_row(Pattern::kPeaked, kMediumVocab)}, few_settings());
