@@ -1,6 +1,6 @@
 // linear_sample's product. It stores the float32 logits, and with them all that the sampler's scan
-// would find, so that the sampler reads only the few logits that can be drawn. Under a small top-k
-// it also leaves out most of those that cannot (TileSummaries).
+// would find, so that the sampler reads only the few logits that can be drawn. With many rows and
+// a small top-k it also leaves out most of those that cannot (TileSummaries).
 #include "backends/gpu/hopper/product.cuh"
 #include "backends/gpu/hopper/steps.cuh"
 #include "backends/gpu/hopper/tile_softmax.cuh"
