@@ -20,6 +20,7 @@ struct LinearCall {
   Upstreams upstream{{1, -2.5, 0.125}, {0.5, 3, -1, 0}};
 
   bool least_workspace = false;  ///< Chunks of 256 columns, or turns of 256 rows.
+  uint8_t stale = 0xFF;          ///< Fills linear_sample's workspace. As a float, this is NaN.
   bool float32_gradients = false;
   bool trains_hidden = true;
   bool trains_weight = true;

@@ -105,8 +105,7 @@ SampleResult run(const LinearCall& head, const SampleCall& call) {
   const SampleOptions options = options_of(call, operands);
   const LinearPlan plan = plan_linear_sample(head.inputs());
   return collect(head.hidden.rows(), options, [&](const SampleOutputs& out) {
-    // As a float this is 3e38, which wins if it is read for a logit. A NaN would be passed over.
-    with_workspace(head.least_workspace ? plan.minimum_bytes : plan.recommended_bytes, 0x7F,
+    with_workspace(head.least_workspace ? plan.minimum_bytes : plan.recommended_bytes, head.stale,
                    [&](auto workspace) {
                      linear_sample(head.inputs(), out, workspace, options,
                                    {.threads = call.threads});

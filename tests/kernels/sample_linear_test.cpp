@@ -360,7 +360,8 @@ TEST_P(LargeLinearSample, LogitsThatAreNotStoredChangeNothing) {
   const std::vector<Settings> small{
       {.top_k = 1}, {.top_k = 3}, {.temperature = 1.5, .top_k = 64}, {.top_k = 50, .top_p = 0.9}};
   for (const std::vector<Row>& rows : {tile_rows(kVocab), finite_patterns(kVocab)}) {
-    const LinearCall head = head_giving(kBFloat16, rows, std::ssize(rows) == 5 ? 100 : 150);
+    LinearCall head = head_giving(kBFloat16, rows, std::ssize(rows) == 5 ? 100 : 150);
+    head.stale = 0x7F;  // 3e38 wins if it is read for a logit, where a NaN would be passed over.
     LinearCall few = head;  // These have all their logits stored.
     few.hidden = head.hidden.first(28);
     SampleCall capped = call_on(head, small);
