@@ -98,8 +98,8 @@ struct TileSummaries {
     auto* groups = static_cast<uint32_t*>(memory);
     auto* slices = reinterpret_cast<int16_t*>(groups + rows * kGroups);
     auto* maxima = reinterpret_cast<float*>(slices + rows * count * kSlices);
-    constexpr int64_t kFewRows =
-        64;  // Storing all their logits is faster than choosing among them.
+    // Storing all the logits of so few rows is faster than choosing among them.
+    constexpr int64_t kFewRows = 64;
     return {static_cast<int>(count), maxima + rows * count, maxima, slices,
             rows > kFewRows ? groups : nullptr};
   }

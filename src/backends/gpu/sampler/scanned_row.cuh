@@ -13,8 +13,8 @@ static __shared__ Partial span_partials[kMaxSpans];
 /// Which of the row's logits are in memory. Only linear_sample's product leaves any out.
 struct StoredLogits {
   float from;  ///< A tile's slice that lies under this may be missing.
-  const int16_t*
-      slice_maxima;  ///< The row's part of those in TileSummaries; null if none is missing.
+  /// The row's part of those in TileSummaries; null if none is missing.
+  const int16_t* slice_maxima;
 };
 
 static __shared__ StoredLogits stored;
