@@ -30,7 +30,7 @@ TEST_LIBRARIES = {
 BLAS = {"libopenblas0": "share/doc/libopenblas0"}
 PACKAGES = {
     Purpose.RUN: {"g++": "c++", "cmake": "cmake", "ninja-build": "ninja", **LIBRARIES, **BLAS},
-    Purpose.TEST: TEST_LIBRARIES,
+    Purpose.TEST: {"git": "git", **TEST_LIBRARIES},
     Purpose.CI: {
         "ccache": "ccache",
         "chromium": "chromium",
