@@ -20,6 +20,7 @@
 # So do those of these stages, which run only by name:
 #   compiled  torch.compile of the workloads that have a kernel of ours, on two rungs
 #   survey    every workload that has a kernel of ours, beside its peers, for three more models
+#   decode    the head as a decode loop calls it: sampling with no top-k, and scoring one row
 #   liger     linear logp for Liger, whose Hopper kernel needs packages of its own
 #   cpu       the CPU
 #
@@ -79,6 +80,12 @@ stage_ranked() {
 stage_rollout() {
   measure results/rollout --model qwen3-8b,qwen2.5-0.5b --decode-batches 1,32,128,256 \
     --workloads "$(list linear-sampling-{native,unfused,fused})"
+}
+
+stage_decode() {
+  measure results/rollout-no-top-k --model qwen3-8b,qwen2.5-0.5b --decode-batches 1,128,1024 \
+    --top-k 0 --top-p 0.9,1 --workloads "$(list linear-sampling-{unfused,fused})"
+  measure results/head-one-row --model qwen3-8b --tokens 1 --workloads "$(list linear-logp-{native,fused})"
 }
 
 stage_training() { measure results/training --workloads "$(list logp-train-{native,liger,trl,fused})"; }
@@ -147,6 +154,8 @@ stage_survey() {
     --workloads "$(list linear-logp{,-train}-{native,fused})"
   measure results/survey-compiled "${brief[@]}" --model $models --tokens 4096 \
     --workloads "$(list linear-logp{,-train}-compiled)"
+  measure results/survey-capped-compiled "${brief[@]}" --model gemma-2-9b --tokens 4096 \
+    --workloads "$(list logp{,-train}-compiled)"
 }
 
 stage_memory() {

@@ -201,6 +201,21 @@ def test_a_graph_replays_on_changed_inputs(cuda):
     torch.testing.assert_close(seeded, step(), rtol=0, atol=0)
 
 
+def test_a_replay_forgets_the_last_ones_largest_logits(cuda):
+    """With many rows and a small top-k, the maxima so far decide which logits are stored."""
+    source, weight, _, _ = float64.head((130,), 64, 70001, torch.bfloat16, cuda)
+    hidden = source * 8
+
+    def step():
+        return rollmark.linear_sample(hidden, weight, top_k=50, seed=1, offset=0, max_support=64)
+
+    graph, drawn = captured(step)
+    graph.replay()
+    hidden.copy_(-source)
+    graph.replay()
+    torch.testing.assert_close(drawn, step(), rtol=0, atol=0)
+
+
 def test_no_call_waits_for_the_device(cuda):
     hidden, weight, bias = exact_head(cuda)
 
