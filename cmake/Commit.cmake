@@ -1,9 +1,12 @@
 # Which commit a source tree holds. A tree that travels without its history (an sdist, a copy on an
 # offline host) carries the stamp .deps/commit: "<commit> <dirty> <digest of the sources>".
 
+set(_rollmark_source_folders cmake examples include profiles python src)
+
 function(_rollmark_digest source result)
-  file(GLOB_RECURSE files RELATIVE "${source}" "${source}/cmake/*" "${source}/examples/*"
-    "${source}/include/*" "${source}/profiles/*" "${source}/python/*" "${source}/src/*")
+  list(TRANSFORM _rollmark_source_folders PREPEND "${source}/" OUTPUT_VARIABLE patterns)
+  list(TRANSFORM patterns APPEND "/*")
+  file(GLOB_RECURSE files RELATIVE "${source}" ${patterns})
   list(FILTER files EXCLUDE REGEX "/\\.|/__pycache__/|~$")
   foreach(file CMakeLists.txt ${files})
     file(SHA256 "${source}/${file}" hash)
@@ -22,11 +25,12 @@ function(rollmark_read_commit source)
       OUTPUT_VARIABLE COMMIT OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
   endif()
   if(COMMIT)
-    # New records do not change what is measured.
-    execute_process(
-      COMMAND git -C "${source}" --no-optional-locks status --porcelain -- . ":!results"
-      OUTPUT_VARIABLE changes)
-    if(changes)
+    # Neither new records nor a user's own files beside the sources change what is measured.
+    set(status git -C "${source}" --no-optional-locks status --porcelain)
+    execute_process(COMMAND ${status} --untracked-files=no -- . ":!results" OUTPUT_VARIABLE edited)
+    execute_process(COMMAND ${status} --untracked-files=normal -- ${_rollmark_source_folders}
+      OUTPUT_VARIABLE added)
+    if(edited OR added)
       set(DIRTY true)
     endif()
   elseif(EXISTS "${source}/.deps/commit")

@@ -104,7 +104,8 @@ def test_apt_is_heard_only_when_it_fails(clone, packages):
     assert ("could not install Debian's absent" in said) == ("absent" in packages)
 
 
-def test_a_copy_without_history_knows_its_commit_and_any_edit(tmp_path):
+@pytest.mark.parametrize("history", [True, False], ids=["clone", "stamped copy"])
+def test_a_build_knows_its_commit_and_any_edit(tmp_path, history):
     shutil.copytree(ROOT / "cmake", tmp_path / "cmake")
     (tmp_path / "src/support").mkdir(parents=True)
     (tmp_path / "src/support/build_info.cpp.in").write_text('["@COMMIT@", @DIRTY@]')
@@ -113,14 +114,16 @@ def test_a_copy_without_history_knows_its_commit_and_any_edit(tmp_path):
     for step in ["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "First"]:
         run(*git, *step, cwd=tmp_path)
     commit = run("git", "rev-parse", "HEAD", cwd=tmp_path).stdout.strip()
-    run("cmake", "-P", "cmake/WriteStamp.cmake", cwd=tmp_path)
-    shutil.rmtree(tmp_path / ".git")
+    if not history:
+        run("cmake", "-P", "cmake/WriteStamp.cmake", cwd=tmp_path)
+        shutil.rmtree(tmp_path / ".git")
 
     def build_info():
         script = "cmake/WriteBuildInfo.cmake"
         run("cmake", f"-DSOURCE={tmp_path}", "-DOUTPUT=info", "-P", script, cwd=tmp_path)
         return json.loads((tmp_path / "info").read_text())
 
+    (tmp_path / "my_workload.py").touch()
     assert build_info() == [commit, False]
     (tmp_path / "src/new.cpp").touch()
     assert build_info() == [commit, True]
