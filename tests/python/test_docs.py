@@ -130,8 +130,8 @@ def checkout(program, tmp_path):
     """A folder with the files that the manual's commands name."""
     sweeps = Sweeps(program, tmp_path)
     sweeps.use_pytorch()
-    for name in ("examples", "results", "examples/layernorm.py"):
-        (sweeps.folder / Path(name).name).symlink_to(ROOT / name)
+    for name in ("examples", "results"):
+        (sweeps.folder / name).symlink_to(ROOT / name)
     return sweeps
 
 

@@ -111,7 +111,7 @@ def test_a_sampling_row_is_one_token_whatever_the_sequence_length(sweeps):
 def test_a_cpu_says_that_it_takes_the_low_rungs(sweeps):
     rows = sweeps.run("--device cpu --workloads sampling-native")
     assert [row["shape"]["batch"] for row in rows] == [1, 8, 32]
-    assert "low rungs only" in sweeps.last.stderr
+    assert "small sizes only" in sweeps.last.stderr
 
 
 @pytest.mark.parametrize("variable", ["OMP_NUM_THREADS", "MKL_NUM_THREADS"])

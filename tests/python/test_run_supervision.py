@@ -204,9 +204,10 @@ def test_cuda_under_a_rocm_pytorch_is_the_amd_card(sweeps):
 
 def test_devices_says_what_can_run_and_why_not(sweeps):
     shown = sweeps.call("devices").stdout
-    native = next(line for line in shown.splitlines() if line.startswith("  native        ready: "))
+    native = next(line for line in shown.splitlines() if line.split()[:2] == ["native", "ready:"])
     assert {"logp", "sampling", "rmsnorm"} < set(native.replace(",", "").split())
-    assert "fused         ready: " in shown
+    assert "fused           ready: " in shown
+    assert "flashinfer_cake blocked: " in shown
     assert "No compiler: install one." in shown
     kinds = [line.split(":")[0] for line in shown.splitlines() if line[:1].isalpha()]
     assert kinds == ["cpu", "cuda", "rocm", "xpu", "npu"]

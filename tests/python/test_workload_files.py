@@ -181,6 +181,20 @@ def test_relative_imports_work_with_and_without_a_package(tmp_path, monkeypatch)
     assert user_code.load_module(str(tmp_path / "packed/in/k.py")).EPS == 2
 
 
+def test_a_run_says_early_that_uncommitted_code_is_unverified(sweeps):
+    write(sweeps.folder, {"mylib/k.py": "f = None"})
+    commit(sweeps.folder / "mylib")
+    sweeps.variables["PYTHONDONTWRITEBYTECODE"] = "1"
+    flags = f"{tiny('1,2', 'logp-f')} --provider mylib/k.py:f"
+    warning = "unverified: the kernel had uncommitted changes"
+    sweeps.run(flags)
+    assert warning not in sweeps.last.stderr
+    write(sweeps.folder, {"mylib/k.py": "f = 1"})
+    sweeps.run(flags)
+    assert sweeps.last.stderr.count(warning) == 1
+    assert sweeps.last.stderr.index(warning) < sweeps.last.stderr.index("[1/2]")
+
+
 def test_resuming_takes_the_same_kernel(sweeps):
     write(sweeps.folder, {"mylib/__init__.py": "", "mylib/k.py": "", "mylib/helper.py": ""})
     first = commit(sweeps.folder / "mylib")

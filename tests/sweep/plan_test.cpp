@@ -59,7 +59,7 @@ TEST(Plan, ClimbsTheLadderWithTheModelsOwnVocabulary) {
 TEST(Plan, CpuTakesTheLowRungsUnlessTokensAreGiven) {
   Request request = request_for({{"logp", "fused"}, {"sampling", "fused"}});
   request.device = Device{};
-  EXPECT_THAT(notes_on(request), ElementsAre(HasSubstr("low rungs")));
+  EXPECT_THAT(notes_on(request), ElementsAre(HasSubstr("small sizes")));
   EXPECT_THAT(each_case(request, &Case::tokens), ElementsAre(16, 128, 1024, 1, 8, 32));
   request.tokens = {65536};
   EXPECT_THAT(notes_on(request), ElementsAre());

@@ -274,7 +274,7 @@ std::vector<std::string> notes_on(const Request& request) {
   }
   if (low_rungs) {
     notes.push_back(fmt::format(
-        "A CPU takes the low rungs only (tokens {}; decode batches {}); --tokens asks for others.",
+        "A CPU takes small sizes only (tokens {}; decode batches {}); --tokens asks for others.",
         fmt::join(kTokenLadder.begin(), kTokenLadder.begin() + kLowRungs, ", "),
         fmt::join(kDecodeLadder.begin(), kDecodeLadder.begin() + kLowRungs, ", ")));
   }

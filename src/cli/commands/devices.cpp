@@ -12,7 +12,7 @@ namespace rollmark::cli {
 namespace {
 
 void show_line(std::string_view label, const std::string& text) {
-  if (!text.empty()) print(fmt::format("  {:<14}{}\n", label, on_one_line(text)));
+  if (!text.empty()) print(fmt::format("  {:<15} {}\n", label, on_one_line(text)));
 }
 
 void show_hardware(const sweep::Workers& workers) {

@@ -10,6 +10,7 @@
 #include "base/variable.h"
 #include "bench/sweep/reproduce.h"
 #include "cli/commands.h"
+#include "report/check.h"
 #include "report/format.h"
 #include "report/ratios.h"
 #include "support/text.h"
@@ -45,6 +46,7 @@ class Progress : public sweep::Observer {
   }
 
   void end(const Record& record, size_t done, size_t total) override {
+    warn_of_unknown_code(record);
     const bool passed = record.status == Status::kPass;
     const bool has_news = !passed && told_.insert(record.limitation).second;
     if (as_bar_ && !has_news) return;
@@ -59,9 +61,18 @@ class Progress : public sweep::Observer {
   }
 
  private:
+  /// Otherwise the user would learn it from the report, after the whole sweep.
+  void warn_of_unknown_code(const Record& record) {
+    if (record.smoke) return;
+    for (const auto& [rule, detail] : report::broken_rules(record)) {
+      if (!rule.ends_with("-commit") || !told_.insert(detail).second) continue;
+      note(fmt::format("Reports will mark rows as unverified: {}.", detail));
+    }
+  }
+
   bool as_bar_;
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-  std::set<std::string> told_;  ///< A limitation that many rows share is printed once.
+  std::set<std::string> told_;  ///< What many rows share is printed once.
 };
 
 /// The closing tables, with each distinct limitation once, as a numbered note.
