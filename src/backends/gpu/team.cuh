@@ -83,7 +83,8 @@ struct Team {
   }
 
   /// The first half of a barrier, and `meet` the second. Cheaper than `sync`, and enough where this
-  /// block has written to its own shared memory only. A block may leave out the `meet` of its last.
+  /// block has written to its own shared memory only. Even the last needs its `meet`: racecheck can
+  /// hang on a block that leaves without it.
   ROLLMARK_DEVICE void arrive() const {
     if (size > 1) cluster_arrive_with_own_writes();
   }

@@ -171,6 +171,7 @@ ROLLMARK_DEVICE float keep_by_band(const ScannedRow<T, kCapped>& in, float thres
     if (!isnan(cut)) {
       in.team.arrive();  // The other blocks wait in the `sync` below, and may now leave.
       keep_listed_from(in, cut);
+      in.team.meet();
       __syncthreads();
       return cut;
     }
