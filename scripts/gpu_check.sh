@@ -21,20 +21,20 @@ output=${OUTPUT_DIR:-reports/gpu-check}
 rollmark=${ROLLMARK_PROGRAM:-.venv/bin/rollmark} python=${ROLLMARK_PYTHON:-.venv/bin/python}
 tests=$(dirname "$(realpath -m "${ROLLMARK_PROGRAM:-build/bin/rollmark}")")/test_kernels
 
-# Under racecheck, a test of a few milliseconds takes a second. One in which a team of blocks filters
-# a row, such as SampleRanked.OneRow, has not been seen to finish.
-small_tests=(Logp.{RaggedLastTile,PaddingDoesNot} Backward.LeavesTheLogitsAlone Sample.Greedy
-  SampleRanked.{EqualLogits,ListsOutlast} LinearSample.EqualLogits Linear.WeighsEachToken
-  LinearCaching.ACacheServesASecond LinearScore.TheTopToken)
+# Under racecheck, a test of a few milliseconds takes a second.
+small_tests=(Logp.{RaggedLastTile,PaddingDoesNot} Backward.LeavesTheLogitsAlone
+  Sample.{Greedy,PaddingIsNever} SampleExact.TopKAround SampleRanked.{EqualLogits,ListsOutlast,OneRow}
+  LinearSample.EqualLogits Linear.WeighsEachToken LinearCaching.ACacheServesASecond LinearScore.TheTopToken)
 
 # kernel_tests FILTER [LAUNCHER...]. GoogleTest passes when its filter matches nothing.
 kernel_tests() {
-  local filter=$1 jobs=${JOBS:-1}
+  local filter=$1 jobs=${JOBS:-1} count
   shift
-  if [[ $("$tests" --gtest_filter="$filter" --gtest_list_tests) != *cuda* ]]; then
+  if ! count=$("$tests" --gtest_filter="$filter" --gtest_list_tests | grep -c cuda); then
     echo "No test matches $filter: is the CUDA back end built?"
     return 1
   fi
+  ((jobs <= count)) || jobs=$count  # The sanitizer fails a process that never uses the GPU.
   seq 0 $((jobs - 1)) | GTEST_TOTAL_SHARDS=$jobs xargs -P "$jobs" -I {} \
     env GTEST_SHARD_INDEX={} "$@" "$tests" --gtest_filter="$filter"
 }
