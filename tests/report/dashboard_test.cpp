@@ -288,6 +288,13 @@ TEST(Settings, TheHeadlineIsAtTheDeclaredDefaultsWhichAnAbsentOneHas) {
   EXPECT_THAT(column(table(dashboard, "Sampling Results"), "Min-p"), ElementsAre("0", "0", "0.05"));
 }
 
+TEST(Settings, ABaselineDoesNotMakeAnotherSettingTheHeadline) {
+  std::vector records{sampling({}), sampling({{"min_p", 0.05}}), sampling({{"min_p", 0.05}}, 20)};
+  records[2].what.provider = "native";
+  EXPECT_THAT(column(dashboard_of(records).headline.table, "Case"),
+              ElementsAre("llama-3-8b, batch 4,096, bfloat16, top_k=50 top_p=0.9"));
+}
+
 TEST(Settings, AShortLabelKeepsWhatTellsACaseFromAnother) {
   const auto label = [](const Record& record) {
     return dashboard_of({&record, 1}).results.latest.at(0).short_label();

@@ -34,8 +34,9 @@ auto headline_rank(const Highlight& candidate) {
   const double typical = first.size("seq_len") > 1 ? kTypicalTokens : kTypicalDecodeBatch;
   const auto tokens = static_cast<double>(std::max<int64_t>(first.what().tokens(), 1));
   return std::tuple(
-      !is_ours(subject), subject == nullptr || !subject->speedup(), subject == nullptr,
+      !is_ours(subject), subject == nullptr,
       std::ranges::none_of(problem, [](const Result& result) { return is_timed(*result.record); }),
+      first.changed_settings() > 0, subject == nullptr || !subject->speedup(),
       first.distance_from_default(), -first.size("vocab"), std::abs(std::log2(tokens / typical)));
 }
 

@@ -170,14 +170,19 @@ std::optional<double> Result::speedup() const {
   return baseline == nullptr ? std::nullopt : speedup_over(*baseline->record, *record);
 }
 
+int Result::changed_settings() const {
+  int changed = 0;
+  for (const auto& [name, value] : what().params) {
+    const auto setting = std::ranges::find(workload->settings, name, &SettingInfo::name);
+    if (setting == workload->settings.end() || setting->default_value != value) ++changed;
+  }
+  return changed;
+}
+
 int Result::distance_from_default() const {
   int distance = what().dtype == "bfloat16" ? 0 : 100;
   if (what().model != kDefaultModel) distance += what().model ? 1000 : 2000;
-  for (const auto& [name, value] : what().params) {
-    const auto setting = std::ranges::find(workload->settings, name, &SettingInfo::name);
-    if (setting == workload->settings.end() || setting->default_value != value) ++distance;
-  }
-  return distance;
+  return distance + changed_settings();
 }
 
 std::string Result::label() const {

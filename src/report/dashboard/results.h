@@ -56,6 +56,8 @@ struct Result {
   std::optional<double> speedup() const;
   /// A named size, or 0.
   int64_t size(std::string_view name) const { return std::max<int64_t>(what().size(name, 0), 0); }
+  /// How many settings are not at their defaults.
+  int changed_settings() const;
   /// How far its model, dtype and settings are from those of a plain `rollmark run`: 0 if none.
   int distance_from_default() const;
   /// Model, shape, dtype and settings: all of its case but the workload and the provider.
