@@ -70,10 +70,10 @@ Sources read_sources(const std::vector<std::string>& given) {
     const std::string place = sweep::place_of(source);
     const std::string function = place == source ? "" : source.substr(place.size() + 1);
     if (!is_identifier(function)) {
-      reject(
-          "--provider takes file.py:function or package.module:function, not {}; a built-in "
-          "provider is chosen with --workloads, as in logp-liger",
-          excerpt(source));
+      refuse("--provider",
+             "file.py:function or package.module:function (a built-in provider is chosen with "
+             "--workloads, as in logp-liger)",
+             source);
     }
     if (is_readable_file(place)) {
       // Only Python can tell what the file defines, but a name that it never mentions is a slip.

@@ -204,7 +204,8 @@ def test_cuda_under_a_rocm_pytorch_is_the_amd_card(sweeps):
 
 def test_devices_says_what_can_run_and_why_not(sweeps):
     shown = sweeps.call("devices").stdout
-    native = next(line for line in shown.splitlines() if line.split()[:2] == ["native", "ready:"])
+    label = "  native          ready: "
+    native = next(line for line in shown.splitlines() if line.startswith(label))
     assert {"logp", "sampling", "rmsnorm"} < set(native.replace(",", "").split())
     assert "fused           ready: " in shown
     assert "flashinfer_cake blocked: " in shown
