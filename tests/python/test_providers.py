@@ -211,11 +211,12 @@ def test_without_pytorch_the_greeting_gives_the_remedy():
         assert_ended(worker.measure("logp", "native"), "blocked", "No module named 'torch'")
 
 
+@pytest.mark.parametrize("params", [{}, {"softcap": 30}], ids=str)
 @pytest.mark.parametrize("workload", ["logp", "logp-train"])
-def test_liger_passes(worker_on, cuda, workload):
+def test_liger_passes(worker_on, cuda, workload, params):
     if importlib.util.find_spec("liger_kernel") is None:
         pytest.skip("liger-kernel is not installed")
-    assert_passed(worker_on(cuda).measure(workload, "liger"), "liger-triton")
+    assert_passed(worker_on(cuda).measure(workload, "liger", params=params), "liger-triton")
 
 
 @pytest.mark.slow

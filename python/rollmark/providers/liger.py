@@ -86,7 +86,9 @@ def _linear_logp(trains: bool) -> Kernel:
 
 
 def _functions(liger: Any, logp_kernel: Any) -> dict[str, Any]:
-    def logp(logits: Tensor, token_ids: Tensor) -> Tensor:
+    def logp(logits: Tensor, token_ids: Tensor, *, softcap: float | None = None) -> Tensor:
+        if softcap is not None:  # Only the cross-entropy takes one.
+            return cross_entropy(logits, token_ids, softcap=softcap)
         # fused_selective_log_softmax leaves out the last position of each sequence. This launches
         # its kernel, with its settings, on every row as part of one long sequence.
         vocab = logits.shape[-1]
@@ -101,11 +103,12 @@ def _functions(liger: Any, logp_kernel: Any) -> dict[str, Any]:
             )  # fmt: skip
         return result
 
-    def logp_train(logits: Tensor, token_ids: Tensor) -> Tensor:
+    def cross_entropy(logits: Tensor, token_ids: Tensor, *, softcap: float | None = None) -> Tensor:
         loss: Tensor = liger.liger_cross_entropy(
             logits.flatten(0, -2),
             token_ids.flatten(),
             reduction="none",
+            softcap=softcap,
             loss_dtype=torch.float32,
             in_place=True,
         )
@@ -117,7 +120,7 @@ def _functions(liger: Any, logp_kernel: Any) -> dict[str, Any]:
 
     return {
         "logp": logp,
-        "logp_train": logp_train,
+        "logp_train": cross_entropy,
         "rmsnorm": liger.liger_rms_norm,
         "layernorm": liger.liger_layer_norm,
         "swiglu": liger.liger_swiglu,
