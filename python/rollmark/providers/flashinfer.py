@@ -12,13 +12,18 @@ from . import Kernel, Scratch, function_for, peer_obstacle
 PACKAGE = "flashinfer-python"
 WORKLOADS = {"sampling": Scratch(float32_logits=2)}
 
-# FlashInfer's own top-k sampler sorts the k logits, which top-p does not need. On an H100, its
-# top_k and then its top-p are faster up to this batch.
-_MOST_ROWS_UNSORTED = 256
-
 
 def obstacle(device: torch.device) -> str:
     return peer_obstacle(PACKAGE, "flashinfer", device)
+
+
+def _one_call_is_faster(rows: int, vocab: int, top_k: int) -> bool:
+    """Whether FlashInfer's sampler for both filters beats its top_k and then its top-p, on an H100.
+
+    It sorts the k logits, which top-p does not need. And with a smaller vocabulary or a larger k,
+    it does not narrow the row first.
+    """
+    return rows > 256 and vocab >= 65536 and top_k <= 256
 
 
 def load(workload: str) -> Kernel:
@@ -35,7 +40,7 @@ def load(workload: str) -> Kernel:
         narrowed = 0 < top_k < logits.shape[-1]
         if top_p < 1 and not narrowed:
             return nucleus(kernels.softmax(logits, temperature), top_p)
-        if narrowed and len(logits) <= _MOST_ROWS_UNSORTED:
+        if narrowed and not _one_call_is_faster(len(logits), logits.shape[-1], top_k):
             largest, ids = select(logits, top_k)
             scaled = largest if temperature == 1 else largest.float() / temperature
             places = nucleus(scaled.softmax(-1, dtype=torch.float32), top_p)
