@@ -140,20 +140,22 @@ stage_compiled() {
     --workloads "$(list "${with_kernels[@]/%/-compiled}")"
 }
 
-# Few calls for each case, since there are hundreds. Only PyTorch takes gemma's soft cap on logits.
+# Few calls for each case, since there are hundreds. TRL and FlashInfer take no soft cap on logits.
 stage_survey() {
   local brief=(--warmup 3 --repeat 7) models=gpt2,qwen3-0.6b
   measure results/survey-logits "${brief[@]}" --model $models \
     --workloads "$(list logp-{liger,fused} logp-train-{trl,fused} sampling-{flashinfer,fused})"
   measure results/survey-capped "${brief[@]}" --model gemma-2-9b \
     --workloads "$(list {logp,logp-train,sampling}-{native,fused})"
+  measure results/survey-capped-liger "${brief[@]}" --model gemma-2-9b \
+    --workloads "$(list logp{,-train}-liger)"
   models+=,gemma-2-9b
   measure results/survey-rollout "${brief[@]}" --model llama-3-8b,$models \
     --workloads "$(list linear-sampling-{unfused,fused})"
   measure results/survey-head "${brief[@]}" --model $models \
     --workloads "$(list linear-logp{,-train}-{native,fused})"
-  measure results/survey-compiled "${brief[@]}" --model $models --tokens 4096 \
-    --workloads "$(list linear-logp{,-train}-compiled)"
+  measure results/survey-head-peers "${brief[@]}" --model $models --tokens 4096 \
+    --workloads "$(list linear-logp{,-train}-compiled linear-logp-train-trl)"
   measure results/survey-capped-compiled "${brief[@]}" --model gemma-2-9b --tokens 4096 \
     --workloads "$(list logp{,-train}-compiled)"
 }
