@@ -159,15 +159,16 @@ def grid(where: Query, rows: list[list[str]], columns: list[list[str]]) -> Rows:
 
 
 def faster_peers(where: Query, program: str) -> Rows:
-    """Every case in which another provider beat ours."""
+    """Every case in which another provider beat ours, in any of our runs of it."""
     passes = sorted(
         (record for record in matching(where) if record["status"] == "pass"),
         key=lambda record: (problem(record), record["latency_ms"]),
     )
     for _, group in itertools.groupby(passes, problem):
-        best, *rest = group
-        ours = next((record for record in rest if record["provider"] == "fused"), None)
-        if ours is None or best["provider"] == "fused":
+        runs = list(group)
+        best = next((run for run in runs if run["provider"] != "fused"), None)
+        ours = next((run for run in reversed(runs) if run["provider"] == "fused"), None)
+        if best is None or ours is None or ours["latency_ms"] <= best["latency_ms"]:
             continue
         keys = ours["keys"]
         case = [keys.get("model", f"vocabulary {keys['vocab']}"), f"{keys['tokens']} tokens"]

@@ -72,8 +72,9 @@ def test_a_time_is_set_against_the_floor_and_the_fastest_peer(program, tmp_path)
     assert "| 1024 | 2.00 / 0.10 |\n| 4096 | 2.00 / 1.33 |" in page.read_text()
 
 
-def test_a_faster_peer_is_listed(program, tmp_path):
+def test_a_peer_that_beat_any_run_of_ours_is_listed(program, tmp_path):
     page = checkout(tmp_path, "where: file=results/*.jsonl\nlist: faster_peers\nlabels: Case\n")
+    (tmp_path / "results/b.jsonl").write_text(json.dumps(record("fused", 8, 5)) + "\n")
     update(program, tmp_path)
     (row,) = [line for line in page.read_text().splitlines() if "`logp`" in line]
     assert row.endswith("4096 tokens, bfloat16 | `liger` | 6.00 | 1,024 | 8.00 | 1,024 |")
