@@ -160,15 +160,15 @@ def grid(where: Query, rows: list[list[str]], columns: list[list[str]]) -> Rows:
 
 def faster_peers(where: Query, program: str) -> Rows:
     """Every case in which another provider beat ours, in any of our runs of it."""
-    passes = sorted(
-        (record for record in matching(where) if record["status"] == "pass"),
-        key=lambda record: (problem(record), record["latency_ms"]),
-    )
-    for _, group in itertools.groupby(passes, problem):
-        runs = list(group)
-        best = next((run for run in runs if run["provider"] != "fused"), None)
-        ours = next((run for run in reversed(runs) if run["provider"] == "fused"), None)
-        if best is None or ours is None or ours["latency_ms"] <= best["latency_ms"]:
+    passes = [record for record in matching(where) if record["status"] == "pass"]
+    passes.sort(key=lambda record: record["latency_ms"])
+    slowest = {problem(run): run for run in passes if run["provider"] == "fused"}
+    fastest = {problem(run): run for run in reversed(passes) if run["provider"] != "fused"}
+    for _, ours in sorted(slowest.items()):
+        # Only our kernel takes cache_bytes, and it does not change the job.
+        params = {name: value for name, value in ours["params"].items() if name != "cache_bytes"}
+        best = fastest.get(problem(ours | {"params": params}))
+        if best is None or ours["latency_ms"] <= best["latency_ms"]:
             continue
         keys = ours["keys"]
         case = [keys.get("model", f"vocabulary {keys['vocab']}"), f"{keys['tokens']} tokens"]

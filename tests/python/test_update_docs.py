@@ -74,10 +74,14 @@ def test_a_time_is_set_against_the_floor_and_the_fastest_peer(program, tmp_path)
 
 def test_a_peer_that_beat_any_run_of_ours_is_listed(program, tmp_path):
     page = checkout(tmp_path, "where: file=results/*.jsonl\nlist: faster_peers\nlabels: Case\n")
-    (tmp_path / "results/b.jsonl").write_text(json.dumps(record("fused", 8, 5)) + "\n")
+    more = [record("fused", 8, 5), record("fused", 8, 7, params={"cache_bytes": "all"})]
+    (tmp_path / "results/b.jsonl").write_text("".join(json.dumps(one) + "\n" for one in more))
     update(program, tmp_path)
-    (row,) = [line for line in page.read_text().splitlines() if "`logp`" in line]
-    assert row.endswith("4096 tokens, bfloat16 | `liger` | 6.00 | 1,024 | 8.00 | 1,024 |")
+    rows = [line.split("4096 tokens, ")[1] for line in page.read_text().splitlines() if "`" in line]
+    assert sorted(rows) == [
+        "bfloat16 | `liger` | 6.00 | 1,024 | 8.00 | 1,024 |",
+        "bfloat16, cache_bytes=all | `liger` | 6.00 | 1,024 | 7.00 | 1,024 |",
+    ]
 
 
 @pytest.mark.parametrize(
