@@ -67,7 +67,9 @@ def records_in(files: str) -> list[Record]:
 
 def problem(record: Record) -> str:
     """What the rows of one case on one device have in common, whichever provider they time."""
-    sizes = [record["model"], record["shape"], record["dtype"], record["params"]]
+    # Only our kernel takes cache_bytes, and it does not change the job.
+    params = {name: value for name, value in record["params"].items() if name != "cache_bytes"}
+    sizes = [record["model"], record["shape"], record["dtype"], params]
     folder = Path(record["keys"]["file"]).parent.name
     return json.dumps([folder, record["workload"], sizes], sort_keys=True)
 
@@ -162,12 +164,11 @@ def faster_peers(where: Query, program: str) -> Rows:
     """Every case in which another provider beat ours, in any of our runs of it."""
     passes = [record for record in matching(where) if record["status"] == "pass"]
     passes.sort(key=lambda record: record["latency_ms"])
-    slowest = {problem(run): run for run in passes if run["provider"] == "fused"}
+    fused = [run for run in passes if run["provider"] == "fused"]
+    slowest = {(problem(run), str(run["params"])): run for run in fused}
     fastest = {problem(run): run for run in reversed(passes) if run["provider"] != "fused"}
     for _, ours in sorted(slowest.items()):
-        # Only our kernel takes cache_bytes, and it does not change the job.
-        params = {name: value for name, value in ours["params"].items() if name != "cache_bytes"}
-        best = fastest.get(problem(ours | {"params": params}))
+        best = fastest.get(problem(ours))
         if best is None or ours["latency_ms"] <= best["latency_ms"]:
             continue
         keys = ours["keys"]
